@@ -1,0 +1,26 @@
+"""Run ML repositories with no code changes. The names in `__all__` are the whole public interface."""
+
+__all__ = ["disable", "enable", "enabled", "patch", "status"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from autopatch.engine.api import disable, enable, enabled, status
+    from autopatch.engine.patch import patch
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module 'autopatch' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("autopatch.engine.patch" if name == "patch" else "autopatch.engine.api"), name)
+
+
+def _boot() -> None:
+    """Called by `autopatch.pth` and `autopatch.start`. The latter cannot test the variable itself."""
+    import os
+
+    if os.environ.get("AUTOPATCH"):
+        from autopatch.engine.boot import boot
+
+        boot()

@@ -1,0 +1,1 @@
+"""What the engine and the storage layer both need. All of it is cheap enough to import at start-up."""

@@ -1,0 +1,55 @@
+"""Read `AUTOPATCH_*` variables as people type them."""
+
+import os
+
+_PADDING = " \t\r\n\"'"
+_SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+_SIZE_PREFIXES = "kmgt"
+
+
+class SettingError(ValueError):
+    """A variable holds something that we cannot use."""
+
+    def __init__(self, variable: str, accepted: str) -> None:
+        super().__init__(variable, accepted)
+
+    def __str__(self) -> str:
+        variable, accepted = self.args
+        return f"{variable}={text(variable)!r} is not understood; use {accepted}"
+
+
+def text(variable: str) -> str:
+    """The value without the quotes and line ends that env files leave on it. Empty if unset."""
+    return os.environ.get(variable, "").strip(_PADDING)
+
+
+def path(variable: str) -> str:
+    return os.path.expanduser(text(variable))
+
+
+def parse_switch(value: str) -> bool | None:
+    return _SWITCH.get(value.lower())
+
+
+def switch(variable: str) -> bool:
+    value = parse_switch(text(variable) or "0")
+    if value is None:
+        raise SettingError(variable, "1 or 0 (or true, yes, on; false, no, off)")
+    return value
+
+
+def size(variable: str, default: int) -> int:
+    """A number of bytes: `50GB` and `50G` count in thousands, `50GiB` and `50Gi` in 1,024s."""
+    value = text(variable).lower().replace(" ", "").removesuffix("b")
+    if not text(variable):
+        return default
+    base = 1024 if value.endswith("i") else 1000
+    value = value.removesuffix("i")
+    power = _SIZE_PREFIXES.find(value[-1:] or "?") + 1
+    try:
+        count = int(float(value[:-1] if power else value) * base**power)
+    except (ValueError, OverflowError):
+        count = -1
+    if count < 0:
+        raise SettingError(variable, "a size such as 50GB, 512MiB or 1000000")
+    return count

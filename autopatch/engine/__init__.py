@@ -1,0 +1,1 @@
+"""Applies and undoes patches. It knows no ML library."""

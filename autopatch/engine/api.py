@@ -1,0 +1,80 @@
+"""The public functions."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from autopatch.engine import catalog, registry
+from autopatch.engine.describe import describe
+from autopatch.engine.feature import Feature
+from autopatch.engine.patch import Patch
+
+
+class PatchStatus(NamedTuple):
+    name: str  # feature.patch
+    feature: str
+    state: str  # waiting, applied, skipped or failed
+    reason: str
+    doc: str  # what the patch does, and why it exists
+
+
+def _select(names: Sequence[str | Patch]) -> catalog.Selection:
+    selection = catalog.select(name for name in names if not isinstance(name, Patch))
+    if selection.problems:
+        raise ValueError("; ".join(selection.problems))
+    for patch in names:
+        if isinstance(patch, Patch):
+            name = f"{patch.function.__module__}:{patch.name}"
+            selection.features[name] = Feature(name, patch.doc, patches=[patch])
+    return selection
+
+
+def enable(*names: str | Patch) -> None:
+    """Turn features on in this process. Names are written as in `AUTOPATCH`; a `@patch` function stands for itself."""
+    registry.enable(_select(names))
+
+
+def disable(*names: str | Patch) -> None:
+    """Turn features off and put the original objects back. With no name, all of them."""
+    registry.disable(_select(names).features if names else list(registry.features))
+
+
+@contextmanager
+def enabled(*names: str | Patch) -> Iterator[None]:
+    """Turn features on for a block. Those that were on before it stay on."""
+    selection = _select(names)
+    fresh = selection.features.keys() - registry.features.keys()
+    # The end of the block undoes whole features, so it leaves out no patch of one that was already on.
+    selection.left_out = {name for name in selection.left_out if name.rpartition(".")[0] in fresh}
+    try:
+        registry.enable(selection)
+        yield
+    finally:
+        registry.disable(fresh)
+
+
+def status() -> list[PatchStatus]:
+    """Every patch of every enabled feature."""
+    return [row for each in list(registry.features.values()) for row in _status_of(each)]
+
+
+def _status_of(enabled: registry.EnabledFeature) -> Iterator[PatchStatus]:
+    for each in describe(enabled.feature):
+        if activation := enabled.activations.get(each.name):
+            state, reason = activation.state, activation.reason
+        elif each.name in enabled.left_out:
+            state, reason = "skipped", registry.LEFT_OUT
+        elif each.module in enabled.failed_modules:
+            state, reason = "failed", enabled.failed_modules[each.module]
+        elif each.module in _too_late(enabled.feature):
+            state, reason = "skipped", f"{each.library} was imported before the feature was enabled"
+        else:
+            state, reason = "waiting", f"{each.library} has not been imported"
+        yield PatchStatus(each.name, enabled.feature.name, state, reason, each.doc)
+
+
+def _too_late(feature: Feature) -> set[str]:
+    return {
+        module for library, modules in feature.before_import.items() if library in sys.modules for module in modules
+    }

@@ -1,0 +1,49 @@
+"""What `AUTOPATCH` names."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+
+    from autopatch.engine.patch import Patch
+
+
+class Feature:
+    """A set of patches.
+
+    `after_import` maps a library to the modules of patches to load once it is imported, and `before_import` to those
+    to load just before its code runs. `patches` are already loaded. Where several features wrap one function, the
+    lowest `order` is outermost. `check_settings` raises `SettingError` for a bad variable.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        summary: str,
+        *,
+        order: int = 0,
+        after_import: Mapping[str, Sequence[str]] | None = None,
+        before_import: Mapping[str, Sequence[str]] | None = None,
+        patches: Sequence[Patch] = (),
+        check_settings: Callable[[], object] | None = None,
+    ) -> None:
+        self.name = name
+        self.summary = summary
+        self.order = order
+        self.after_import = after_import or {}
+        self.before_import = before_import or {}
+        self.patches = patches
+        self.check_settings = check_settings
+
+    def modules(self) -> dict[str, str]:
+        """Each module of patches, with the first library that brings it in."""
+        found: dict[str, str] = {}
+        for library, modules in (*self.before_import.items(), *self.after_import.items()):
+            for module in modules:
+                found.setdefault(module, library)
+        return found
+
+
+def canonical(name: str) -> str:
+    return name.lower().replace("_", "-")

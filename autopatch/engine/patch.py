@@ -1,0 +1,72 @@
+"""The decorators that declare patches. Declaring one changes nothing until its feature is enabled."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from autopatch.engine.feature import canonical
+from autopatch.engine.importlib_bootstrap import hide_from_warnings
+
+Condition = Callable[[], str | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    function: Callable[..., Any]
+    targets: tuple[str, ...]
+    aliases: tuple[str, ...] = ()
+    requires: str | None = None
+    unless: Condition | None = None
+    order: int | None = None
+    wraps: bool = True  # False for a `setup`
+
+    @property
+    def name(self) -> str:
+        return canonical(self.function.__name__)
+
+    @property
+    def doc(self) -> str:
+        return self.function.__doc__ or ""
+
+    @property
+    def library(self) -> str:
+        return self.targets[0].partition(":")[0] if self.targets else ""
+
+
+def patch(
+    *targets: str,
+    aliases: Sequence[str] = (),
+    requires: str | None = None,
+    unless: Condition | None = None,
+    order: int | None = None,
+) -> Callable[[Callable[..., Any]], Patch]:
+    """Declare a function that is called in place of each `module:attribute` target, with the original in front.
+
+    The original of a method, class method or property is unbound: `self` or `cls` comes next.
+
+    aliases: other places that may hold the target. One that does not exist is no error.
+    requires: a requirement such as `torch>=2.1`. With another version the patch is skipped, with a warning.
+    unless: returns a reason to skip the patch quietly, or None. Asked when the target's module is imported.
+    order: among the patches of one target the lowest is outermost. The default is the feature's.
+    """
+    if not targets or isinstance(aliases, str):
+        raise TypeError("use @patch('module:attribute', aliases=['other.module:attribute'])")
+    for location in (*targets, *aliases):
+        if not isinstance(location, str) or location.count(":") != 1 or not all(location.split(":")):
+            raise ValueError(f"a patch target looks like 'package.module:attribute', not {location!r}")
+    return lambda function: Patch(hide_from_warnings(function), targets, tuple(aliases), requires, unless, order)
+
+
+def setup(
+    *modules: str, requires: str | None = None, unless: Condition | None = None
+) -> Callable[[Callable[[], Iterator[None]]], Patch]:
+    """Declare a change that is no wrapper, such as a registration: a generator that makes it, yields and undoes it.
+
+    It runs when the first of `modules` is imported, or at once if none is named.
+    """
+    return lambda function: Patch(function, modules, requires=requires, unless=unless, wraps=False)
+
+
+def patches_in(module: ModuleType) -> list[Patch]:
+    return [value for value in vars(module).values() if type(value) is Patch]

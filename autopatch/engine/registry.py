@@ -1,0 +1,122 @@
+"""The enabled features of this process."""
+
+from __future__ import annotations
+
+import sys
+
+from autopatch.base import settings
+from autopatch.engine import strict
+from autopatch.engine.catalog import Selection, load_module
+from autopatch.engine.feature import Feature
+from autopatch.engine.finder import Finder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from autopatch.engine.activation import Activation
+    from autopatch.engine.patch import Patch
+
+LEFT_OUT = "left out by name"
+
+
+class EnabledFeature:
+    def __init__(self, feature: Feature, left_out: set[str]) -> None:
+        self.feature = feature
+        self.left_out = left_out
+        self.activations: dict[str, Activation] = {}  # by full patch name
+        self.failed_modules: dict[str, str] = {}  # with the reason
+
+    def start(self) -> None:
+        try:
+            if self.feature.check_settings:
+                self.feature.check_settings()
+        except settings.SettingError as error:
+            strict.problem(str(error))
+        self._activate(self.feature.patches)
+        for library, modules in self.feature.after_import.items():
+            if sys.modules.get(library) is not None:
+                load_module(library)  # waits, if another thread is still importing it
+                self.load(modules)
+
+    def load(self, modules: Iterable[str]) -> None:
+        for name in modules:
+            try:
+                from autopatch.engine.patch import patches_in
+
+                module = load_module(name)
+                patches = patches_in(module)
+                if not patches:
+                    raise ImportError(f"{name} was imported before the library that it patches")
+                self._activate(patches)
+            except Exception as error:
+                self.failed_modules[name] = reason = f"{type(error).__name__}: {error}"
+                strict.problem(f"{self.feature.name} could not load its patches in {name}: {reason}")
+
+    def _activate(self, patches: Iterable[Patch]) -> None:
+        for patch in patches:
+            from autopatch.engine.activation import Activation
+
+            fresh = Activation(self.feature, patch)
+            activation = self.activations.setdefault(fresh.name, fresh)
+            if activation.name in self.left_out:
+                activation.stop("skipped", LEFT_OUT)
+            else:
+                activation.arm()  # again, if the library was reloaded
+
+    def leave_out(self, names: set[str]) -> None:
+        self.left_out |= names
+        for name in names & self.activations.keys():
+            self.activations[name].stop("skipped", LEFT_OUT)
+
+    def stop(self) -> None:
+        for activation in reversed(list(self.activations.values())):
+            activation.stop("skipped", "disabled")
+
+
+features: dict[str, EnabledFeature] = {}
+
+
+def _before_import(library: str) -> None:
+    for each in _in_order():
+        each.load(each.feature.before_import.get(library, ()))
+
+
+def _after_import(library: str) -> None:
+    for each in _in_order():
+        each.load(each.feature.after_import.get(library, ()))
+
+
+def _in_order() -> list[EnabledFeature]:
+    return sorted(features.values(), key=lambda each: (each.feature.order, each.feature.name))
+
+
+_finder = Finder(_before_import, _after_import)
+
+
+def _watch() -> None:
+    enabled = [each.feature for each in _in_order()]
+    _finder.watch(frozenset(name for feature in enabled for name in (*feature.before_import, *feature.after_import)))
+
+
+def is_enabled(name: str) -> bool:
+    return name in features
+
+
+def enable(selection: Selection) -> None:
+    for each in _in_order():
+        each.leave_out(selection.left_out)
+    fresh = [EnabledFeature(feature, set(selection.left_out)) for feature in selection.features.values()]
+    # All are entered before any starts, so that one can ask whether another is on.
+    fresh = [each for each in fresh if features.setdefault(each.feature.name, each) is each]
+    _watch()
+    for each in _in_order():
+        if each in fresh:
+            each.start()
+
+
+def disable(names: Iterable[str]) -> None:
+    for name in names:
+        if enabled := features.pop(name, None):
+            enabled.stop()
+    _watch()

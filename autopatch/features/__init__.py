@@ -1,0 +1,13 @@
+"""The built-in features. Each folder's `FEATURE` says which of its modules patches which library.
+
+Where several wrap one function, the lowest `order` is outermost:
+
+    50  petrel   hands the inner layers a local file
+    70  npu      reads that file
+"""
+
+BUILT_IN = {
+    "petrel": ("petrel",),
+    "s3": ("petrel",),
+    "npu": ("npu",),
+}

@@ -1,0 +1,59 @@
+"""The front door: Python in a subprocess, with `AUTOPATCH` set and no way to a real service inherited."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+_INHERITED = ("PATH", "LANG", "LC_ALL", "TMPDIR")
+
+
+class Runner:
+    """`cwd` starts empty, so a test can see what a program left there. `env` applies to every run."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.cwd, self.home, self.cache = (self.folder / name for name in ("cwd", "home", "cache"))
+        for each in (self.cwd, self.home):
+            each.mkdir(parents=True)
+        self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
+            "HOME": str(self.home),
+            "AUTOPATCH_CACHE_DIR": str(self.cache),
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ENDPOINT_URL": "http://127.0.0.1:9",  # nothing listens here; the `bucket` fixture replaces it
+            "HF_HUB_OFFLINE": "1",
+            "HF_HUB_DISABLE_TELEMETRY": "1",
+            "OPENVINO_TELEMETRY_OPTOUT": "1",
+            "ORT_DISABLE_TELEMETRY": "1",
+            "GLOO_SOCKET_IFNAME": "lo",
+            "OMP_NUM_THREADS": "1",
+            "PYTHONUTF8": "1",
+        }
+        self._scripts = 0
+
+    def start(self, program, *args, features=None, env=None, python=sys.executable, **popen_options):
+        """`program` is source code, a script's Path, or a list of interpreter arguments. None in `env` unsets."""
+        if isinstance(program, str):
+            self._scripts += 1
+            script = self.folder / f"script_{self._scripts}.py"
+            script.write_text(textwrap.dedent(program), encoding="utf-8")
+            program = script
+        arguments = program if isinstance(program, list) else [program]
+        environment = self.env | {"AUTOPATCH": features} | (env or {})
+        options = {"cwd": self.cwd, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | popen_options
+        return subprocess.Popen(
+            [str(each) for each in (python, *arguments, *args)],
+            env={name: str(value) for name, value in environment.items() if value is not None},
+            **options,
+        )
+
+    def __call__(self, program, *args, check=True, timeout=400, **options):
+        """Run to the end. Unless `check` is false, the exit status must be 0."""
+        with self.start(program, *args, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=timeout)
+            finally:
+                process.kill()
+        assert not check or process.returncode == 0, f"exit status {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
