@@ -1,0 +1,51 @@
+# Set-up shared by the scripts. Source it from the repository root. All that it installs lands in .venv* and .tools.
+
+export PIP_DISABLE_PIP_VERSION_CHECK=1
+PINS=tests/requirements.txt
+
+say() { echo "==> $*" >&2; }
+die() { echo "error: $*" >&2; exit 1; }
+
+conda_install() { # FOLDER PACKAGE
+    command -v micromamba >/dev/null && micromamba create -q -y -p "$PWD/.tools/$1" -c conda-forge "$2" >&2
+}
+
+# Prints the path of a Python such as 3.12, from PATH, pyenv or conda-forge.
+find_python() {
+    local candidate
+    for candidate in "python$1" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python ".tools/python$1/bin/python"; do
+        "$candidate" -c 'import sys; print(sys.executable)' 2>/dev/null && return
+    done
+    conda_install "python$1" "python=$1" || die "found no Python $1 on PATH or in pyenv, and micromamba gave none"
+    echo "$PWD/.tools/python$1/bin/python"
+}
+
+make_venv() { # PYTHON; the folder is $VENV
+    [ -x "$VENV/bin/uv" ] && return
+    "$1" -c 'import sys; sys.exit(sys.version_info < (3, 10))' || die "$1 must be Python 3.10 or later"
+    say "Creating $VENV"
+    "$1" -m venv "$VENV"
+    "$VENV/bin/python" -m pip install -q uv
+}
+
+install_pinned() { "$VENV/bin/uv" pip install -q --python "$VENV/bin/python" -c "$PINS" "$@"; }
+
+# Through pip, whose configuration is where a machine names its own build of torch.
+install_torch() {
+    local pin
+    pin=$(grep '^torch==' "$PINS")
+    compgen -G "$VENV/lib/python*/site-packages/${pin/==/-}*.dist-info" >/dev/null && return
+    say "Installing $pin"
+    "$VENV/bin/python" -m pip install -q --no-compile "$pin"
+}
+
+install_s3_server() {
+    if command -v minio >/dev/null || [ -x .tools/minio/bin/minio ] || conda_install minio minio-server; then
+        say "S3 server: MinIO"
+    elif [ -n "${REQUIRE_MINIO:-}" ]; then
+        die "MinIO is required: put minio or micromamba on PATH"
+    else
+        say "S3 server: moto, an imitation, because there is no minio on PATH and micromamba gave none"
+        install_pinned 'moto[server]'
+    fi
+}
