@@ -57,7 +57,7 @@ BACKEND = Backend()
 
 
 def is_installed() -> bool:
-    return "torch_npu" in sys.modules or find_spec("torch_npu") is not None
+    return sys.modules.get("torch_npu") is not None or find_spec("torch_npu") is not None
 
 
 def has_npu() -> bool:

@@ -122,3 +122,23 @@ def test_with_cann_but_no_device_checkpoints_load_onto_the_cpu(run_on):
     """
     (line,) = ours(run_on(cann.with_cann(0), code))
     assert "found no NPU (torch_npu sees no device)" in line
+
+
+def test_a_torch_npu_that_refuses_this_torch_is_an_import_error(run_on):
+    code = """
+        import sys
+
+        class OnCuda:  # as torch_npu starts, make torch pass for a CUDA build
+            def find_spec(self, name, path=None, target=None):
+                if name == "torch_npu" and hasattr(torch := sys.modules.get("torch"), "_C"):
+                    torch._C._get_accelerator = lambda: torch.device("cuda")
+
+        sys.meta_path.insert(0, OnCuda())
+        from checkpoints import *
+
+        with raises(ImportError, "Two accelerators"):
+            import torch_npu
+        check(REBUILT[0], weights_only=False)
+    """
+    (line,) = run_on(cann.with_cann(2), code).stderr.splitlines()
+    assert "found no NPU (torch_npu cannot be imported: RuntimeError: Two accelerators" in line
