@@ -6,6 +6,7 @@ import pytest
 from tests.rigs.bucket import Bucket
 from tests.rigs.runner import Runner
 from tests.rigs.s3_server import S3Server, aws_environment
+from tests.rigs.toys import Toys
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -14,6 +15,12 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 def run(tmp_path):
     """Runs Python in a subprocess: `run(code, *args, features="petrel")`."""
     return Runner(tmp_path / "run")
+
+
+@pytest.fixture
+def toys(run):
+    """A toy library and plug-in features for `run`'s processes."""
+    return Toys(run)
 
 
 @pytest.fixture(scope="session")

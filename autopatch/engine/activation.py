@@ -1,10 +1,10 @@
 """One patch of one enabled feature: waits for its modules, applies it, undoes it."""
 
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from functools import partial
-from importlib import import_module
 from types import ModuleType
 
 import wrapt
@@ -21,6 +21,10 @@ _SHOW_WARNING = "warnings:_showwarnmsg"
 _lock = threading.RLock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
+# A child forked while another thread held wrapt's lock would wait for it for ever, at its next import.
+if _wrapt_lock := getattr(sys.modules.get("wrapt.importer"), "_post_import_hooks_lock", None):
+    os.register_at_fork(after_in_child=_wrapt_lock._at_fork_reinit)
+
 
 class Activation:
     def __init__(self, feature: Feature, patch: Patch) -> None:
@@ -29,6 +33,7 @@ class Activation:
         self.name = f"{feature.name}.{patch.name}"
         self.state = "waiting"
         self.reason = f"{patch.library} has not been imported"
+        self.unsupported = False  # skipped because of the library's version
         self._rank = (feature.order if patch.order is None else patch.order, self.name)
         self._locations = (*patch.targets, *patch.aliases)
         self._setup: Iterator[None] | None = None
@@ -37,7 +42,7 @@ class Activation:
         """Apply the patch to the modules that are imported, and to the others when they are."""
         if not self._locations:
             self._apply("")
-        for module in dict.fromkeys(location.partition(":")[0] for location in self._locations):
+        for module in self.patch.modules:
             wrapt.register_post_import_hook(partial(self._on_import, module), module)
 
     def stop(self, state: str, reason: str) -> None:
@@ -50,7 +55,8 @@ class Activation:
         log.info(f"{self.name}: {state}: {reason}")
 
     def _on_import(self, name: str, module: ModuleType) -> None:
-        import_module(name)  # returns at once, unless another thread is still running the module's code
+        # Waits if another thread is still running the module's code. Unlike `import_module`, it survives a cycle.
+        __import__(name)
         self._apply(name)
 
     def _apply(self, module: str) -> None:
@@ -73,6 +79,7 @@ class Activation:
         if reason := self.patch.unless and self.patch.unless():
             self.stop("skipped", reason)
         elif reason := self.patch.requires and versions.unmet(self.patch.requires):
+            self.unsupported = True
             self.stop("skipped", reason)
             strict.problem(f"{self.feature.name} is skipping patches: {reason}")
         return bool(reason)

@@ -1,6 +1,7 @@
 """The public functions."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -19,20 +20,44 @@ class PatchStatus(NamedTuple):
     doc: str  # what the patch does, and why it exists
 
 
+# For each feature that an `enabled` block turned on, the blocks that are using it. Those of two threads need not nest.
+_blocks: Counter[str] = Counter()
+
+
 def _select(names: Sequence[str | Patch]) -> catalog.Selection:
+    for name in names:
+        if not isinstance(name, str | Patch):
+            raise TypeError(f"expected a feature's name or a @patch function, not {name!r}")
     selection = catalog.select(name for name in names if not isinstance(name, Patch))
     if selection.problems:
         raise ValueError("; ".join(selection.problems))
     for patch in names:
         if isinstance(patch, Patch):
-            name = f"{patch.function.__module__}:{patch.name}"
-            selection.features[name] = Feature(name, patch.doc, patches=[patch])
+            feature = _feature_of(patch, selection)
+            selection.features[feature.name] = feature
     return selection
+
+
+def _feature_of(patch: Patch, selection: catalog.Selection) -> Feature:
+    """The feature that holds just this patch. Patches made by one factory share a name, so it may be numbered."""
+    taken = {name: each.feature for name, each in list(registry.features.items())} | selection.features
+    name = stem = f"{patch.function.__module__}:{patch.name}"
+    for feature in taken.values():
+        if feature.name.startswith(stem) and patch in feature.patches:
+            return feature
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}"
+    return Feature(name, patch.doc, patches=[patch])
 
 
 def enable(*names: str | Patch) -> None:
     """Turn features on in this process. Names are written as in `AUTOPATCH`; a `@patch` function stands for itself."""
-    registry.enable(_select(names))
+    selection = _select(names)
+    for name in selection.features:
+        _blocks.pop(name, None)  # it now outlasts any block
+    registry.enable(selection)
 
 
 def disable(*names: str | Patch) -> None:
@@ -47,11 +72,17 @@ def enabled(*names: str | Patch) -> Iterator[None]:
     fresh = selection.features.keys() - registry.features.keys()
     # The end of the block undoes whole features, so it leaves out no patch of one that was already on.
     selection.left_out = {name for name in selection.left_out if name.rpartition(".")[0] in fresh}
+    held = fresh | (selection.features.keys() & _blocks.keys())
+    _blocks.update(held)
     try:
         registry.enable(selection)
         yield
     finally:
-        registry.disable(fresh)
+        for name in held & _blocks.keys():
+            _blocks[name] -= 1
+            if not _blocks[name]:
+                del _blocks[name]
+                registry.disable([name])
 
 
 def status() -> list[PatchStatus]:

@@ -14,6 +14,8 @@ def boot() -> None:
     if _booted:  # a virtual environment runs each .pth file twice
         return
     _booted = True
+    if not catalog.split([os.environ["AUTOPATCH"]]):
+        return
     site_spec = getattr(sys.modules.get("site"), "__spec__", None)
     if getattr(site_spec, "_initializing", False) and "sitecustomize" not in sys.modules:
         sys.meta_path.insert(0, _EndOfSite())
@@ -33,14 +35,29 @@ class _EndOfSite:
 
 def _start() -> None:
     try:
-        for check in (log.check_level, lambda: settings.switch("AUTOPATCH_STRICT")):
-            try:
-                check()
-            except settings.SettingError as error:
-                strict.problem(str(error))
-        selection = catalog.select([os.environ["AUTOPATCH"]])
-        for problem in selection.problems:
-            strict.problem(f"AUTOPATCH: {problem}")
-        registry.enable(selection)
+        try:
+            _enable()
+        except Exception as error:  # `site` would print it and go on, strict or not, and skip `sitecustomize`
+            strict.problem(f"could not start: {type(error).__name__}: {error}")
     except SystemExit:
         os._exit(1)  # raised from a .pth file, it would be a "Fatal Python error"
+
+
+def _enable() -> None:
+    for problem in setting_problems():
+        strict.problem(problem)
+    selection = catalog.select([os.environ["AUTOPATCH"]])
+    for problem in selection.problems:
+        strict.problem(f"AUTOPATCH: {problem}")
+    registry.enable(selection)
+
+
+def setting_problems() -> list[str]:
+    """What is wrong with the variables that the engine itself reads."""
+    problems = []
+    for check in (log.check_level, lambda: settings.switch("AUTOPATCH_STRICT")):
+        try:
+            check()
+        except settings.SettingError as error:
+            problems.append(str(error))
+    return problems

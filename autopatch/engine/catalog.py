@@ -17,8 +17,8 @@ _OFF = ("0", "off", "none")
 _SEPARATORS = str.maketrans(dict.fromkeys(",;\"'", " "))
 
 
-class UnknownName(ValueError):
-    pass
+class BadName(ValueError):
+    """A name that is unknown, or whose feature cannot be loaded."""
 
 
 class Selection:
@@ -57,9 +57,17 @@ def feature_names() -> list[str]:
 def find(name: str) -> list[Feature]:
     """The features that a canonical name stands for. Empty if there is none."""
     if name in built_in_names():
-        return [load_module(f"autopatch.features.{each.replace('-', '_')}").FEATURE for each in built_in_names()[name]]
+        return [_load_built_in(each) for each in built_in_names()[name]]
     entry = None if "." in name else plug_ins().get(name)
     return [_load_plug_in(name, entry)] if entry else []
+
+
+def _load_built_in(name: str) -> Feature:
+    try:
+        feature: Feature = load_module(f"autopatch.features.{name.replace('-', '_')}").FEATURE
+    except Exception as error:  # a damaged installation must not take the other features with it
+        raise BadName(f"feature {name!r} failed to load: {error!r}") from error
+    return feature
 
 
 def _load_plug_in(name: str, entry: EntryPoint) -> Feature:
@@ -69,9 +77,9 @@ def _load_plug_in(name: str, entry: EntryPoint) -> Feature:
         module = entry.load()
         patches = patches_in(module)
     except Exception as error:
-        raise UnknownName(f"plug-in {name!r} ({entry.value}) failed to load: {error!r}") from error
+        raise BadName(f"plug-in {name!r} ({entry.value}) failed to load: {error!r}") from error
     if not patches:
-        raise UnknownName(f"plug-in {name!r} ({entry.value}) must be a module that holds @patch functions")
+        raise BadName(f"plug-in {name!r} ({entry.value}) must be a module that holds @patch functions")
     return Feature(name, (module.__doc__ or "").strip().partition("\n")[0], patches=patches)
 
 
@@ -95,7 +103,7 @@ def select(texts: Iterable[str]) -> Selection:
                     selection.features.pop(feature.name, None)
             else:
                 selection.left_out.update(find_patches(name, selection.features.values()))
-        except UnknownName as error:
+        except BadName as error:
             selection.problems.append(str(error))
     return selection
 
@@ -114,9 +122,9 @@ def find_patches(name: str, among: Iterable[Feature]) -> list[str]:
     return matches
 
 
-def unknown(name: str, known: Iterable[str], kind: str) -> UnknownName:
+def unknown(name: str, known: Iterable[str], kind: str) -> BadName:
     from difflib import get_close_matches
 
     close = get_close_matches(name, list(known), n=1)
     hint = f"did you mean {close[0]!r}?" if close else "`autopatch list` shows the names"
-    return UnknownName(f"unknown {kind} {name!r}; {hint}")
+    return BadName(f"unknown {kind} {name!r}; {hint}")

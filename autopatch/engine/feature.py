@@ -44,6 +44,11 @@ class Feature:
                 found.setdefault(module, library)
         return found
 
+    def libraries(self) -> list[str]:
+        """The modules whose import concerns this feature."""
+        patched = [module for patch in self.patches for module in patch.modules]
+        return list(dict.fromkeys((*self.before_import, *self.after_import, *patched)))
+
 
 def canonical(name: str) -> str:
     return name.lower().replace("_", "-")

@@ -29,7 +29,8 @@ class Finder:
         if names and self not in sys.meta_path:
             sys.meta_path.insert(0, self)
         elif not names and self in sys.meta_path:
-            sys.meta_path.remove(self)
+            # A new list: an import that is walking the old one would skip a finder.
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in self._watched or (question := (_thread.get_ident(), name)) in self._asking:

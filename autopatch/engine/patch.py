@@ -31,7 +31,11 @@ class Patch:
 
     @property
     def library(self) -> str:
-        return self.targets[0].partition(":")[0] if self.targets else ""
+        return self.modules[0] if self.modules else ""
+
+    @property
+    def modules(self) -> list[str]:
+        return list(dict.fromkeys(location.partition(":")[0] for location in (*self.targets, *self.aliases)))
 
 
 def patch(
@@ -69,4 +73,4 @@ def setup(
 
 
 def patches_in(module: ModuleType) -> list[Patch]:
-    return [value for value in vars(module).values() if type(value) is Patch]
+    return list(dict.fromkeys(value for value in vars(module).values() if type(value) is Patch))

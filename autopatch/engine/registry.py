@@ -39,6 +39,11 @@ class EnabledFeature:
                 load_module(library)  # waits, if another thread is still importing it
                 self.load(modules)
 
+    def imported(self, library: str) -> None:
+        # wrapt's hooks fire once, but a library may be reloaded.
+        self._activate(patch for patch in self.feature.patches if library in patch.modules)
+        self.load(self.feature.after_import.get(library, ()))
+
     def load(self, modules: Iterable[str]) -> None:
         for name in modules:
             try:
@@ -59,7 +64,9 @@ class EnabledFeature:
 
             fresh = Activation(self.feature, patch)
             activation = self.activations.setdefault(fresh.name, fresh)
-            if activation.name in self.left_out:
+            if activation.patch is not patch:
+                strict.problem(f"two patches are named {fresh.name}; the second is ignored")
+            elif activation.name in self.left_out:
                 activation.stop("skipped", LEFT_OUT)
             else:
                 activation.arm()  # again, if the library was reloaded
@@ -84,7 +91,7 @@ def _before_import(library: str) -> None:
 
 def _after_import(library: str) -> None:
     for each in _in_order():
-        each.load(each.feature.after_import.get(library, ()))
+        each.imported(library)
 
 
 def _in_order() -> list[EnabledFeature]:
@@ -95,8 +102,7 @@ _finder = Finder(_before_import, _after_import)
 
 
 def _watch() -> None:
-    enabled = [each.feature for each in _in_order()]
-    _finder.watch(frozenset(name for feature in enabled for name in (*feature.before_import, *feature.after_import)))
+    _finder.watch(frozenset(library for each in _in_order() for library in each.feature.libraries()))
 
 
 def is_enabled(name: str) -> bool:

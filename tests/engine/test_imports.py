@@ -1,0 +1,173 @@
+"""A patch arrives however, whenever and wherever its library is imported."""
+
+import pytest
+
+from tests.rigs.toys import GREET
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from toy import greet",
+        "from toy.core import greet",
+        "import importlib; greet = importlib.import_module('toy.core').greet",
+        "import importlib.util; importlib.util.find_spec('toy'); from toy import greet",
+        "import importlib, toy.core; greet = importlib.reload(toy.core).greet",
+        "import sys, toy; del sys.modules['toy'], sys.modules['toy.core']; from toy import greet",
+    ],
+)
+def test_every_way_to_import(run, toys, statement):
+    code = f"{statement}; print(greet())"
+    assert run(code, features="shout").stdout == "HELLO YOU\n"
+    assert run(code).stdout == "hello you\n"
+
+
+def test_a_library_is_not_imported_for_its_patch(run, toys):
+    code = """
+        import sys, autopatch
+        assert "toy" not in sys.modules
+        print(*autopatch.status()[0][:4], sep="|")
+        import toy
+        print(*autopatch.status()[0][:4], sep="|")
+    """
+    assert run(code, features="shout").stdout.splitlines() == [
+        "shout.upper-case|shout|waiting|toy.core has not been imported",
+        "shout.upper-case|shout|applied|wraps toy.core:greet",
+    ]
+
+
+def test_a_module_keeps_its_own_loader(run, toys):
+    code = "import toy.core as core; print(type(core.__loader__), type(core.__spec__.loader))"
+    assert run(code, features="shout").stdout == run(code).stdout
+
+
+def test_an_import_that_fails_raises_as_ever_and_a_retry_is_patched(run, toys):
+    toys.write("flaky.py", "import os\nos.environ['READY']\ndef f(): return 1")
+    toys.tagger("tag", "flaky:f")
+    code = """
+        import os
+        try:
+            import flaky
+        except KeyError as error:
+            print(error)
+        os.environ["READY"] = "1"
+        import flaky
+        print(flaky.f())
+    """
+    assert run(code, features="tag").stdout == "'READY'\ntag(1)\n"
+
+
+def test_threads_that_import_at_once_all_see_the_patch_once(run, toys):
+    toys.write("slow.py", "import time\ndef f(): return 1\ntime.sleep(0.2)")
+    toys.tagger("tag", "slow:f")
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+
+        def work(_):
+            from slow import f
+            return f()
+
+        print(set(ThreadPoolExecutor(8).map(work, range(8))))
+    """
+    assert run(code, features="tag").stdout == "{'tag(1)'}\n"
+
+
+def test_enable_waits_for_a_thread_that_is_half_way_through_the_import(run, toys):
+    toys.write("slow.py", "import __main__, time\n__main__.started.set()\ntime.sleep(0.5)\ndef f(): return 1")
+    toys.tagger("tag", "slow:f")
+    code = """
+        import threading, autopatch
+        started = threading.Event()
+        threading.Thread(target=__import__, args=["slow"]).start()
+        started.wait()
+        autopatch.enable("tag")
+        import slow
+        print(slow.f())
+    """
+    assert run(code).stdout == "tag(1)\n"
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_children_are_patched_and_can_be_sent_a_patched_function(run, toys, method):
+    code = f"""
+        import multiprocessing
+
+        def first_import():
+            import toy
+            return toy.greet()
+
+        if __name__ == "__main__":
+            with multiprocessing.get_context({method!r}).Pool(1) as pool:
+                print(pool.apply(first_import))
+                import toy
+                print(pool.apply(toy.greet, ["child"]))
+    """
+    assert run(code, features="shout").stdout == "HELLO YOU\nHELLO CHILD\n"
+
+
+def test_a_subprocess_is_patched(run, toys):
+    code = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {GREET!r}], check=True)"
+    assert run(code, features="shout").stdout == "HELLO YOU\n"
+
+
+def test_a_fork_while_another_thread_switches_patches_leaves_no_lock_held(run, toys):
+    code = """
+        import os, threading, autopatch, toy, plug_shout
+        done = threading.Event()
+
+        def churn():
+            while not done.is_set():
+                with autopatch.enabled(plug_shout.upper_case):
+                    pass
+
+        @autopatch.patch("toy:greet")
+        def child(greet):
+            return "child"
+
+        with autopatch.enabled(child):
+            threading.Thread(target=churn).start()
+        for _ in range(20):
+            if not (pid := os.fork()):
+                autopatch.enable(child)
+                os._exit(toy.greet().lower() != "child")
+            print(os.waitpid(pid, 0)[1], end="", flush=True)
+        done.set()
+    """
+    assert run(code, timeout=60).stdout == "0" * 20
+
+
+LAZY_FEATURE = """
+    import sys, autopatch
+    from autopatch.engine import catalog, registry
+    from autopatch.engine.feature import Feature
+
+    def enable():
+        selection = catalog.Selection()
+        selection.features["lazy"] = Feature(
+            "lazy", "", before_import={"toy": ["early"]}, after_import={"toy": ["plug_shout", "unloadable"]}
+        )
+        registry.enable(selection)
+
+    def states():
+        print(*[row.state for row in autopatch.status()])
+"""
+
+
+@pytest.fixture
+def lazy(toys):
+    """A feature laid out as the built-in ones are. Plug-ins cannot declare these hooks."""
+    header = "import sys\nfrom autopatch.engine.patch import patch, setup\n"
+    toys.write("early.py", header + "@setup()\ndef note():\n print(hasattr(sys.modules['toy'], 'greet'))\n yield")
+    toys.write("unloadable.py", header + "from toy import gone\n@patch('toy:greet')\ndef never(greet): pass")
+    toys.write("lazy.py", LAZY_FEATURE)
+
+
+def test_modules_of_patches_load_around_their_library(run, lazy):
+    result = run(f"from lazy import *; enable(); states(); assert 'plug_shout' not in sys.modules; {GREET}; states()")
+    assert result.stdout == "waiting waiting waiting\nFalse\nHELLO YOU\napplied applied failed\n"
+    assert "could not load its patches in unloadable: ImportError" in result.stderr
+
+
+def test_it_is_too_late_for_a_before_import_hook_once_the_library_is_in(run, lazy):
+    result = run(f"import toy; from lazy import *; enable(); {GREET}; states()")
+    assert result.stdout == "HELLO YOU\nskipped applied failed\n"
