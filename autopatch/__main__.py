@@ -1,0 +1,5 @@
+import sys
+
+from autopatch.cli import main
+
+sys.exit(main())

@@ -1,0 +1,94 @@
+"""Find out why it is not working. Exits with 1 if there is a problem."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from autopatch.base import settings
+from autopatch.cli import startup
+from autopatch.cli.findings import Finding, as_json, as_text, problems_in
+from autopatch.engine import boot, catalog, versions
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("location", metavar="LOCATION", nargs="?", help="also try to list, write and read here")
+    parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    asked = catalog.split([settings.text("AUTOPATCH")])
+    names = asked or catalog.feature_names()
+    selection = catalog.select(names)
+    findings = [*_installation(), *_settings(asked, selection), *_patches(names)]
+    if arguments.location or "petrel" in selection.features:
+        findings += _storage(arguments.location, "petrel" in selection.features)
+    print(as_json(findings) if arguments.json else as_text(findings))
+    return 1 if problems_in(findings) else 0
+
+
+def _installation() -> Iterator[Finding]:
+    section = "installation"
+    yield Finding(section, "python", "ok", f"{platform.python_version()} at {sys.executable}")
+    for name in ("autopatch", "wrapt"):
+        version = versions.installed_version(name)
+        yield Finding(section, name, "ok" if version else "problem", version or "not installed")
+    if startup.is_live(sys.executable, startup.own_flags()):
+        yield Finding(section, "start-up", "ok", "Python starts autopatch when AUTOPATCH is set")
+    else:
+        detail = f"AUTOPATCH has no effect: {startup.why_not_live()}. `autopatch run` works all the same."
+        yield Finding(section, "start-up", "problem", detail)
+
+
+def _settings(asked: list[str], selection: catalog.Selection) -> Iterator[Finding]:
+    section = "settings"
+    if asked:
+        yield Finding(section, "AUTOPATCH", "ok", ", ".join(selection.features) or "names no feature")
+    else:
+        yield Finding(section, "AUTOPATCH", "note", "off, so nothing is patched; below is what every feature would do")
+    for problem in selection.problems:
+        yield Finding(section, "AUTOPATCH", "problem", problem)
+    for problem in boot.setting_problems():
+        yield Finding(section, "engine", "problem", problem)
+    for feature in selection.features.values():
+        try:
+            if feature.check_settings:
+                feature.check_settings()
+        except settings.SettingError as error:
+            yield Finding(section, feature.name, "problem", str(error))
+
+
+def _patches(names: list[str]) -> list[Finding]:
+    environment = os.environ | {"AUTOPATCH": "", "AUTOPATCH_STRICT": "0", "AUTOPATCH_LOG": "error"}
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        command = [sys.executable, *startup.own_flags(), "-m", "autopatch.cli.survey", str(report), *names]
+        result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
+        if report.exists():
+            return [Finding(*row) for row in json.loads(report.read_text())]
+    last_line = result.stderr.strip().rpartition("\n")[2]
+    detail = f"importing the libraries ended Python with status {result.returncode}: {last_line}"
+    return [Finding("libraries", "import", "problem", detail)]
+
+
+def _storage(location: str | None, is_on: bool) -> Iterator[Finding]:
+    from autopatch.storage import diagnose
+
+    section = "storage"
+    if not is_on:
+        yield Finding(section, "AUTOPATCH", "problem", "does not name petrel, so a remote location is a local path")
+    try:
+        for each in diagnose.describe_clusters():
+            detail = "endpoint {endpoint}, region {region}, credentials: {credentials} ({source})".format_map(each)
+            yield Finding(section, str(each["cluster"]), "ok", detail)
+    except OSError as error:
+        yield Finding(section, "configuration", "problem", str(error))
+        return
+    if location:
+        for step, ok, detail in diagnose.probe(location):
+            yield Finding(section, step, "ok" if ok else "problem", detail)

@@ -1,0 +1,34 @@
+"""Say what a feature or a patch does, and why it exists."""
+
+import argparse
+import textwrap
+
+from autopatch.engine import catalog
+from autopatch.engine.describe import Description, describe
+from autopatch.engine.feature import canonical
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="a feature, a patch, or feature.patch")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    name = canonical(arguments.name)
+    features = catalog.find(name)
+    for feature in features:
+        print(f"{feature.name}: {feature.summary}\n")
+        for patch in describe(feature):
+            _show(patch)
+    if not features:
+        everything = list(catalog.select(catalog.feature_names()).features.values())
+        wanted = catalog.find_patches(name, everything)
+        for feature in everything:
+            for patch in describe(feature):
+                if patch.name in wanted:
+                    _show(patch)
+    return 0
+
+
+def _show(patch: Description) -> None:
+    print(f"{patch.name}  ({', '.join(patch.targets) or patch.library})")
+    print(textwrap.indent(patch.doc, "    "), end="\n\n")

@@ -1,0 +1,26 @@
+import shutil
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+import autopatch
+
+
+@pytest.fixture
+def cli(run):
+    return lambda *arguments, **options: run(["-m", "autopatch"], *arguments, **options)
+
+
+@pytest.fixture
+def bare_python(run, toys):
+    """An interpreter in which autopatch is on PYTHONPATH, laid out as `pip install --target` leaves it."""
+    venv.create(run.folder / "venv", symlinks=True)
+    site = Path(sysconfig.get_path("purelib"))
+    for source in (*site.glob("wrapt*"), *site.glob("autopatch*.dist-info"), site / "packaging"):
+        (toys.folder / source.name).symlink_to(source)
+    (toys.folder / "autopatch").symlink_to(Path(autopatch.__file__).parent)
+    shutil.copy(site / "autopatch.pth", toys.folder)
+    return run.folder / "venv" / "bin" / Path(sys.executable).name
