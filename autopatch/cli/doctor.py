@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -64,13 +65,15 @@ def _settings(asked: list[str], selection: catalog.Selection) -> Iterator[Findin
 
 
 def _patches(names: list[str]) -> list[Finding]:
-    environment = os.environ | {"AUTOPATCH": "", "AUTOPATCH_STRICT": "0", "AUTOPATCH_LOG": "error"}
+    environment = os.environ | {"AUTOPATCH": "", "AUTOPATCH_STRICT": "0", "AUTOPATCH_LOG": "warning"}
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         command = [sys.executable, *startup.own_flags(), "-m", "autopatch.cli.survey", str(report), *names]
         result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
         if report.exists():
-            return [Finding(*row) for row in json.loads(report.read_text())]
+            said = re.findall(r"^autopatch: warning: (.*)", result.stderr, re.MULTILINE)
+            notes = [Finding("warnings", "at import", "note", line) for line in said]
+            return [*(Finding(*row) for row in json.loads(report.read_text())), *notes]
     last_line = result.stderr.strip().rpartition("\n")[2]
     detail = f"importing the libraries ended Python with status {result.returncode}: {last_line}"
     return [Finding("libraries", "import", "problem", detail)]

@@ -17,14 +17,11 @@ from autopatch.engine.describe import describe
 
 def _import(module: str) -> tuple[str, str]:
     """The level of the finding, and why the module cannot be imported. No reason if it can."""
-    library = module.partition(".")[0]
     try:
-        if not (sys.modules.get(library) or find_spec(library)):
-            return "ok", f"{library} is not installed"
         __import__(module)
     except Exception as error:
         # A part of a library may need a package that only its own users install.
-        level = "note" if module != library and isinstance(error, ImportError) else "problem"
+        level = "note" if "." in module and isinstance(error, ImportError) else "problem"
         return level, f"{module} cannot be imported: {type(error).__name__}: {error}"
     return "ok", ""
 
@@ -42,6 +39,10 @@ def survey(names: list[str]) -> Iterator[Finding]:
     imports: dict[str, tuple[str, str]] = {}
     # An import brings in patches, which may name more modules.
     while pending := [module for module in _wanted_modules() if module not in imports]:
+        # Asked before any import, because a feature may hide a library that turns out to be broken.
+        for library in pending:
+            if "." not in library and not (sys.modules.get(library) or find_spec(library)):
+                imports[library] = "ok", f"{library} is not installed"
         for module in pending:
             of_library = imports.get(module.partition(".")[0], ("ok", ""))
             imports[module] = of_library if of_library[1] else _import(module)

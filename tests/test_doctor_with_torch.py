@@ -1,0 +1,23 @@
+"""The doctor's tests in tests/cli also run where there is no torch."""
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+DOCTOR = ["-m", "autopatch", "doctor"]
+
+
+def test_it_shows_the_version_of_torch_and_that_there_is_no_npu(run):
+    rows = [" ".join(line.split()) for line in run(DOCTOR, features="npu").stdout.splitlines()]
+    assert any(row.startswith("ok torch 2.") for row in rows)
+    assert any(row.startswith("note at import npu: found no NPU") for row in rows)
+
+
+def test_a_torch_npu_that_cannot_be_imported_is_a_problem(run, toys):
+    toys.write("torch_npu/__init__.py", "raise ImportError('libhccl.so is missing')")
+    toys.distribution("torch_npu", "2.13.0")
+    toys.write("torch_npu-2.13.0.dist-info/entry_points.txt", "[torch.backends]\ntorch_npu = torch_npu:_autoload\n")
+    result = run(DOCTOR, features="npu", check=False)
+    problem = result.stdout.splitlines()[-1]
+    assert result.returncode == 1
+    assert problem.startswith("Problem: torch_npu: ") and "libhccl.so is missing" in problem
