@@ -1,0 +1,61 @@
+"""The functions of `os` that begin and end the life of a descriptor."""
+
+from typing import Any
+
+from autopatch import storage
+from autopatch.base import shutdown
+from autopatch.engine.patch import patch
+from autopatch.features.petrel.paths import Function, draft_of
+from autopatch.storage.location import locate
+
+
+@patch("os:open")
+def open_descriptor(original: Function, /, path: Any, flags: Any, *args: Any, **kwargs: Any) -> Any:
+    """Give real descriptors for remote files.
+
+    Why: `tempfile`, `Path.touch` and lock files use them.
+    """
+    location = locate(path)
+    return storage.files.open_descriptor(location, flags) if location else original(path, flags, *args, **kwargs)
+
+
+@patch("os:close")
+def close(original: Function, /, fd: Any) -> Any:
+    """Upload a remote file when its descriptor is closed.
+
+    Why: that is when the caller counts on its being written.
+    """
+    if not (type(fd) is int and (draft := draft_of(fd))):
+        return original(fd)
+    with draft.closing(fd):
+        return original(fd)
+
+
+@patch("os:fsync", aliases=["os:fdatasync"])
+def fsync(original: Function, /, fd: Any) -> Any:
+    """Upload what has been written to a remote file so far.
+
+    Why: after `fsync` the data must outlive this node.
+    """
+    draft = draft_of(fd)
+    return draft.sync() if draft else original(fd)
+
+
+@patch("os:ftruncate")
+def ftruncate(original: Function, /, fd: Any, length: Any) -> Any:
+    """Let a remote file that was opened for appending be cut.
+
+    Why: otherwise only the new end of such a file is on this node.
+    """
+    if draft := draft_of(fd):
+        draft.before_truncating()
+    return original(fd, length)
+
+
+@patch("os:_exit")
+def exit_at_once(original: Function, /, status: Any) -> Any:
+    """Upload unclosed remote files first, and make the status non-zero if that fails.
+
+    Why: forked workers end this way, and run no exit handlers.
+    """
+    return original(status if shutdown.finish() else status or 1)

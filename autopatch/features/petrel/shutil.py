@@ -1,0 +1,69 @@
+import os
+import shutil
+import sys
+from typing import Any
+
+from autopatch import storage
+from autopatch.base import log
+from autopatch.engine.patch import patch
+from autopatch.features.petrel.paths import Function
+from autopatch.storage.errors import means_absent
+from autopatch.storage.location import locate
+
+
+@patch("shutil:copyfile")
+def copyfile(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Copy into a bucket as one upload, or on the server if the source is there too.
+
+    Why: unpatched, every byte would pass through the cache and the spool.
+    """
+    if not locate(dst):
+        return original(src, dst, *args, **kwargs)
+    return _copy(src, dst, None)
+
+
+@patch("shutil:copy2")
+def copy2(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Copy into a bucket with the source's time in one step.
+
+    Why: setting the time afterwards makes the server copy the object again.
+    """
+    if not locate(dst):
+        return original(src, dst, *args, **kwargs)
+    if os.path.isdir(dst):
+        dst = os.path.join(dst, os.path.basename(src))
+    return _copy(src, dst, os.stat(src).st_mtime_ns)
+
+
+def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:
+    source, target = locate(src), locate(dst)
+    assert target
+    if source and storage.tree.inode(source) == storage.tree.inode(target) and os.path.exists(src):
+        raise shutil.SameFileError(f"{src!r} and {dst!r} are the same file")
+    storage.transfer.copy_file(src, target, mtime_ns)
+    return dst
+
+
+@patch("shutil:rmtree")
+def rmtree(
+    original: Function, /, path: Any, ignore_errors: Any = False, onerror: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    """Delete a remote folder at a thousand files to a request.
+
+    Why: it works through descriptors of folders, which a bucket does not have.
+    """
+    if not (location := locate(path)):
+        return original(path, ignore_errors, onerror, *args, **kwargs)
+    try:
+        storage.tree.remove_tree(location)
+    except OSError as cause:
+        if ignore_errors:
+            if not means_absent(cause):
+                log.warning(f"a folder was not deleted: {cause}")
+        elif onexc := kwargs.get("onexc"):
+            onexc(os.rmdir, path, cause)
+        elif onerror:
+            onerror(os.rmdir, path, sys.exc_info())
+        else:
+            raise
+    return None

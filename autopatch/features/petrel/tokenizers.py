@@ -1,0 +1,65 @@
+import contextlib
+import os
+from typing import Any
+
+from autopatch import storage
+from autopatch.engine.patch import patch
+from autopatch.features.petrel.paths import Function, readable, writable
+from autopatch.storage.location import locate
+
+_MODELS = ("BPE", "WordPiece", "WordLevel")
+
+
+@patch("tokenizers:Tokenizer.from_file")
+def load_tokenizer(load: Function, /, path: Any) -> Any:
+    """Load a remote `tokenizer.json`.
+
+    Why: the path is opened in native code.
+    """
+    with readable(path) as local:
+        return load(local)
+
+
+@patch("tokenizers:Tokenizer.save")
+def save_tokenizer(save: Function, self: Any, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Write `tokenizer.json` to a bucket.
+
+    Why: the path is opened in native code.
+    """
+    with writable(path) as local:
+        return save(self, local, *args, **kwargs)
+
+
+@patch("tokenizers:Tokenizer.train")
+def train_tokenizer(train: Function, self: Any, /, files: Any, *args: Any, **kwargs: Any) -> Any:
+    """Train a tokenizer on remote text.
+
+    Why: the paths are opened in native code.
+    """
+    if not (isinstance(files, list | tuple) and any(map(locate, files))):
+        return train(self, files, *args, **kwargs)
+    with contextlib.ExitStack() as copies:
+        return train(self, [copies.enter_context(readable(each)) for each in files], *args, **kwargs)
+
+
+@patch(*(f"tokenizers.models:{model}{method}" for model in _MODELS for method in (".read_file",)))
+def load_vocabulary(load: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Read remote `vocab.json`, `vocab.txt` and `merges.txt` files.
+
+    Why: the paths are opened in native code.
+    """
+    with contextlib.ExitStack() as copies:
+        local = {name: copies.enter_context(readable(kwargs[name])) for name in kwargs.keys() & {"vocab", "merges"}}
+        return load(*(copies.enter_context(readable(each)) for each in args), **kwargs | local)
+
+
+@patch("tokenizers.models:Model.save")
+def save_vocabulary(save: Function, self: Any, /, folder: Any, *args: Any, **kwargs: Any) -> Any:
+    """Write a model's vocabulary files to a bucket.
+
+    Why: the paths are opened in native code.
+    """
+    if not (location := locate(folder)):
+        return save(self, folder, *args, **kwargs)
+    with storage.native.local_folder(location) as local:
+        return [os.path.join(folder, os.path.basename(each)) for each in save(self, local, *args, **kwargs)]

@@ -1,0 +1,252 @@
+"""One S3 request: signed by botocore, retried with backoff, and turned into a disk's error if it fails."""
+
+import errno
+import http.client
+import random
+import re
+import ssl
+import time
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import quote, urlsplit
+from xml.etree import ElementTree
+
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+
+from autopatch.base import log
+from autopatch.storage import config
+from autopatch.storage.config import Cluster
+from autopatch.storage.connections import Body, Response, pool_for
+from autopatch.storage.errors import BucketNotFoundError, CredentialsError, error
+from autopatch.storage.location import Location
+
+_LONGEST_KEY = 1024
+_STALL_SECONDS = 30
+_SLOW_CALL_SECONDS = 600  # a server may be silent while it copies or joins gigabytes
+_LONGEST_PAUSE = 20
+# An endpoint that has never answered is more likely mistyped than restarting, so it gets little patience.
+_UNTRIED_SECONDS = 2
+_UNTRIED_STALL_SECONDS = 8
+
+_BUCKET_NAME = re.compile(r"[\w.:-]{1,255}", re.ASCII)  # Ceph allows more than AWS, `tenant:bucket` too
+_HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9-]{1,61}[a-z0-9]")
+_REGION_NAME = re.compile(r"[\w-]+", re.ASCII)
+_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_PASSING_CODES = ("BadDigest", "IncompleteBody", "InternalError", "OperationAborted", "RequestTimeout", "SlowDown")
+_CREDENTIAL_CODES = (
+    *("ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "InvalidTokenId"),
+    *("SignatureDoesNotMatch", "TokenRefreshRequired"),
+)
+_ERRNO_OF_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 412: errno.ESTALE, 416: errno.ERANGE}
+_ERRNO_OF_CODE = {
+    "ConditionalRequestConflict": errno.ESTALE,
+    "EntityTooLarge": errno.EFBIG,
+    "KeyTooLongError": errno.ENAMETOOLONG,
+    "NoSuchUpload": errno.ECANCELED,
+    "PreconditionFailed": errno.ESTALE,
+    "QuotaExceeded": errno.EDQUOT,
+    "XMinioAdminBucketQuotaExceeded": errno.EDQUOT,
+    "XMinioInvalidObjectName": errno.ENAMETOOLONG,
+    "XMinioStorageFull": errno.ENOSPC,
+}
+
+_answered: set[str] = set()
+_bucket_homes: dict[tuple[str, str], tuple[str, str]] = {}  # endpoint and region, where they are not the cluster's
+_jitter = random.SystemRandom()  # the global generator's stream is the program's
+
+
+class _Refusal(NamedTuple):
+    status: int
+    code: str
+    message: str
+    region: str | None
+
+
+def request(
+    method: str,
+    location: Location,
+    query: Mapping[str, str] | None = None,
+    headers: Mapping[str, str] | None = None,
+    body: Body = b"",
+    *,
+    into: memoryview | None = None,
+    on_bucket: bool = False,
+    slow: bool = False,
+    attempts: int | None = None,
+) -> Response:
+    """`on_bucket` addresses the bucket, and the key serves errors only. `slow` is for copying and joining."""
+    _check_names(location)
+    started, attempt = time.monotonic(), 0
+    reloaded = moved = False
+    while True:
+        cluster = config.cluster_of(location)
+        tried = cluster.endpoint in _answered
+        timeout = _SLOW_CALL_SECONDS if slow else _STALL_SECONDS if tried else _UNTRIED_STALL_SECONDS
+        try:
+            origin, target, signed = _prepare(cluster, method, location, on_bucket, query or {}, headers or {})
+            response = pool_for(origin, cluster.verify).send(method, target, signed, body, into, timeout)
+        except ssl.SSLCertVerificationError as cause:
+            raise _untrusted(cluster, location, cause) from None
+        except config.AWS_ERRORS as cause:
+            if isinstance(cause, RuntimeError) and "expired" not in str(cause):
+                raise
+            config.forget(location)
+            failure: OSError = CredentialsError(errno.EACCES, f"cannot get credentials: {cause}", location.path)
+        except (OSError, http.client.HTTPException) as cause:
+            failure = _unreachable(cluster, location, cause)
+        else:
+            _answered.add(cluster.endpoint)
+            refusal = _refusal(response, slow)
+            if refusal is None:
+                return response
+            if not moved and _follow_to_region(cluster, location, refusal):
+                moved = True
+                continue
+            if not reloaded and refusal.code in _CREDENTIAL_CODES:
+                reloaded = True
+                config.forget(location)
+                continue
+            if method == "HEAD" and refusal.status in (400, 403):
+                # An answer to HEAD has no body to give the reason in.
+                return request("GET", location, query, {**(headers or {}), "Range": "bytes=0-0"})
+            failure = _refused(cluster, location, refusal)
+            if refusal.status not in _PASSING_STATUSES and refusal.code not in _PASSING_CODES:
+                raise failure
+        attempt += 1
+        mistyped = cluster.endpoint not in _answered and time.monotonic() - started > _UNTRIED_SECONDS
+        if mistyped or attempt >= (attempts or cluster.attempts):
+            raise failure
+        log.info(f"trying again: {failure}")
+        time.sleep(min(0.1 * 2**attempt, _LONGEST_PAUSE) * _jitter.uniform(0.5, 1))
+
+
+def parse_xml(response: Response, location: Location) -> ElementTree.Element:
+    """The body's root element, with the namespace taken off every tag."""
+    root = _xml(response.body)
+    if root is None:
+        endpoint = config.cluster_of(location).endpoint
+        raise error(errno.EPROTO, location, f"{endpoint} does not answer like an S3 server")
+    return root
+
+
+def _xml(body: bytes) -> ElementTree.Element | None:
+    try:
+        root = ElementTree.fromstring(body.lstrip())  # slow calls send spaces to keep the connection alive
+    except ElementTree.ParseError:
+        return None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    return None if root.tag.lower() == "html" else root
+
+
+def _check_names(location: Location) -> None:
+    if location.bucket and not _BUCKET_NAME.fullmatch(location.bucket):
+        raise BucketNotFoundError(errno.ENOENT, f"{location.bucket!r} is not a bucket name", location.path)
+    try:
+        length = len(location.key.encode())
+    except UnicodeEncodeError:
+        raise error(errno.EILSEQ, location, "a key must be valid UTF-8") from None
+    if length > _LONGEST_KEY:
+        raise error(errno.ENAMETOOLONG, location, f"a key holds at most {_LONGEST_KEY} bytes")
+
+
+def _home(cluster: Cluster, location: Location) -> tuple[str, str]:
+    return _bucket_homes.get((cluster.endpoint, location.bucket), (cluster.endpoint, cluster.region))
+
+
+def _prepare(
+    cluster: Cluster,
+    method: str,
+    location: Location,
+    on_bucket: bool,
+    query: Mapping[str, str],
+    headers: Mapping[str, str],
+) -> tuple[str, str, dict[str, str]]:
+    endpoint, region = _home(cluster, location)
+    scheme, host, base, _, _ = urlsplit(endpoint)
+    names = [location.bucket] if on_bucket or not location.key else [location.bucket, location.key]
+    if cluster.virtual_hosts and _HOST_LABEL.fullmatch(location.bucket):
+        host = f"{names.pop(0)}.{host}"
+    target = f"{base}/{quote('/'.join(names))}"
+    if query:
+        target += "?" + "&".join(f"{name}={quote(value, safe='')}" for name, value in query.items())
+    origin = f"{scheme}://{host}"
+    headers = {**headers, "Host": host, "User-Agent": "autopatch"}
+    if cluster.credentials:
+        headers |= _signature(cluster, region, method, origin + target, headers)
+    return origin, target, headers
+
+
+def _signature(cluster: Cluster, region: str, method: str, url: str, headers: Mapping[str, str]) -> dict[str, str]:
+    """botocore's `add_auth` would hash each body a second time, and writes the session token to the program's log."""
+    keys = cluster.credentials.get_frozen_credentials()
+    now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    added = {"X-Amz-Date": now, "X-Amz-Content-SHA256": "UNSIGNED-PAYLOAD"}  # Content-MD5 is signed, and covers it
+    if keys.token:
+        added["X-Amz-Security-Token"] = keys.token.strip()
+    message = AWSRequest(method, url, {**headers, **added})
+    message.context["timestamp"] = now
+    signer = S3SigV4Auth(
+        keys._replace(access_key=keys.access_key.strip(), secret_key=keys.secret_key.strip()), "s3", region
+    )
+    signature = signer.signature(signer.string_to_sign(message, signer.canonical_request(message)), message)
+    names = signer.signed_headers(signer.headers_to_sign(message))
+    fields = f"Credential={signer.scope(message)}, SignedHeaders={names}, Signature={signature}"
+    return added | {"Authorization": f"AWS4-HMAC-SHA256 {fields}"}
+
+
+def _refusal(response: Response, slow: bool) -> _Refusal | None:
+    if response.status < 300 and not slow:
+        return None
+    root = _xml(response.body)
+    if response.status < 300 and root is not None and root.tag != "Error":
+        return None
+    # A slow call has sent its 200 by the time that it fails.
+    fields = {each.tag: each.text or "" for each in (() if root is None else root)}
+    code = fields.get("Code", "InternalError" if response.status < 300 else "")
+    region = response.headers.get("x-amz-bucket-region") or fields.get("Region")
+    return _Refusal(response.status, code, fields.get("Message", ""), region)
+
+
+def _follow_to_region(cluster: Cluster, location: Location, refusal: _Refusal) -> bool:
+    region = refusal.region or ""
+    if refusal.status not in (301, 307, 400) or not _REGION_NAME.fullmatch(region):
+        return False
+    if region != _home(cluster, location)[1]:
+        endpoint = cluster.endpoint_in(region) if cluster.endpoint_in else cluster.endpoint
+        _bucket_homes[cluster.endpoint, location.bucket] = endpoint, region
+    return True  # also if another thread has just learnt it
+
+
+def _refused(cluster: Cluster, location: Location, refusal: _Refusal) -> OSError:
+    status, code, message, _ = refusal
+    if code in ("NoSuchBucket", "InvalidBucketName"):
+        reason = f"there is no bucket {location.bucket!r} at {cluster.endpoint}"
+        return BucketNotFoundError(errno.ENOENT, reason, location.path)
+    if code in _CREDENTIAL_CODES:  # the server's message may quote a key
+        reason = f"{cluster.endpoint} rejects the credentials from {cluster.source} ({code})"
+        return CredentialsError(errno.EACCES, reason, location.path)
+    number = _ERRNO_OF_CODE.get(code) or _ERRNO_OF_STATUS.get(status, errno.EIO)
+    if number == errno.ENOENT and (code or not message):
+        return error(number, location)
+    reason = f"{cluster.endpoint} answered {status} {code}".strip() + (f" ({message[:200]})" if message else "")
+    if number == errno.EACCES and not cluster.credentials:
+        reason += f"; the request was anonymous, as there are no credentials in {cluster.source}"
+    return error(number, location, reason)
+
+
+def _unreachable(cluster: Cluster, location: Location, cause: Exception) -> OSError:
+    number = errno.ETIMEDOUT if isinstance(cause, TimeoutError) else errno.EIO
+    if isinstance(cause, ConnectionError):
+        number = cause.errno or errno.ECONNRESET
+    detail = getattr(cause, "strerror", None) or str(cause)[:200]
+    return error(number, location, f"no answer from {cluster.endpoint}, the endpoint in {cluster.source} ({detail})")
+
+
+def _untrusted(cluster: Cluster, location: Location, cause: ssl.SSLCertVerificationError) -> OSError:
+    detail = getattr(cause, "verify_message", None) or cause.args[-1]
+    remedy = "name its CA's file in AWS_CA_BUNDLE"
+    if cluster.name:
+        remedy += f", or set verify_ssl = False under [{cluster.name}] in {cluster.source}"
+    return error(errno.EPROTO, location, f"the certificate of {cluster.endpoint} is not trusted ({detail}); {remedy}")

@@ -1,0 +1,147 @@
+"""Pooled HTTP connections that move bodies without copying them.
+
+There is no lock here, because a signal handler or a finalizer may start a request in the middle of another.
+"""
+
+import base64
+import contextlib
+import http.client
+import os
+import ssl
+from collections import deque
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from botocore.httpsession import get_cert_path
+from botocore.utils import get_environ_proxies
+
+Body = bytes | bytearray | memoryview
+
+_CONNECT_SECONDS = 4
+_MOST_IDLE = 64
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]  # lower-case names
+    body: bytes
+
+
+class Pool:
+    def __init__(self, origin: str, verify: bool | str) -> None:
+        self._origin = urlsplit(origin)
+        self._tls = _tls_context(verify) if self._origin.scheme == "https" else None
+        self._idle: deque[http.client.HTTPConnection] = deque()
+        proxy = get_environ_proxies(origin).get(self._origin.scheme)
+        self._proxy = urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._proxy_headers = {}
+        if self._proxy and self._proxy.username:
+            user = f"{unquote(self._proxy.username)}:{unquote(self._proxy.password or '')}"
+            self._proxy_headers["Proxy-Authorization"] = f"Basic {base64.b64encode(user.encode()).decode()}"
+
+    def send(
+        self, method: str, target: str, headers: Mapping[str, str], body: Body, into: memoryview | None, timeout: float
+    ) -> Response:
+        """A successful response of `into`'s length is read straight into it."""
+        if self._proxy and not self._tls:
+            target, headers = self._origin.geturl() + target, {**headers, **self._proxy_headers}
+        while True:
+            try:
+                connection, reused = self._idle.pop(), True
+            except IndexError:
+                connection, reused = self._connect(), False
+            try:
+                connection.sock.settimeout(timeout)
+                try:
+                    answer = _ask(connection, method, target, headers, body)
+                except (ConnectionError, ssl.SSLEOFError):
+                    if not reused:
+                        raise
+                    connection.close()  # the server had dropped it while it was idle
+                    continue
+                response = _read(answer, into)
+            except BaseException:
+                connection.close()
+                raise
+            # After a refusal the server may not have read the body.
+            if answer.will_close or (body and answer.status >= 300) or len(self._idle) >= _MOST_IDLE:
+                connection.close()
+            else:
+                self._idle.append(connection)
+            return response
+
+    def close(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    __del__ = close
+
+    def _connect(self) -> http.client.HTTPConnection:
+        address = (self._proxy or self._origin).netloc.rpartition("@")[2]
+        connection: http.client.HTTPConnection
+        if self._tls:
+            connection = http.client.HTTPSConnection(address, timeout=_CONNECT_SECONDS, context=self._tls)
+            if self._proxy:
+                connection.set_tunnel(self._origin.netloc, headers=self._proxy_headers)
+        else:
+            connection = http.client.HTTPConnection(address, timeout=_CONNECT_SECONDS)
+        connection.connect()
+        return connection
+
+
+def _ask(
+    connection: http.client.HTTPConnection, method: str, target: str, headers: Mapping[str, str], body: Body
+) -> http.client.HTTPResponse:
+    # A server that refuses a request may hang up before the body is sent. Its answer says why.
+    with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+        connection.request(method, target, body or None, headers)
+    return connection.getresponse()
+
+
+def _read(answer: http.client.HTTPResponse, into: memoryview | None) -> Response:
+    headers = {name.lower(): value for name, value in answer.getheaders()}
+    if into is None or answer.status not in (200, 206):
+        return Response(answer.status, headers, answer.read())
+    if answer.length not in (None, len(into)):
+        raise http.client.HTTPException(f"asked for {len(into)} bytes, and was offered {answer.length}")
+    filled = 0
+    while filled < len(into) and (count := answer.readinto(into[filled:])):
+        filled += count
+    if filled < len(into) or answer.read(1):
+        raise http.client.HTTPException(f"the body ended after {filled} of {len(into)} bytes")
+    return Response(answer.status, headers, b"")
+
+
+@cache
+def _tls_context(verify: bool | str) -> ssl.SSLContext:
+    if isinstance(verify, str):
+        is_folder = os.path.isdir(verify)
+        try:
+            return ssl.create_default_context(capath=verify) if is_folder else ssl.create_default_context(cafile=verify)
+        except OSError as cause:
+            raise ssl.SSLCertVerificationError(f"cannot read the CA bundle {verify}: {cause.strerror}") from None
+    context = ssl.create_default_context()
+    if verify:
+        context.load_verify_locations(get_cert_path(True))  # a slim image may have no certificates of its own
+    else:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+_pools: dict[tuple[str, bool | str], Pool] = {}
+
+
+def pool_for(origin: str, verify: bool | str) -> Pool:
+    return _pools.get((origin, verify)) or _pools.setdefault((origin, verify), Pool(origin, verify))
+
+
+def _drop_inherited() -> None:
+    _pools.clear()  # closing the child's descriptors leaves the parent's connections open
+    _tls_context.cache_clear()
+
+
+os.register_at_fork(after_in_child=_drop_inherited)

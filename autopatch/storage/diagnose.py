@@ -1,0 +1,67 @@
+"""What `autopatch doctor` reports about storage. Never a secret."""
+
+import os
+from collections.abc import Callable
+
+from autopatch.storage import config, download, objects, tree, workspace
+from autopatch.storage.location import locate
+from autopatch.storage.upload import Upload
+
+
+def describe_clusters() -> list[dict[str, str]]:
+    """Raises OSError for a bad configuration."""
+    return [
+        {
+            "cluster": cluster.name or "default",
+            "endpoint": cluster.endpoint,
+            "region": cluster.region,
+            "credentials": cluster.credentials.method if cluster.credentials else "none (anonymous)",
+            "source": cluster.source,
+        }
+        for cluster in map(config.load, config.cluster_names())
+    ]
+
+
+def probe(path: str) -> list[tuple[str, bool, str]]:
+    """Try to list, write, read and delete in a folder. Each step has a name, whether it worked, and a detail."""
+    folder = locate(path)
+    if not folder or not folder.bucket:
+        return [("location", False, f"{path!r} does not look like [cluster:]s3://bucket[/folder]")]
+    target = folder.child(f".autopatch-doctor-{os.urandom(6).hex()}")
+    content = os.urandom(32)
+
+    def list_() -> str:
+        nonlocal target
+        if tree.is_folder(folder):
+            return f"{folder.url} at {config.cluster_of(folder).endpoint}"
+        if tree.is_file(folder):
+            target = folder.parent.child(target.name)
+            return f"{folder.url} is a file, so its folder is tried"
+        return f"{folder.url} is empty"
+
+    def write() -> str:
+        with Upload(target) as upload:
+            upload.write(content)
+            upload.commit()
+        return target.url
+
+    def read() -> str:
+        if download.first_block(target)[1] != content:
+            raise OSError(f"{target.url} came back changed")
+        return target.url
+
+    def delete() -> str:
+        objects.delete(target)
+        return target.url
+
+    steps = [_step("list", list_), _step("write", write)]
+    if steps[-1][1]:
+        steps += [_step("read", read), _step("delete", delete)]
+    return [*steps, _step("cache", lambda: os.path.dirname(workspace.folder("objects")))]
+
+
+def _step(name: str, action: Callable[[], str]) -> tuple[str, bool, str]:
+    try:
+        return name, True, action()
+    except OSError as cause:
+        return name, False, str(cause)

@@ -1,0 +1,250 @@
+"""A remote file that this process has open for writing: a real file in the spool, and the rules for when it is sent."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+from weakref import WeakSet
+
+from autopatch.base import log, shutdown
+from autopatch.storage import config, download
+from autopatch.storage.cache import Entry
+from autopatch.storage.errors import with_note
+from autopatch.storage.location import Location
+from autopatch.storage.objects import Object
+from autopatch.storage.spool import Spool, is_being_written
+
+_LOG_SECONDS = 2  # between uploads of a growing log
+_IDLE_FACTOR = 5  # a large log is sent less often, to keep this many times the upload's duration free
+_CHUNK = 2**20
+
+
+class Draft:
+    def __init__(self, location: Location) -> None:
+        self.address = config.address(location)
+        self.spool = Spool.create(location)
+        self.inode = _inode(os.stat(self.spool.data))
+        self.files: WeakSet[Any] = WeakSet()  # the program's file objects
+        self.is_log = False  # sent as it grows; any other file is sent when it is complete
+        self.flushed_size: int | None = None
+        self.closed = False  # by this process; a mapping or a child may still write to it
+        self.mapped = False
+        self.done = False
+        self._descriptors: set[int] = set()
+        self._may_be_mapped = False
+        self._digest = b""
+        self._spoilt_size: int | None = None
+        self._owner = os.getpid()
+        self._lock = threading.RLock()
+        self._next_send = time.monotonic() + _LOG_SECONDS
+
+    @property
+    def appends(self) -> bool:
+        return self.spool.state.appends
+
+    def start_from(self, version: Object, first_block: bytes | None, *, appends: bool) -> None:
+        """Begin with an object's bytes. Without its first block, with a hole of its size: enough for appending."""
+        with open(self.spool.data, "r+b") as file:
+            if first_block is not None and len(first_block) == version.size:
+                file.write(first_block)
+            elif first_block is not None:
+                with Entry(version, first_block) as entry:
+                    entry.fetch()
+                    with open(entry.path, "rb") as cached:
+                        while chunk := cached.read(_CHUNK):
+                            file.write(chunk)
+            file.truncate(version.size)
+        os.utime(self.spool.data, ns=(version.mtime_ns, version.mtime_ns))
+        self._digest = b"" if appends else self._hash()
+        expect = None if appends else version.etag
+        self.spool.update(appends=appends, offset=version.size, expect=expect, sent=self.spool.stamp())
+
+    def new_descriptor(self, flags: int) -> int | None:
+        """None if the draft has ended meanwhile."""
+        with self._lock:
+            if self.done:
+                return None
+            descriptor = os.open(self.spool.data, flags & ~(os.O_CREAT | os.O_EXCL))
+            if flags & os.O_TRUNC and self.spool.state.expect:
+                self.spool.update(expect=None)
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            self._descriptors.add(descriptor)
+            self._may_be_mapped |= flags & os.O_ACCMODE == os.O_RDWR and not self.appends
+            self.closed = self.mapped = False
+            return descriptor
+
+    def before_truncating(self) -> None:
+        """From here on the file is not just the object plus something."""
+        if self._is_ours() and self.appends:
+            with self._lock:
+                self.send()
+                self.start_from(*download.first_block(self.spool.location), appends=False)
+
+    @contextlib.contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """What a failed block has written is not sent, unless the program goes on to write more."""
+        try:
+            yield
+        except BaseException:
+            with contextlib.suppress(OSError, ValueError):
+                for file in list(self.files):
+                    file.flush()
+                self._spoilt_size = self.spool.stamp()[0]
+            raise
+
+    def sync(self) -> None:
+        """`send`, for a caller that keeps the file open whatever happens."""
+        try:
+            self.send()
+        except OSError as cause:
+            raise with_note(cause, f"the data waits in {self.spool.data}") from None
+
+    def unmapping(self) -> None:
+        """The last mapping is about to go."""
+        if self._is_ours() and self.closed:
+            with self._lock:
+                self._send_or_keep(unattended=True)
+
+    def send(self) -> None:
+        """Make the bucket hold what has been written so far."""
+        if not self._is_ours():
+            return
+        with self._lock:
+            if self.done or self._spoilt_size == self.spool.stamp()[0]:
+                return
+            # Writing through a mapping does not always change the file's time.
+            digest = self._hash() if self._may_be_mapped else b""
+            if (digest != self._digest or not self.spool.state.sent) if digest else self.spool.has_unsent():
+                self.spool.send()
+                self._digest = digest
+
+    @contextlib.contextmanager
+    def closing(self, descriptor: int, *, unattended: bool = False) -> Iterator[None]:
+        """Around the closing of a descriptor. `unattended` says that nobody would see an exception."""
+        if not self._is_ours():
+            yield
+            return
+        with self._lock:
+            self._descriptors.discard(descriptor)
+            yield
+            self._after_close(unattended or not threading.main_thread().is_alive())
+
+    def catch_up(self) -> None:
+        """Send what a mapping or a child has written to a closed file, and end the draft once they have gone."""
+        with self._lock:
+            if self.closed and not self.done and not (self.mapped and _is_mapped(self.inode)):
+                self._after_close(unattended=True)
+
+    def tend(self) -> None:
+        """The background thread's round."""
+        if time.monotonic() < self._next_send or not self._lock.acquire(blocking=False):
+            return
+        started = time.monotonic()
+        try:
+            if self.done or self.closed:
+                self.catch_up()
+            elif not self._is_open():  # native code has closed it
+                self._after_close(unattended=True)
+            elif (size := self.spool.stamp()[0]) and (self.is_log or size == self.flushed_size):
+                self._send_in_background()
+        finally:
+            self._lock.release()
+        self._next_send = time.monotonic() + max(_LOG_SECONDS, _IDLE_FACTOR * (time.monotonic() - started))
+
+    def finish_at_exit(self) -> None:
+        """The file stays open: a finalizer, or a stand-in for sys.stdout, may yet write to it or flush it."""
+        if self._is_ours():
+            with self._lock:
+                self._send_or_keep(unattended=True)
+                if not self.done and not is_being_written(self.spool):
+                    self.abandon()
+
+    def move_to(self, location: Location) -> None:
+        with self._lock:
+            if not self.done:
+                self.address, self.spool.location = config.address(location), location
+                self.spool.update(location=location.url, endpoint=config.cluster_of(location).endpoint, expect=None)
+
+    def abandon(self) -> None:
+        """Send nothing more. As with a deleted file on a disk, open descriptors go on working."""
+        if self._is_ours():
+            with self._lock:
+                if not self.done:
+                    self.done = True
+                    self.spool.discard()
+
+    def disown(self) -> None:
+        """In a forked child. The parent goes on sending what both write."""
+        self.spool.let_go()
+        self._lock = threading.RLock()
+
+    def _is_ours(self) -> bool:
+        if self._owner != os.getpid() and not self.done:
+            with contextlib.suppress(ValueError):
+                if orphan := Spool.adopt(self.spool.folder):  # the parent has ended, as it does when a program detaches
+                    self.spool, self._owner = orphan, os.getpid()
+        return self._owner == os.getpid()
+
+    def _is_open(self) -> bool:
+        return any(inode_of(descriptor) == self.inode for descriptor in tuple(self._descriptors))
+
+    def _after_close(self, unattended: bool) -> None:
+        if self.done:
+            return
+        self.closed = not self._is_open()
+        held = is_being_written(self.spool)
+        self.mapped = held and self._may_be_mapped and _is_mapped(self.inode)
+        status = os.stat(self.spool.data)
+        if self.mapped and status.st_blocks * 512 < min(status.st_size, _CHUNK) // 16:
+            return  # a new memory map: all holes so far
+        self._send_or_keep(unattended)
+        if not held:
+            self.abandon()
+
+    def _send_or_keep(self, unattended: bool) -> None:
+        try:
+            self.send()
+        except OSError as cause:
+            self.done = True
+            failure = self.spool.keep(cause)
+            if not unattended:
+                raise failure from None
+            shutdown.fail(f"a file could not be uploaded: {failure}")
+
+    def _send_in_background(self) -> None:
+        try:
+            if self.spool.has_unsent():
+                self.send()
+        except OSError as cause:
+            log.warning(f"an open file could not be uploaded yet, and waits in {self.spool.data}: {cause}")
+
+    def _hash(self) -> bytes:
+        digest = hashlib.sha256()
+        with open(self.spool.data, "rb", buffering=0) as file:
+            while chunk := file.read(_CHUNK):
+                digest.update(chunk)
+        return digest.digest()
+
+
+def _inode(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def inode_of(descriptor: int) -> tuple[int, int] | None:
+    try:
+        return _inode(os.fstat(descriptor))
+    except (OSError, TypeError, OverflowError):
+        return None
+
+
+def _is_mapped(inode: tuple[int, int]) -> bool:
+    """By this process. Where the system does not say, it may be."""
+    try:
+        with open("/proc/self/maps", "rb") as file:
+            return any(b" %d " % inode[1] in line and b"/spool/" in line for line in file)
+    except OSError:
+        return True

@@ -1,0 +1,153 @@
+"""All the remote files that this process is writing. It sees them as on a disk, before the bucket has them."""
+
+import contextlib
+import fcntl
+import gc
+import io
+import os
+import sys
+import threading
+import time
+from typing import Any
+
+from autopatch.base import log, shutdown
+from autopatch.storage import config, spool
+from autopatch.storage.draft import Draft, inode_of
+from autopatch.storage.location import Location
+
+_ROUND_SECONDS = 0.5
+# These write their last bytes when they are closed, which the interpreter would do too late for us.
+_CONTAINERS = {"gzip": "GzipFile", "bz2": "BZ2File", "lzma": "LZMAFile", "zipfile": "ZipFile"}
+
+_drafts: list[Draft] = []
+_inherited: list[Draft] = []
+_tending = threading.Lock()  # held while the background thread lives
+_swept = False
+
+
+def add(draft: Draft) -> None:
+    global _swept
+    _drafts.append(draft)
+    _start_tending()
+    if not _swept:
+        _swept = True
+        spool.sweep()
+
+
+def _current() -> list[Draft]:
+    for draft in [each for each in _drafts if each.done]:
+        with contextlib.suppress(ValueError):
+            _drafts.remove(draft)
+    return list(_drafts)
+
+
+def at(location: Location) -> list[Draft]:
+    if not _current():
+        return []
+    address = config.address(location)
+    return _caught_up([draft for draft in _current() if draft.address == address])
+
+
+def inside(folder: Location) -> list[Draft]:
+    if not _current():
+        return []
+    bucket = config.address(folder)[:2]
+    return _caught_up([d for d in _current() if d.address[:2] == bucket and d.address[2].startswith(folder.prefix)])
+
+
+def _caught_up(drafts: list[Draft]) -> list[Draft]:
+    for draft in drafts:
+        if draft.closed:
+            draft.catch_up()
+    return [draft for draft in drafts if not draft.done]
+
+
+def holding_all_of(location: Location) -> Draft | None:
+    """The draft whose data is the file's present content. If there is none, the bucket has that content."""
+    whole = None
+    for draft in at(location):
+        if draft.appends:
+            draft.send()
+        elif draft.mapped or not draft.closed:
+            whole = draft
+    return whole
+
+
+def supersede(location: Location) -> None:
+    """Before the file is replaced: earlier appends come first, and earlier content must not come after."""
+    for draft in at(location):
+        if draft.appends:
+            draft.send()
+        else:
+            draft.abandon()
+
+
+def of_descriptor(descriptor: int) -> Draft | None:
+    """The draft that a descriptor writes to."""
+    drafts = _drafts + _inherited
+    inode = inode_of(descriptor) if drafts else None
+    draft = next((draft for draft in drafts if draft.inode == inode and not draft.done), None)
+    return draft if draft and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY else None
+
+
+def _start_tending() -> None:
+    if _tending.acquire(blocking=False):
+        try:
+            threading.Thread(target=_tend, name="autopatch-drafts", daemon=True).start()
+        except RuntimeError:  # the interpreter is shutting down
+            _tending.release()
+
+
+def _tend() -> None:
+    while _current():
+        time.sleep(_ROUND_SECONDS)
+        for draft in _current():
+            try:
+                draft.tend()
+            except OSError as cause:
+                log.warning(f"cannot look after {draft.spool.location.url}: {cause}")
+    _tending.release()
+    if _current():  # one was added at the last moment
+        _start_tending()
+
+
+def _finish_at_exit() -> None:
+    for draft in _current():
+        for file in list(draft.files):
+            try:
+                _empty_buffers(file)
+            except (OSError, ValueError) as cause:
+                shutdown.fail(f"at exit, {draft.spool.location.url} could not be written: {cause}")
+    for draft in _current() + _inherited:
+        draft.finish_at_exit()
+
+
+def _empty_buffers(file: Any, contained: bool = False) -> None:
+    """Flush a file, after whatever the program has wrapped around it."""
+    containers = tuple(getattr(sys.modules[name], kind) for name, kind in _CONTAINERS.items() if name in sys.modules)
+    is_container = issubclass(type(file), containers)
+    if getattr(file, "closed", False):
+        return
+    if not issubclass(type(file), io.TextIOWrapper):
+        holders = gc.get_referrers(file)
+        holders += gc.get_referrers(*(each for each in holders if type(each) is dict))
+        for holder in holders:
+            if issubclass(type(holder), (io.TextIOWrapper, *containers)) and holder is not file:
+                _empty_buffers(holder, contained or is_container)
+    if is_container or contained:
+        file.close()
+    elif not file.closed:
+        file.flush()
+
+
+def _after_fork() -> None:
+    global _tending
+    _tending = threading.Lock()
+    _inherited.extend(_current())
+    _drafts.clear()
+    for draft in _inherited:
+        draft.disown()
+
+
+shutdown.at_exit(_finish_at_exit)
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,98 @@
+"""Keep the cache within its limit, least recently used out first."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import signal
+from dataclasses import dataclass, field
+
+from autopatch.storage import workspace
+
+MAP, DATA = ".map", ".data"
+_LEFT_FREE = 2**30  # the spool and the program need the disk too
+_SCANS_PER_FILL = 100
+
+_added_since_scan: int | None = None
+
+
+@dataclass
+class Cached:
+    stem: str
+    data_files: list[str] = field(default_factory=list)
+    size: int = 0  # on the disk
+    last_used: float = 0
+
+
+def entries() -> list[Cached]:
+    """Least recently used first."""
+    found: dict[str, Cached] = {}
+    folder = workspace.folder("objects")
+    for name in os.listdir(folder):
+        path = os.path.join(folder, name)
+        with contextlib.suppress(FileNotFoundError):
+            status = os.stat(path)
+            stem = os.path.join(folder, name.partition(".")[0])
+            entry = found.setdefault(stem, Cached(stem))
+            entry.size += status.st_blocks * 512
+            if path == stem + MAP:
+                entry.last_used = status.st_mtime
+            else:
+                entry.data_files.append(path)
+    return sorted(found.values(), key=lambda entry: entry.last_used)
+
+
+def make_room(needed: int) -> None:
+    """Small additions are counted up first, because a scan reads the whole folder."""
+    global _added_since_scan
+    if _added_since_scan is None or _added_since_scan + needed >= workspace.cache_limit() // _SCANS_PER_FILL:
+        _added_since_scan = 0
+        trim(needed)
+    else:
+        _added_since_scan += needed
+        if shutil.disk_usage(workspace.folder("objects")).free < needed + _LEFT_FREE:
+            trim(needed)
+
+
+def trim(needed: int = 0) -> None:
+    cached = entries()
+    over_limit = sum(entry.size for entry in cached) + needed - workspace.cache_limit()
+    excess = max(over_limit, needed + _LEFT_FREE - shutil.disk_usage(workspace.folder("objects")).free)
+    for entry in cached:
+        if excess <= 0:
+            break
+        if evict(entry):
+            excess -= entry.size
+
+
+def evict(entry: Cached) -> bool:
+    """False if the entry is in use."""
+    descriptor = os.open(entry.stem + MAP, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if not workspace.try_lock(descriptor) or not os.fstat(descriptor).st_nlink:
+            return False
+        if any(map(_is_open_or_mapped, entry.data_files)):
+            return False
+        for path in (*entry.data_files, entry.stem + MAP):  # the map last: it is the lock
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
+        return True
+    finally:
+        os.close(descriptor)
+
+
+def _is_open_or_mapped(path: str) -> bool:
+    """Native code maps cached files and takes no lock of ours, but Linux grants a write lease only to a sole user.
+
+    Elsewhere such a file is evicted, which is safe: its mapping stays valid.
+    """
+    if not hasattr(fcntl, "F_SETLEASE"):
+        return False
+    try:
+        with open(path, "rb", buffering=0) as file:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # a broken lease sends SIGIO, which would kill us
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError as cause:
+        return isinstance(cause, BlockingIOError)
+    return False

@@ -1,0 +1,222 @@
+"""`open` and `os.open` for remote locations."""
+
+import contextlib
+import errno
+import io
+import os
+from collections.abc import Callable
+from typing import IO, Any
+
+from autopatch.storage import download, drafts, objects, tree, workspace
+from autopatch.storage.draft import Draft
+from autopatch.storage.errors import BucketNotFoundError, error, means_changed
+from autopatch.storage.location import Location
+from autopatch.storage.objects import Object
+from autopatch.storage.reader import Reader, descriptor_of
+from autopatch.storage.upload import ABSENT, Upload
+
+_BUFFER = 64 * 1024
+_NAMELESS = getattr(os, "O_TMPFILE", 0)
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+
+
+class DraftFile(io.FileIO):
+    def __init__(self, draft: Draft, descriptor: int, mode: str, closefd: bool) -> None:
+        self.draft = draft
+        self._unattended = False
+        super().__init__(descriptor, mode, closefd)
+
+    def truncate(self, size: int | None = None) -> int:
+        self.draft.before_truncating()
+        return super().truncate(size)
+
+    def close(self) -> None:
+        if self.closed or not self.closefd:
+            super().close()
+            return
+        with self.draft.closing(self.fileno(), unattended=self._unattended or self._finalizing):  # type: ignore[attr-defined]
+            super().close()
+
+    def _dealloc_warn(self, source: object) -> None:
+        """How a buffer says that the garbage collector is closing it, which discards any exception."""
+        self._unattended = True
+        super()._dealloc_warn(source)  # type: ignore[misc]
+
+
+class DraftWriter(io.BufferedWriter):
+    def flush(self) -> None:
+        super().flush()
+        _note_flush(self.raw)
+
+
+class DraftRandom(io.BufferedRandom):
+    def flush(self) -> None:
+        super().flush()
+        _note_flush(self.raw)
+
+
+def _note_flush(raw: Any) -> None:
+    """A binary file that is flushed and then left alone is taken for a log."""
+    raw.draft.flushed_size = os.fstat(raw.fileno()).st_size
+
+
+def draft_under(file: object) -> Draft | None:
+    """The draft that one of our file objects writes to."""
+    file = file.buffer if isinstance(file, io.TextIOWrapper) else file
+    file = file.raw if isinstance(file, DraftWriter | DraftRandom) else file
+    return file.draft if isinstance(file, DraftFile) and not file.closed else None
+
+
+def open_file(
+    file: Location | int,
+    mode: str = "r",
+    buffering: int = -1,
+    encoding: str | None = None,
+    errors: str | None = None,
+    newline: str | None = None,
+    closefd: bool = True,
+    opener: Callable[[Any, int], int] | None = None,
+) -> IO[Any]:
+    """`file` may be the descriptor of a draft."""
+    is_location = isinstance(file, Location)
+    flags = _check_arguments(mode, buffering, encoding, errors, newline, closefd or not is_location)
+    raw: Any
+    if not isinstance(file, Location):
+        raw = _raw_of(file, mode, closefd)
+    elif opener:
+        raw = _raw_of(opener(file.path, flags), mode)
+    elif flags & _WRITING:
+        raw = _raw_of(_open_draft(file, flags), mode)
+    else:
+        raw = _raw_reader(file)
+    if isinstance(file, Location):
+        raw.name = file.path
+
+    result = raw
+    is_draft = isinstance(raw, DraftFile)
+    if buffering:
+        size = buffering if buffering > 1 else _BUFFER
+        if not raw.writable():
+            result = io.BufferedReader(raw, size)
+        elif raw.readable():
+            result = (DraftRandom if is_draft else io.BufferedRandom)(raw, size)
+        else:
+            result = (DraftWriter if is_draft else io.BufferedWriter)(raw, size)
+    if "b" not in mode:
+        result = io.TextIOWrapper(result, encoding, errors, newline, buffering == 1)
+        result.mode = mode  # type: ignore[misc]
+    if is_draft:
+        raw.draft.files.add(result)
+        raw.draft.is_log |= "b" not in mode
+    return result  # type: ignore[no-any-return]
+
+
+def _check_arguments(
+    mode: str, buffering: int, encoding: str | None, errors: str | None, newline: str | None, closefd: bool
+) -> int:
+    """Have `open` itself judge the arguments, before anything is sent. Returns the flags that they stand for."""
+    found = []
+
+    def opener(path: str, flags: int) -> int:
+        found.append(flags)
+        return os.open(path, os.O_RDWR)
+
+    open(os.devnull, mode, buffering, encoding, errors, newline, closefd, opener).close()
+    return found[0]
+
+
+def _raw_of(descriptor: int, mode: str, closefd: bool = True) -> io.FileIO:
+    mode = mode.replace("t", "").replace("U", "")
+    if draft := drafts.of_descriptor(descriptor):
+        return DraftFile(draft, descriptor, mode, closefd)
+    return io.FileIO(descriptor, mode, closefd)
+
+
+def _raw_reader(location: Location) -> io.RawIOBase:
+    descriptor = _read_draft(location)
+    return Reader(*find(location)) if descriptor is None else io.FileIO(descriptor)
+
+
+def _read_draft(location: Location) -> int | None:
+    if not location.names_folder and (draft := drafts.holding_all_of(location)):
+        with contextlib.suppress(FileNotFoundError):  # it has just been sent
+            return os.open(draft.spool.data, os.O_RDONLY)
+    return None
+
+
+def find(location: Location) -> tuple[Object, bytes]:
+    """The present version of a file in the bucket, and its first block."""
+    if location.key and not location.names_folder:
+        try:
+            return download.first_block(location)
+        except BucketNotFoundError:
+            raise
+        except FileNotFoundError:
+            pass
+    tree.raise_not_a_file(location)
+
+
+def open_descriptor(location: Location, flags: int) -> int:
+    if _NAMELESS and flags & _NAMELESS == _NAMELESS:
+        return workspace.nameless_file(flags=flags & os.O_ACCMODE)
+    if flags & _WRITING:
+        return _open_draft(location, flags)
+    if flags & os.O_DIRECTORY:
+        tree.stat(location._replace(names_folder=True))
+    else:
+        with contextlib.suppress(IsADirectoryError):
+            descriptor = _read_draft(location)
+            return descriptor_of(*find(location)) if descriptor is None else descriptor
+    # Programs open a folder to fsync it. As `dir_fd`, a descriptor of a plain file fails and so does no harm.
+    return workspace.nameless_file()
+
+
+def _open_draft(location: Location, flags: int) -> int:
+    exclusive = flags & os.O_CREAT and flags & os.O_EXCL
+    if exclusive:
+        _create_exclusively(location)
+    only_appends = flags & (os.O_APPEND | os.O_ACCMODE | os.O_TRUNC) == os.O_APPEND | os.O_WRONLY
+    # Appends to one file need not see each other before they are sent.
+    if not location.names_folder and not (only_appends and all(each.appends for each in drafts.at(location))):
+        shared = drafts.holding_all_of(location)
+        if shared and (descriptor := shared.new_descriptor(flags)) is not None:
+            return descriptor
+
+    version, first_block = None, None
+    if not flags & os.O_CREAT:
+        version, first_block = find(location)
+    elif not exclusive:
+        if location.key and not location.names_folder and not flags & os.O_TRUNC:
+            version = objects.head(location)
+        if not version:
+            tree.check_can_be_file(location)
+        elif not only_appends:
+            version, first_block = find(location)
+
+    appends = bool(flags & os.O_APPEND) and not flags & os.O_TRUNC
+    draft = Draft(location)
+    try:
+        if version and not flags & os.O_TRUNC:
+            draft.start_from(version, first_block, appends=appends)
+        elif appends:
+            draft.spool.update(appends=True)
+        descriptor = draft.new_descriptor(flags)
+    except BaseException:
+        draft.abandon()
+        raise
+    assert descriptor is not None
+    draft.is_log = bool(flags & os.O_APPEND)
+    drafts.add(draft)
+    return descriptor
+
+
+def _create_exclusively(location: Location) -> None:
+    """The server decides, so a lock file works between nodes."""
+    if not location.names_folder and tree.exists(location):
+        raise error(errno.EEXIST, location)
+    tree.check_can_be_file(location)
+    try:
+        with Upload(location, expect=ABSENT) as upload:
+            upload.commit()
+    except OSError as cause:
+        raise error(errno.EEXIST, location) if means_changed(cause) else cause from None

@@ -1,0 +1,74 @@
+"""Tell remote locations from local paths.
+
+`Path`, `normpath`, `abspath` and `join` all mangle a URL, but each leaves its `s3:` as a whole component. So a path is
+remote from its last `[cluster:]s3:` component on, just as `join` restarts at the last absolute path.
+"""
+
+import os
+import re
+from typing import Any, NamedTuple
+
+_REMOTE = re.compile(r"(?:.*/)?(?:([\w.-]+):)?(?:s3|petrel):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
+
+
+class Location(NamedTuple):
+    cluster: str  # empty for the default one
+    bucket: str  # empty for the cluster's root, which holds the buckets
+    key: str  # empty for the bucket itself
+    path: str | bytes  # as the caller spelt it, for errors and results
+    names_folder: bool = False  # it ended in a slash
+
+    @property
+    def url(self) -> str:
+        return f"{self.cluster and self.cluster + ':'}s3://{self.bucket}{self.key and '/' + self.key}"
+
+    @property
+    def name(self) -> str:
+        return self.key.rpartition("/")[2]
+
+    @property
+    def prefix(self) -> str:
+        """What the keys inside this folder start with."""
+        return self.key and self.key + "/"
+
+    @property
+    def parent(self) -> "Location":
+        return self.at(self.key.rpartition("/")[0])
+
+    def child(self, name: str) -> "Location":
+        return self.at(self.prefix + name)
+
+    def at(self, key: str) -> "Location":
+        """Another key of the same bucket, taken as it is."""
+        other = Location(self.cluster, self.bucket, key, "")
+        return other._replace(path=other.url)
+
+
+def locate(path: Any) -> Location | None:
+    """The location that `path` names. None for anything else, so that the original function can judge that."""
+    if type(path) is str:
+        return _parse(path, path) if ":" in path else None
+    if type(path) is int:
+        return None
+    try:
+        path = os.fspath(path)
+    except Exception:
+        return None
+    text = path if isinstance(path, str) else os.fsdecode(path)
+    return _parse(text, path) if ":" in text else None
+
+
+def _parse(text: str, path: str | bytes) -> Location | None:
+    match = _REMOTE.fullmatch(text)
+    if not match:
+        return None
+    if "\0" in text:
+        raise ValueError("embedded null byte")
+    names = (match[2] or "").split("/")
+    parts: list[str] = []
+    for name in names:
+        if name == "..":
+            del parts[-1:]
+        elif name not in ("", "."):
+            parts.append(name)
+    return Location(match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))

@@ -1,0 +1,138 @@
+"""S3's operations on single objects and on listings."""
+
+import base64
+import errno
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+from xml.sax.saxutils import escape
+
+from autopatch.storage.client import parse_xml, request
+from autopatch.storage.connections import Body, Response
+from autopatch.storage.errors import BucketNotFoundError, error
+from autopatch.storage.location import Location
+from autopatch.storage.workers import for_each
+
+SECOND = 10**9
+# Last-Modified counts whole seconds and changes on a rename. The name and the form are rclone's.
+MTIME_HEADER = "x-amz-meta-mtime"
+_PAGE = 1000
+_DELETE_THREADS = 4
+
+
+class Object(NamedTuple):
+    """One version of an object."""
+
+    location: Location
+    size: int
+    etag: str
+    mtime_ns: int
+    headers: Mapping[str, str]  # empty if it came from a listing
+
+
+class Page(NamedTuple):
+    objects: list[Object]
+    folders: list[str]  # prefixes, with their final slash
+
+
+def described_by(response: Response, location: Location) -> Object:
+    headers = response.headers
+    try:
+        size = int(headers["content-range"].rpartition("/")[2] if response.status == 206 else headers["content-length"])
+        return Object(location, size, headers["etag"], _mtime_ns(headers), headers)
+    except (KeyError, ValueError):
+        raise error(errno.EPROTO, location, "the endpoint does not answer like an S3 server") from None
+
+
+def _mtime_ns(headers: Mapping[str, str]) -> int:
+    seconds, _, fraction = headers.get(MTIME_HEADER, "").partition(".")
+    if seconds.isdecimal() and (fraction.isdecimal() or not fraction):
+        return int(seconds + fraction[:9].ljust(9, "0"))
+    return int(parsedate_to_datetime(headers["last-modified"]).timestamp()) * SECOND
+
+
+def mtime_header(mtime_ns: int) -> dict[str, str]:
+    return {MTIME_HEADER: f"{mtime_ns // SECOND}.{mtime_ns % SECOND:09d}"}
+
+
+def md5_header(body: Body) -> dict[str, str]:
+    """The one checksum that AWS, MinIO and Ceph all verify."""
+    return {"Content-MD5": base64.b64encode(hashlib.md5(body, usedforsecurity=False).digest()).decode()}
+
+
+def head(location: Location) -> Object | None:
+    try:
+        return described_by(request("HEAD", location), location)
+    except BucketNotFoundError:
+        raise
+    except FileNotFoundError:
+        return None
+    except OSError as cause:
+        if cause.errno != errno.ERANGE:
+            raise
+    # The HEAD was refused for stale credentials, and the GET that asked why found an empty object.
+    return described_by(request("HEAD", location), location)
+
+
+def put_marker(folder: Location) -> None:
+    """An empty object whose key ends in a slash stands for a folder, as in other S3 tools."""
+    request("PUT", folder._replace(key=folder.prefix), headers=md5_header(b""))
+
+
+def pages(folder: Location, *, recursive: bool, page_size: int = _PAGE) -> Iterator[Page]:
+    """What is in a folder, its own marker included."""
+    query = {"list-type": "2", "encoding-type": "url", "max-keys": str(page_size), "prefix": folder.prefix}
+    if not recursive:
+        query["delimiter"] = "/"
+    while True:
+        try:
+            root = parse_xml(request("GET", folder, query, on_bucket=True), folder)
+        except FileNotFoundError as cause:
+            if isinstance(cause, BucketNotFoundError):
+                raise
+            raise error(errno.EPROTO, folder, "the endpoint does not answer like an S3 server") from None
+        decode = unquote_plus if root.findtext("EncodingType") == "url" else str
+        page = Page([], [decode(each.findtext("Prefix", "")) for each in root.iterfind("CommonPrefixes")])
+        for each in root.iterfind("Contents"):
+            modified = datetime.fromisoformat(each.findtext("LastModified", "").replace("Z", "+00:00"))
+            location = folder.at(decode(each.findtext("Key", "")))
+            size, etag = int(each.findtext("Size", "0")), each.findtext("ETag", "")
+            page.objects.append(Object(location, size, etag, round(modified.timestamp() * 1000) * 10**6, {}))
+        if page.objects or page.folders:  # a server may send an empty page that is not the last
+            yield page
+        if root.findtext("IsTruncated") != "true":
+            return
+        if not (token := root.findtext("NextContinuationToken")):
+            raise error(errno.EPROTO, folder, "the server cut a listing short; it must support ListObjectsV2")
+        query["continuation-token"] = token
+
+
+def everything_in(folder: Location) -> list[Object]:
+    return [each for page in pages(folder, recursive=True) for each in page.objects]
+
+
+def bucket_names(root: Location) -> list[str]:
+    return [each.findtext("Name", "") for each in parse_xml(request("GET", root), root).iter("Bucket")]
+
+
+def delete(location: Location) -> None:
+    request("DELETE", location)
+
+
+def delete_many(locations: Sequence[Location]) -> None:
+    """Objects of one bucket, a thousand to a request."""
+    # XML cannot carry control characters.
+    for_each(delete, [each for each in locations if min(each.key) < " "], _DELETE_THREADS)
+    plain = [each for each in locations if min(each.key) >= " "]
+    for_each(_delete_batch, [plain[at : at + _PAGE] for at in range(0, len(plain), _PAGE)], _DELETE_THREADS)
+
+
+def _delete_batch(batch: Sequence[Location]) -> None:
+    keys = "".join(f"<Object><Key>{escape(each.key)}</Key></Object>" for each in batch)
+    body = f"<Delete><Quiet>true</Quiet>{keys}</Delete>".encode()
+    response = request("POST", batch[0], {"delete": ""}, md5_header(body), body, on_bucket=True, slow=True)
+    for failure in parse_xml(response, batch[0]).iterfind("Error"):
+        delete(batch[0].at(failure.findtext("Key", "")))  # alone, it is retried or raises its own error

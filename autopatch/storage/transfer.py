@@ -1,0 +1,196 @@
+"""Copying and renaming: within a cluster the server does it, and no byte passes through this node."""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from autopatch.storage import config, drafts, files, objects, tree
+from autopatch.storage.client import request
+from autopatch.storage.errors import error
+from autopatch.storage.location import Location, locate
+from autopatch.storage.objects import Object
+from autopatch.storage.upload import LARGEST_COPY, PART, Upload, copy_source, kept_headers
+from autopatch.storage.workers import for_each
+
+_COPY_THREADS = 16
+
+
+def copy_file(source: Any, target: Location, mtime_ns: int | None = None) -> None:
+    """`source` is any path. The copy's time is now, unless one is given."""
+    remote = locate(source)
+    if remote and _same_cluster(remote, target) and not drafts.holding_all_of(remote):
+        version = _file_at(remote)
+        _make_way(target)
+        _copy_object(version, target, time.time_ns() if mtime_ns is None else mtime_ns)
+        return
+    with files.open_file(remote, "rb") if remote else open(source, "rb") as file:
+        _make_way(target)
+        with Upload(target, mtime_ns=mtime_ns) as upload:
+            shutil.copyfileobj(file, upload, PART)
+            upload.commit()
+
+
+def set_mtime(location: Location, mtime_ns: int) -> None:
+    """A folder's time follows from its contents."""
+    if not tree.is_file(location):
+        tree.stat(location)
+        return
+    for draft in drafts.at(location):
+        draft.send()
+    if (version := _file_at(location)).mtime_ns != mtime_ns:
+        _copy_object(version, location, max(mtime_ns, 0))
+
+
+def rename(source: Any, target: Any) -> None:
+    """One of the paths may be local. Nothing is deleted until all of it has been copied."""
+    old, new = locate(source), locate(target)
+    with _naming_both(source, target):
+        if old and new and _same_cluster(old, new):
+            _rename_on_server(old, new)
+        else:
+            _move_across(source, target)
+
+
+@contextlib.contextmanager
+def _naming_both(source: Any, target: Any) -> Iterator[None]:
+    try:
+        yield
+    except OSError as cause:
+        if cause.errno:
+            cause.filename, cause.filename2 = os.fspath(source), os.fspath(target)
+        raise
+
+
+def _same_cluster(one: Location, other: Location) -> bool:
+    return config.address(one)[0] == config.address(other)[0]
+
+
+def _file_at(location: Location) -> Object:
+    version = objects.head(location) if location.key and not location.names_folder else None
+    return version or tree.raise_not_a_file(location)
+
+
+def _make_way(target: Location) -> None:
+    tree.check_can_be_file(target)
+    drafts.supersede(target)
+
+
+def _copy_object(version: Object, target: Location, mtime_ns: int | None = None) -> None:
+    """Without a time, the copy keeps the original's."""
+    if version.size > LARGEST_COPY:
+        version = version if version.headers else _file_at(version.location)
+        kept_time = version.mtime_ns if mtime_ns is None else mtime_ns
+        with Upload(target, mtime_ns=kept_time, headers=kept_headers(version)) as upload:
+            upload.begin_with(version)
+            upload.commit()
+        return
+    headers = copy_source(version)
+    if mtime_ns is not None:
+        headers |= kept_headers(version) | objects.mtime_header(mtime_ns) | {"x-amz-metadata-directive": "REPLACE"}
+    request("PUT", target, headers=headers, slow=True)
+
+
+def _contains(folder: Location, location: Location) -> bool:
+    return folder.bucket == location.bucket and location.key.startswith(folder.prefix)
+
+
+def _rename_on_server(old: Location, new: Location) -> None:
+    is_file = tree.is_file(old)
+    if not is_file and not tree.is_folder(old):
+        tree.raise_missing(old, could_be_file=old.names_folder)
+    if is_file and new.names_folder:
+        raise error(errno.ENOTDIR, new)
+    if config.address(old) == config.address(new):
+        return
+    if not old.key:
+        raise error(errno.EBUSY, old, "a bucket cannot be renamed")
+    if _contains(new, old):
+        raise error(errno.ENOTEMPTY, new)
+    if is_file:
+        _rename_file(old, new)
+    else:
+        _rename_folder(old, new)
+    if old.parent[1:3] != new.parent[1:3]:
+        tree.keep_parent(old)
+
+
+def _rename_file(old: Location, new: Location) -> None:
+    tree.check_can_be_file(new)
+    unsent = drafts.at(old)
+    for draft in unsent:
+        draft.send()
+    for draft in drafts.at(new):
+        draft.abandon()
+    version = _file_at(old)
+    _copy_object(version, new, version.mtime_ns)
+    for draft in unsent:
+        draft.move_to(new)
+    objects.delete(old)
+
+
+def _rename_folder(old: Location, new: Location) -> None:
+    if _contains(old, new):
+        raise error(errno.EINVAL, new)
+    _check_can_be_folder(new)
+    unsent = drafts.inside(old)
+    for draft in unsent:
+        draft.send()
+
+    def copy(version: Object) -> None:
+        target = new.at(new.prefix + version.location.key.removeprefix(old.prefix))
+        if version.size or not version.location.key.endswith("/"):
+            _copy_object(version, target)
+        elif target.key:
+            objects.put_marker(target.at(target.key[:-1]))
+
+    contents = objects.everything_in(old)
+    for_each(copy, contents, _COPY_THREADS)
+    for draft in unsent:
+        draft.move_to(new.child(draft.address[2].removeprefix(old.prefix)))
+    tree.delete_contents(contents)
+
+
+def _check_can_be_folder(location: Location) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        if any(tree.entries(location)):
+            raise error(errno.ENOTEMPTY, location)
+
+
+def _move_across(source: Any, target: Any) -> None:
+    """Not EXDEV: a program that renames from /tmp into its output folder worked while both were on one disk."""
+    source, target = os.fsdecode(source), os.fsdecode(target)
+    if not stat.S_ISDIR(os.lstat(source).st_mode):
+        _copy_across(source, target)
+        os.unlink(source)
+        return
+    if (remote := locate(source)) and not remote.key:
+        raise error(errno.EBUSY, remote, "a bucket cannot be renamed")
+    with contextlib.suppress(FileNotFoundError):
+        if os.listdir(target):
+            raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+    if remote:  # what a listing leaves out would be deleted without having been copied
+        for version in objects.everything_in(remote):
+            if {"", ".", ".."} & set(version.location.key.removesuffix("/").split("/")):
+                raise error(errno.EINVAL, remote, f"no path can name the key {version.location.key!r}")
+    shutil.copytree(source, target, copy_function=_copy_across, dirs_exist_ok=True)
+    shutil.rmtree(source)
+
+
+def _copy_across(source: str, target: str) -> None:
+    mtime_ns = os.stat(source).st_mtime_ns
+    if remote := locate(target):
+        copy_file(source, remote, mtime_ns)
+        return
+    partial = os.path.join(os.path.dirname(target), f".autopatch-{os.urandom(6).hex()}")
+    try:
+        shutil.copyfile(source, partial)
+        os.utime(partial, ns=(mtime_ns, mtime_ns))
+        os.replace(partial, target)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(partial)

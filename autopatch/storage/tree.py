@@ -1,0 +1,213 @@
+"""A bucket as a tree of folders. A folder exists if any key starts with its name and a slash."""
+
+import contextlib
+import errno
+import hashlib
+import os
+import stat as modes
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import NoReturn
+
+from autopatch.base import log
+from autopatch.storage import config, drafts, objects
+from autopatch.storage.errors import CredentialsError, error, means_absent, warn_of_missing_bucket
+from autopatch.storage.location import Location
+from autopatch.storage.objects import SECOND, Object
+
+_DEVICE = 0x5333  # "S3"
+_KEYS_FOR_FOLDER_TIME = 128
+_UNUSABLE_NAMES = ("", ".", "..")
+
+
+def is_folder(location: Location) -> bool:
+    if not location.bucket or (location.key and drafts.inside(location)):
+        return True
+    return any(objects.pages(location, recursive=True, page_size=1)) or not location.key
+
+
+def is_file(location: Location) -> bool:
+    return bool(location.key) and not location.names_folder and _file_size_and_time(location) is not None
+
+
+def exists(location: Location) -> bool:
+    return is_file(location) or is_folder(location)
+
+
+def check(question: Callable[[Location], bool], location: Location) -> bool:
+    """Answer as `os.path` does, except that "cannot tell" is an error: a False would restart a training run."""
+    try:
+        return question(location)
+    except OSError as cause:
+        if not means_absent(cause):
+            raise
+        warn_of_missing_bucket(cause)
+        return False
+
+
+def _file_size_and_time(location: Location) -> tuple[int, int] | None:
+    for draft in drafts.at(location):
+        with contextlib.suppress(FileNotFoundError):  # it has just been sent
+            if draft.mapped or (not draft.closed and draft.spool.has_unsent()):
+                size, mtime_ns = draft.spool.stamp()
+                return size, mtime_ns
+    version = objects.head(location)
+    return version and (version.size, version.mtime_ns)
+
+
+def stat(location: Location) -> os.stat_result:
+    if location.key and not location.names_folder and (found := _file_size_and_time(location)):
+        return _status(location, modes.S_IFREG | 0o644, *found)
+    times = [0]
+    if location.bucket:
+        # Trainer deletes its checkpoints in the order of their folders' times.
+        page = next(objects.pages(location, recursive=True, page_size=_KEYS_FOR_FOLDER_TIME), None)
+        times = [each.mtime_ns for each in page.objects] if page else []
+        for draft in drafts.inside(location):
+            with contextlib.suppress(FileNotFoundError):
+                times.append(draft.spool.stamp()[1])
+    if location.key and not times:
+        raise_missing(location, could_be_file=location.names_folder)
+    return _status(location, modes.S_IFDIR | 0o755, 0, max(times, default=0))
+
+
+def inode(location: Location) -> int:
+    name = repr(config.address(location) if location.bucket else location.cluster)
+    return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:7], "big")
+
+
+def _status(location: Location, mode: int, size: int, mtime_ns: int) -> os.stat_result:
+    fields = (mode, inode(location), _DEVICE, 1, os.geteuid(), os.getegid(), size, *[mtime_ns // SECOND] * 3)
+    extras: dict[str, float] = {"st_blksize": 4096, "st_blocks": -(-size // 512), "st_rdev": 0}
+    for name in ("st_atime", "st_mtime", "st_ctime"):
+        extras |= {name: mtime_ns / SECOND, f"{name}_ns": mtime_ns}
+    return os.stat_result(fields, extras)
+
+
+def raise_missing(location: Location, *, could_be_file: bool = False) -> NoReturn:
+    """ENOENT, or ENOTDIR if a file stands where the path needs a folder."""
+    below_file = (could_be_file and is_file(location._replace(names_folder=False))) or _is_below_file(location)
+    raise error(errno.ENOTDIR if below_file else errno.ENOENT, location)
+
+
+def _is_below_file(location: Location) -> bool:
+    while (location := location.parent).key and not is_folder(location):
+        if is_file(location):
+            return True
+    return False
+
+
+@contextlib.contextmanager
+def if_allowed_to_list() -> Iterator[None]:
+    """Around checks that only make an error more exact. A policy may allow reading or writing, but not listing."""
+    try:
+        yield
+    except PermissionError as cause:
+        if isinstance(cause, CredentialsError):
+            raise
+
+
+def check_can_be_file(location: Location) -> None:
+    """Before writing. This also finds a wrong bucket, key or endpoint now, and not when the file is closed."""
+    if not location.key:
+        stat(location)
+        raise error(errno.EISDIR, location)
+    with if_allowed_to_list():
+        if is_folder(location):
+            raise error(errno.EISDIR, location)
+        if _is_below_file(location):
+            raise error(errno.ENOTDIR, location)
+    if location.names_folder:
+        raise error(errno.EISDIR, location)
+
+
+def entries(folder: Location) -> Iterator[tuple[str, bool]]:
+    """Each name in a folder, and whether it is a folder. Raises at once if there is no such folder."""
+    if not folder.bucket:
+        return ((name, True) for name in objects.bucket_names(folder))
+    unsent = [draft.address[2] for draft in drafts.inside(folder)]
+    pages = objects.pages(folder, recursive=False)
+    first = next(pages, None)
+    if not first and not unsent and folder.key:
+        raise_missing(folder, could_be_file=True)
+    listed = (
+        [each.location.key for each in page.objects] + page.folders for page in chain(filter(None, [first]), pages)
+    )
+    return _named(folder, chain(unsent, chain.from_iterable(listed)))
+
+
+def _named(folder: Location, keys: Iterator[str]) -> Iterator[tuple[str, bool]]:
+    seen = set()
+    for key in keys:
+        name, slash, _ = key.removeprefix(folder.prefix).partition("/")
+        if key == folder.prefix or name in seen:
+            continue
+        if name in _UNUSABLE_NAMES or not key.startswith(folder.prefix):
+            log.warning(f"{folder.url} holds keys that no path can name, such as {key!r}; listings leave them out")
+            continue
+        seen.add(name)
+        yield name, bool(slash)
+
+
+def make_folder(location: Location) -> None:
+    if exists(location._replace(names_folder=False)):
+        raise error(errno.EEXIST, location)
+    if location.parent.key and not is_folder(location.parent):
+        raise_missing(location)
+    objects.put_marker(location)
+
+
+def remove_folder(location: Location) -> None:
+    if not location.key:
+        stat(location)
+        raise error(errno.EBUSY, location, "a bucket is not removed as a folder is")
+    page = next(objects.pages(location, recursive=True, page_size=2), None)
+    if drafts.inside(location) or (page and any(each.location.key != location.prefix for each in page.objects)):
+        raise error(errno.ENOTEMPTY, location)
+    if not page:
+        raise_missing(location, could_be_file=True)
+    objects.delete(location._replace(key=location.prefix))
+    keep_parent(location)
+
+
+def remove_file(location: Location) -> None:
+    if not is_file(location):
+        raise_not_a_file(location)
+    for draft in drafts.at(location):
+        draft.abandon()
+    objects.delete(location)
+    keep_parent(location)
+
+
+def raise_not_a_file(location: Location) -> NoReturn:
+    with if_allowed_to_list():
+        if is_folder(location):
+            raise error(errno.EISDIR, location)
+        raise_missing(location, could_be_file=location.names_folder)
+    raise error(errno.ENOENT, location)
+
+
+def remove_tree(location: Location) -> None:
+    """Of a bucket, everything in it."""
+    if not location.bucket:
+        raise error(errno.EBUSY, location, "refusing to empty every bucket")
+    unsent = drafts.inside(location)
+    for draft in unsent:
+        draft.abandon()
+    contents = objects.everything_in(location)
+    if location.key and not contents and not unsent:
+        raise_missing(location, could_be_file=True)
+    delete_contents(contents)
+    keep_parent(location)
+
+
+def delete_contents(contents: list[Object]) -> None:
+    locations = [each.location for each in contents]
+    objects.delete_many(locations[::-1])  # a folder's marker after its files
+
+
+def keep_parent(location: Location) -> None:
+    """A folder outlives its last entry, so one that had no marker gets one."""
+    with if_allowed_to_list():
+        if location.parent.key and not any(objects.pages(location.parent, recursive=True, page_size=1)):
+            objects.put_marker(location.parent)

@@ -1,0 +1,127 @@
+"""The private folder on this node that holds the cache, the spool and scratch files."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+
+from autopatch.base import settings
+from autopatch.storage.location import locate
+
+_VARIABLE = "AUTOPATCH_CACHE_DIR"
+_DEFAULT_LIMIT = 50 * 10**9
+_absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
+
+
+def check_settings() -> None:
+    cache_limit()
+    if chosen := settings.path(_VARIABLE):
+        _resolve(chosen)
+
+
+def cache_limit() -> int:
+    return settings.size("AUTOPATCH_CACHE_SIZE", _DEFAULT_LIMIT)
+
+
+def _resolve(chosen: str) -> str:
+    if locate(chosen):
+        raise settings.SettingError(_VARIABLE, "a folder on a local disk")
+    return _absolute.get(chosen) or _absolute.setdefault(chosen, os.path.abspath(chosen))
+
+
+def folder(name: str) -> str:
+    """One of our folders, made if need be. Users who share a cache directory each get their own part of it."""
+    if chosen := settings.path(_VARIABLE):
+        roots = [_resolve(chosen)]
+    else:
+        import platformdirs
+
+        # A container's user often has no home to write to.
+        roots = [platformdirs.user_cache_dir("autopatch"), os.path.join(tempfile.gettempdir(), "autopatch")]
+    for root in roots:
+        try:
+            return _private_folder(root, name)
+        except OSError as cause:
+            failure = cause
+    # Not ENOENT, which callers would take for a missing object.
+    number = failure.errno if failure.errno in (errno.EACCES, errno.ENOSPC, errno.EROFS) else errno.EIO
+    raise OSError(number, f"cannot use the cache folder ({failure.strerror}); set {_VARIABLE} to another", root)
+
+
+def _private_folder(root: str, name: str) -> str:
+    mine = os.path.join(root, f"user-{os.geteuid()}")
+    path = os.path.join(mine, name)
+    if not os.path.isdir(path):
+        os.makedirs(mine, mode=0o700, exist_ok=True)
+        os.makedirs(path, mode=0o700, exist_ok=True)
+    found = os.lstat(mine)
+    if found.st_uid != os.geteuid():
+        raise OSError(errno.EACCES, f"{mine} belongs to another user")
+    if found.st_mode & 0o077:
+        os.chmod(mine, 0o700)
+    return path
+
+
+def explain_full_disk(cause: OSError, what: str | bytes) -> OSError:
+    if cause.errno not in (errno.ENOSPC, errno.EDQUOT):
+        return cause
+    where = os.path.dirname(os.path.dirname(folder("objects")))
+    return OSError(cause.errno, f"no space left in the cache folder {where}; free some, or set {_VARIABLE}", what)
+
+
+def try_lock(descriptor: int) -> bool:
+    """Take an exclusive lock if nobody holds one of any kind. The kernel drops it when its holder dies."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def claim(path: str) -> int | None:
+    """A locked descriptor of a folder, or None if it is gone or a living process has claimed it."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    except FileNotFoundError:
+        return None
+    if try_lock(descriptor) and os.path.isdir(path):
+        return descriptor
+    os.close(descriptor)
+    return None
+
+
+def new_claimed_folder(parent: str) -> tuple[str, int]:
+    while True:
+        path = os.path.join(folder(parent), os.urandom(6).hex())
+        os.mkdir(path, 0o700)
+        if (descriptor := claim(path)) is not None:  # else another process has swept it up already
+            return path, descriptor
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[str]:
+    """An empty folder. If the process is killed, the next caller removes it."""
+    for entry in os.scandir(folder("scratch")):
+        if entry.is_dir() and (abandoned := claim(entry.path)) is not None:
+            shutil.rmtree(entry.path, ignore_errors=True)
+            os.close(abandoned)
+    path, descriptor = new_claimed_folder("scratch")
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+        os.close(descriptor)
+
+
+def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:
+    """A descriptor of a file that vanishes when it is closed."""
+    descriptor, path = tempfile.mkstemp(dir=folder("scratch"))
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        return os.open(path, flags)
+    finally:
+        os.unlink(path)
