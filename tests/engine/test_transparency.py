@@ -66,8 +66,11 @@ CASES = {
     "native warning": ("open", "open(__file__, 'rb', 1).close()\nopen(__file__, 'rb', 1).close()"),
     "built-in in a set": ("stat", "os.stat('.'); print(os.stat in os.supports_fd)"),
     "built-in in a class": ("open", "class A: f = open\nA().f(__file__).close(); print(open is io.open)"),
-    "pickle": ("function", "function(1); print(pickle.dumps([function, Box.method, open]))"),
-    "unpickle": ("stat", "os.stat('.'); print([pickle.loads(pickle.dumps(f)) is f for f in (os.stat, function)])"),
+    "pickle": ("function", "function(1); print(pickle.dumps([function, Box.method]))"),
+    "unpickle": (
+        "stat",
+        "os.stat('.'); print([pickle.loads(pickle.dumps(f)) is f for f in (os.stat, open, function)])",
+    ),
     "copy": ("function", "function(1); print(copy.copy(function) is function is copy.deepcopy(function))"),
 }
 

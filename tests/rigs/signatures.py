@@ -22,8 +22,12 @@ def mismatches(patch, original):
     ours = [each for each in signature.parameters.values() if each.kind in POSITIONAL][1:]
     positional = [each for each in theirs if each.kind in POSITIONAL]
     for mine, other in zip(ours, positional, strict=False):
-        if mine.kind in NAMED and other.kind in NAMED and mine.name != other.name and other.name not in ("self", "cls"):
+        if other.kind not in NAMED or other.name in ("self", "cls"):
+            continue
+        if mine.kind in NAMED and mine.name != other.name:
             yield f"calls {other.name!r} {mine.name!r}"
+        elif mine.kind not in NAMED and mine.default is Parameter.empty:
+            yield f"takes {other.name!r} by position alone"
     if any(each.kind is Parameter.VAR_POSITIONAL for each in theirs):
         return  # the signature does not say what is required
     fixed = [each for each in positional if each.kind not in NAMED or each.name in ("self", "cls")]
