@@ -12,7 +12,7 @@ def main(report: str) -> int:
     status = 0
     for case in ElementTree.parse(report).iter("testcase"):
         for skip in case.iter("skipped"):
-            reason = skip.get("message", "")
+            reason = skip.text or skip.get("message", "")  # a skipped module has its reason in the text alone
             if skip.get("type") != "pytest.xfail" and not any(re.search(each, reason) for each in expected):
                 print(f"unexpected skip: {case.get('classname')}::{case.get('name')}: {reason}")
                 status = 1

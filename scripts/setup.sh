@@ -22,7 +22,6 @@ find_python() {
 
 make_venv() { # PYTHON; the folder is $VENV
     [ -x "$VENV/bin/uv" ] && return
-    "$1" -c 'import sys; sys.exit(sys.version_info < (3, 10))' || die "$1 must be Python 3.10 or later"
     say "Creating $VENV"
     "$1" -m venv "$VENV"
     "$VENV/bin/python" -m pip install -q uv
@@ -30,12 +29,19 @@ make_venv() { # PYTHON; the folder is $VENV
 
 install_pinned() { "$VENV/bin/uv" pip install -q --python "$VENV/bin/python" -c "$PINS" "$@"; }
 
-# Through pip, whose configuration is where a machine names its own build of torch.
-install_torch() {
-    local pin
+# Makes .venv, with torch. The pinned libraries need Python 3.11, though autopatch itself does not.
+make_torch_venv() {
+    local pin python=${PYTHON:-python3}
+    VENV=.venv
+    if ! [ -x "$VENV/bin/uv" ] && ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+        say "$python is not Python 3.11 or later; looking for 3.11"
+        python=$(find_python 3.11)
+    fi
+    make_venv "$python"
     pin=$(grep '^torch==' "$PINS")
     compgen -G "$VENV/lib/python*/site-packages/${pin/==/-}*.dist-info" >/dev/null && return
     say "Installing $pin"
+    # Through pip, whose configuration is where a machine names its own build of torch.
     "$VENV/bin/python" -m pip install -q --no-compile "$pin"
 }
 

@@ -26,6 +26,26 @@ def test_each_patch_applies_and_accepts_the_calls_that_its_original_does(run):
     assert report["checked"] > 0
 
 
+@pytest.mark.slow
+def test_disabling_puts_back_every_object_that_was_wrapped(run):
+    code = """
+        import sys, autopatch
+        from autopatch.cli.survey import survey
+        from autopatch.engine import slots
+        from autopatch.engine.wrapper import is_wrapper
+
+        list(survey(sys.argv[1:]))
+        places = list(filter(slots.exists, slots._known))
+        autopatch.disable()
+        before = [slots._Slot.at(place) for place in places]
+        assert not [place for place, slot in zip(places, before) if is_wrapper(slot.function)]
+        with autopatch.enabled(*sys.argv[1:]):
+            assert is_wrapper(open)
+        print([place for place, slot in zip(places, before) if slots._Slot.at(place).content is not slot.content])
+    """
+    assert run(code, *FEATURES).stdout == "[]\n"
+
+
 @pytest.mark.parametrize(
     ("patch", "fits"),
     [

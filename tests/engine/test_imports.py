@@ -171,3 +171,21 @@ def test_modules_of_patches_load_around_their_library(run, lazy):
 def test_it_is_too_late_for_a_before_import_hook_once_the_library_is_in(run, lazy):
     result = run(f"import toy; from lazy import *; enable(); {GREET}; states()")
     assert result.stdout == "HELLO YOU\nskipped applied failed\n"
+
+
+def test_threads_that_import_at_once_wait_for_the_modules_of_patches(run, toys, lazy):
+    toys.write("unloadable.py", "from plug_shout import upper_case")
+    code = """
+        import lazy
+        from concurrent.futures import ThreadPoolExecutor
+
+        def work(_):
+            from toy import greet
+            return greet()
+
+        lazy.enable()
+        print(set(ThreadPoolExecutor(8).map(work, range(8))))
+    """
+    toys.write("plug_shout.py", "import time; time.sleep(0.2)" + (toys.folder / "plug_shout.py").read_text())
+    result = run(code)
+    assert (result.stdout, result.stderr) == ("False\n{'HELLO YOU'}\n", "")
