@@ -27,6 +27,11 @@ class Location(NamedTuple):
         return self.key.rpartition("/")[2]
 
     @property
+    def ends_in_dots(self) -> bool:
+        """Such a path names a folder, but no entry that could be removed or renamed."""
+        return os.fsdecode(self.path).rstrip("/").endswith(("/.", "/.."))
+
+    @property
     def prefix(self) -> str:
         """What the keys inside this folder start with."""
         return self.key and self.key + "/"
@@ -58,12 +63,15 @@ def locate(path: Any) -> Location | None:
     return _parse(text, path) if ":" in text else None
 
 
+def is_local_entry(location: Location, dir_fd: int | None) -> bool:
+    """A bare `s3:` in an open folder is what a run without autopatch left there. `rmtree` must be able to remove it."""
+    return dir_fd is not None and "/" not in os.fsdecode(location.path)
+
+
 def _parse(text: str, path: str | bytes) -> Location | None:
     match = _REMOTE.fullmatch(text)
-    if not match:
+    if not match or "\0" in text:  # a null byte makes it no path at all
         return None
-    if "\0" in text:
-        raise ValueError("embedded null byte")
     names = (match[2] or "").split("/")
     parts: list[str] = []
     for name in names:

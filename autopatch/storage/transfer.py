@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import shutil
 import stat
@@ -11,6 +12,7 @@ from typing import Any
 
 from autopatch.storage import config, drafts, files, objects, tree
 from autopatch.storage.client import request
+from autopatch.storage.draft import inode_of
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location, locate
 from autopatch.storage.objects import Object
@@ -50,6 +52,9 @@ def rename(source: Any, target: Any) -> None:
     """One of the paths may be local. Nothing is deleted until all of it has been copied."""
     old, new = locate(source), locate(target)
     with _naming_both(source, target):
+        for location in filter(None, (old, new)):
+            if location.ends_in_dots:
+                raise error(errno.EBUSY, location)
         if old and new and _same_cluster(old, new):
             _rename_on_server(old, new)
         else:
@@ -164,6 +169,9 @@ def _check_can_be_folder(location: Location) -> None:
 def _move_across(source: Any, target: Any) -> None:
     """Not EXDEV: a program that renames from /tmp into its output folder worked while both were on one disk."""
     source, target = os.fsdecode(source), os.fsdecode(target)
+    if _is_open_for_writing(source):
+        reason = "it is open for writing, and a move to other storage would lose what is written later; close it first"
+        raise OSError(errno.EXDEV, reason)
     if not stat.S_ISDIR(os.lstat(source).st_mode):
         _copy_across(source, target)
         os.unlink(source)
@@ -173,12 +181,23 @@ def _move_across(source: Any, target: Any) -> None:
     with contextlib.suppress(FileNotFoundError):
         if os.listdir(target):
             raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
-    if remote:  # what a listing leaves out would be deleted without having been copied
-        for version in objects.everything_in(remote):
-            if {"", ".", ".."} & set(version.location.key.removesuffix("/").split("/")):
-                raise error(errno.EINVAL, remote, f"no path can name the key {version.location.key!r}")
+    if remote:
+        tree.check_listings_show_all(remote)
     shutil.copytree(source, target, copy_function=_copy_across, dirs_exist_ok=True)
     shutil.rmtree(source)
+
+
+def _is_open_for_writing(path: str) -> bool:
+    """By this process: the file, or any file in the folder."""
+    if remote := locate(path):
+        return bool(drafts.at(remote) or drafts.inside(remote))
+    inside = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
+    inodes = {(status.st_dev, status.st_ino) for status in map(os.lstat, [path, *inside])}
+    descriptors = map(int, os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else ()
+    return any(
+        inode_of(each) in inodes and fcntl.fcntl(each, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+        for each in descriptors
+    )
 
 
 def _copy_across(source: str, target: str) -> None:

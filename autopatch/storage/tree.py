@@ -137,16 +137,29 @@ def entries(folder: Location) -> Iterator[tuple[str, bool]]:
 
 
 def _named(folder: Location, keys: Iterator[str]) -> Iterator[tuple[str, bool]]:
-    seen = set()
+    seen: dict[str, str] = {}
     for key in keys:
         name, slash, _ = key.removeprefix(folder.prefix).partition("/")
-        if key == folder.prefix or name in seen:
+        if key == folder.prefix or seen.get(name) == slash:
+            continue
+        if name in seen:
+            log.warning(f"{folder.child(name).url} is both a file and a folder; listings show only one of them")
             continue
         if name in _UNUSABLE_NAMES or not key.startswith(folder.prefix):
             log.warning(f"{folder.url} holds keys that no path can name, such as {key!r}; listings leave them out")
             continue
-        seen.add(name)
+        seen[name] = slash
         yield name, bool(slash)
+
+
+def check_listings_show_all(folder: Location) -> None:
+    """Before a folder is copied by its listings and then deleted."""
+    keys = {each.location.key.removeprefix(folder.prefix) for each in objects.everything_in(folder)} - {""}
+    for key in sorted(keys):
+        below_file = any(key[:at] in keys for at, letter in enumerate(key) if letter == "/")
+        if below_file or any(name in _UNUSABLE_NAMES for name in key.removesuffix("/").split("/")):
+            reason = f"listings leave out the key {folder.prefix + key!r}, so moving the folder would lose it"
+            raise error(errno.EINVAL, folder, reason)
 
 
 def make_folder(location: Location) -> None:
@@ -161,6 +174,8 @@ def remove_folder(location: Location) -> None:
     if not location.key:
         stat(location)
         raise error(errno.EBUSY, location, "a bucket is not removed as a folder is")
+    if location.ends_in_dots:
+        raise error(errno.EINVAL, location)
     page = next(objects.pages(location, recursive=True, page_size=2), None)
     if drafts.inside(location) or (page and any(each.location.key != location.prefix for each in page.objects)):
         raise error(errno.ENOTEMPTY, location)

@@ -14,8 +14,13 @@ def iglob(original: Function, /, pathname: Any, *args: Any, **kwargs: Any) -> An
 
     Why: `glob` takes any error for "no match", and a run that finds no checkpoint starts afresh.
     """
-    results = original(pathname, *args, **kwargs)
-    return searches.strictly(results) if locate(pathname) or locate(kwargs.get("root_dir")) else results
+    if not (locate(pathname) or locate(kwargs.get("root_dir"))):
+        return original(pathname, *args, **kwargs)
+
+    def search() -> Iterator[Any]:  # for a pattern that starts with `**`, the call itself begins to list
+        yield from original(pathname, *args, **kwargs)
+
+    return searches.strictly(search())
 
 
 @patch("glob:_rlistdir")

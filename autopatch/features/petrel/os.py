@@ -1,6 +1,8 @@
 """The functions of `os` that take a path. pathlib on Python 3.10 and glob on 3.13 keep copies of some."""
 
+import contextlib
 import errno
+import operator
 import os
 import time
 from typing import Any
@@ -11,7 +13,7 @@ from autopatch.features.petrel import searches
 from autopatch.features.petrel.paths import Function, draft_of, unsupported
 from autopatch.features.petrel.scandir import ScandirIterator
 from autopatch.storage.errors import error
-from autopatch.storage.location import locate
+from autopatch.storage.location import is_local_entry, locate
 
 _ENDLESS_BLOCKS = 2**38  # a pebibyte
 
@@ -22,7 +24,7 @@ def stat(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: `os.path`, `pathlib` and `shutil` are built on it.
     """
-    if not (location := locate(path)):
+    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
         return original(path, *args, **kwargs)
     with searches.step():
         return storage.tree.stat(location)
@@ -76,8 +78,9 @@ def rmdir(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: scripts tidy up after themselves.
     """
-    location = locate(path)
-    return storage.tree.remove_folder(location) if location else original(path, *args, **kwargs)
+    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+        return original(path, *args, **kwargs)
+    return storage.tree.remove_folder(location)
 
 
 @patch("os:remove", "os:unlink", aliases=["pathlib:_NormalAccessor.unlink"])
@@ -86,8 +89,9 @@ def remove(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: scripts keep only their last few checkpoints.
     """
-    location = locate(path)
-    return storage.tree.remove_file(location) if location else original(path, *args, **kwargs)
+    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+        return original(path, *args, **kwargs)
+    return storage.tree.remove_file(location)
 
 
 @patch("os:rename", "os:replace", aliases=["pathlib:_NormalAccessor.rename", "pathlib:_NormalAccessor.replace"])
@@ -111,6 +115,8 @@ def truncate(original: Function, /, path: Any, length: Any) -> Any:
     Why: a resumed run may cut its log back.
     """
     if location := locate(path):
+        if operator.index(length) < 0:
+            raise error(errno.EINVAL, location)
         with storage.files.open_file(location, "r+b") as file:
             file.truncate(length)
         return None
@@ -127,6 +133,8 @@ def utime(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
     """
     if not (location := locate(path)):
         return original(path, *args, **kwargs)
+    with contextlib.suppress(FileNotFoundError):
+        original("", *args, **kwargs)  # it judges the arguments before it looks for the file
     times = args[0] if args else kwargs.get("times")
     mtime_ns = round(times[1] * 10**9) if times else kwargs["ns"][1] if "ns" in kwargs else time.time_ns()
     return storage.transfer.set_mtime(location, mtime_ns)
@@ -185,7 +193,10 @@ def listxattr(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Why: `copy2` and `copytree` ask for them.
     """
-    return [] if locate(args[0] if args else kwargs.get("path", ".")) else original(*args, **kwargs)
+    if not (location := locate(args[0] if args else kwargs.get("path", "."))):
+        return original(*args, **kwargs)
+    storage.tree.stat(location)
+    return []
 
 
 @patch("os:symlink", "os:link", aliases=["pathlib:_NormalAccessor.symlink", "pathlib:_NormalAccessor.link"])

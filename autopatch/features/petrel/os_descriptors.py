@@ -6,7 +6,7 @@ from autopatch import storage
 from autopatch.base import shutdown
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, draft_of
-from autopatch.storage.location import locate
+from autopatch.storage.location import is_local_entry, locate
 
 
 @patch("os:open")
@@ -15,8 +15,9 @@ def open_descriptor(original: Function, /, path: Any, flags: Any, *args: Any, **
 
     Why: `tempfile`, `Path.touch` and lock files use them.
     """
-    location = locate(path)
-    return storage.files.open_descriptor(location, flags) if location else original(path, flags, *args, **kwargs)
+    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+        return original(path, flags, *args, **kwargs)
+    return storage.files.open_descriptor(location, flags)
 
 
 @patch("os:close")

@@ -1,5 +1,7 @@
+import errno
 import os
 import shutil
+import stat
 import sys
 from typing import Any
 
@@ -7,7 +9,7 @@ from autopatch import storage
 from autopatch.base import log
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function
-from autopatch.storage.errors import means_absent
+from autopatch.storage.errors import error, means_absent
 from autopatch.storage.location import locate
 
 
@@ -40,8 +42,23 @@ def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:
     assert target
     if source and storage.tree.inode(source) == storage.tree.inode(target) and os.path.exists(src):
         raise shutil.SameFileError(f"{src!r} and {dst!r} are the same file")
+    if not source and stat.S_ISFIFO(os.stat(src).st_mode):  # opening it would wait for a writer
+        raise shutil.SpecialFileError(f"{src!r} is a named pipe")
     storage.transfer.copy_file(src, target, mtime_ns)
     return dst
+
+
+@patch("shutil:move")
+def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Refuse to move a bucket, or a folder with keys that listings leave out.
+
+    Why: when `rename` refuses, `move` copies what it can list and then deletes everything.
+    """
+    if (source := locate(src)) and os.path.isdir(src):
+        if not source.key:
+            raise error(errno.EBUSY, source, "a bucket cannot be renamed")
+        storage.tree.check_listings_show_all(source)
+    return original(src, dst, *args, **kwargs)
 
 
 @patch("shutil:rmtree")

@@ -1,0 +1,56 @@
+"""Each scenario gives the same results, errors and files in a bucket as on a disk without autopatch."""
+
+import json
+from itertools import zip_longest
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+SCENARIOS = sorted((HERE / "scenarios").glob("*.py"))
+each_file = pytest.mark.parametrize("scenarios", SCENARIOS, ids=lambda path: path.stem)
+
+
+def play_on_disk(run, scenarios):
+    # Relative and with a double slash, so that Path and abspath change it as they change a URL.
+    return json.loads(run(HERE / "play.py", scenarios, "..//disk").stdout)
+
+
+def contents_of_disk(folder):
+    """Files with their bytes, and folders with None."""
+    return {str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
+
+
+def contents_of_bucket(bucket):
+    keys = bucket.keys()
+    folders = {key[:at]: None for key in keys for at, letter in enumerate(key) if letter == "/"}
+    return folders | {key: bucket.get(key) for key in keys if not key.endswith("/")}
+
+
+@each_file
+def test_same_results_and_files(scenarios, run, bucket):
+    expected = play_on_disk(run, scenarios)
+    process = run(HERE / "play.py", scenarios, bucket.url, features="petrel", env={"AUTOPATCH_STRICT": "1"})
+    seen = json.loads(process.stdout)
+
+    assert expected
+    assert [name for name, notes in expected.items() if not notes or notes[-1].startswith("CRASH")] == []
+    differences = [
+        f"{name}\n    disk:   {on_disk}\n    bucket: {in_bucket}"
+        for name, notes in expected.items()
+        for on_disk, in_bucket in zip_longest(notes, seen[name])
+        if on_disk != in_bucket
+    ]
+    assert not differences, "\n".join(differences)
+    assert contents_of_bucket(bucket) == contents_of_disk(run.folder / "disk")
+    assert process.stderr == ""
+    assert not list(run.cwd.iterdir())
+    assert not list(run.cache.glob("*/spool/*"))
+
+
+@each_file
+def test_without_the_feature_everything_lands_in_a_local_folder(scenarios, run, bucket):
+    run(HERE / "play.py", scenarios, bucket.url)
+
+    assert bucket.keys() == []
+    assert [path.name for path in run.cwd.iterdir()] == ["s3:"]
