@@ -1,12 +1,22 @@
 """The functions of `os` that begin and end the life of a descriptor."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from autopatch import storage
 from autopatch.base import shutdown
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, draft_of
 from autopatch.storage.location import is_local_entry, locate
+
+if TYPE_CHECKING:
+    from autopatch.storage.draft import Draft
+
+
+def draft_behind(file: Any) -> "Draft | None":
+    """For calls that take a descriptor or anything with a `fileno`, such as a `NamedTemporaryFile`."""
+    if "drafts" in vars(storage) and not isinstance(file, int) and hasattr(file, "fileno"):
+        file = file.fileno()
+    return draft_of(file)
 
 
 @patch("os:open")
@@ -38,7 +48,7 @@ def fsync(original: Function, /, fd: Any) -> Any:
 
     Why: after `fsync` the data must outlive this node.
     """
-    draft = draft_of(fd)
+    draft = draft_behind(fd)
     return draft.sync() if draft else original(fd)
 
 

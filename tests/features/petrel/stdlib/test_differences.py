@@ -58,6 +58,13 @@ def test_what_a_bucket_cannot_do_is_refused(run, bucket):
             fails(errno.ENOTSUP, function, root)
         fails(errno.ENOTSUP, os.setxattr, f"{root}/file", "user.a", b"")
         fails(errno.ENOENT, io.FileIO, f"{root}/file")
+        fails(errno.ENOENT, os.listdir, f"{root}-absent")
+        assert not os.path.exists(f"{root}-absent/file")
+        try:
+            os.stat("file", dir_fd=os.open(root, os.O_RDONLY))
+            sys.exit("a remote folder worked as dir_fd")
+        except NotADirectoryError:
+            pass
         fails(errno.ENOENT, os.mkdir, f"{root}-absent")
         fails(errno.EBUSY, os.rmdir, root)
         fails(errno.EBUSY, shutil.rmtree, "s3://")
@@ -69,6 +76,7 @@ def test_what_a_bucket_cannot_do_is_refused(run, bucket):
     process = play(run, bucket.url, code)
 
     assert "a bucket has no locks" in process.stderr
+    assert f"there is no bucket '{bucket.name}-absent'" in process.stderr
     assert bucket.keys() == ["file"]
     assert not list(run.cwd.iterdir())
 
@@ -159,6 +167,31 @@ def test_a_file_that_another_writer_replaced_is_stale(run, bucket):
     (kept,) = run.cache.glob("*/spool/*/data")
     assert str(kept) in message
     assert (kept.read_bytes(), bucket.get("edited")) == (b"mine", b"theirs")
+
+
+def test_fsync_uploads_whatever_stands_for_the_descriptor(run, bucket):
+    code = """
+        import signal, tempfile
+        files = []
+        for name, form in (("number", lambda f: f.fileno()), ("file", lambda f: f.file), ("wrapper", lambda f: f)):
+            files.append(file := tempfile.NamedTemporaryFile(buffering=0, dir=root, delete=False))
+            file.write(name.encode())
+            os.fsync(form(file))
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    process = play(run, bucket.url, code, check=False)
+
+    assert process.returncode == -9, process.stderr
+    assert sorted(map(bucket.get, bucket.keys())) == [b"file", b"number", b"wrapper"]
+
+
+@pytest.mark.xfail(strict=True, reason="the reader's lock meets the spool's own")
+def test_a_reader_can_lock_a_file_that_this_process_writes(run, bucket):
+    code = """
+        with open(f"{root}/file", "w"), open(f"{root}/file") as reader:
+            fcntl.flock(reader, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    """
+    assert "a bucket has no locks" in play(run, bucket.url, code).stderr
 
 
 @pytest.mark.xfail(strict=True, reason="a batch delete puts characters in its XML that XML cannot carry")

@@ -175,6 +175,16 @@ def reopening(at, see):
         print("after", file=log)
 
 
+def the_second_writer_outlasts_the_first(at, see):
+    for mode in ("w", "a", "r+"):
+        with open(at(mode), "w") as first:
+            first.write("first")
+            second = open(at(mode), mode)  # noqa: SIM115
+        with second:
+            second.write("second")
+        see(at.read, mode)
+
+
 def following_a_file_that_this_process_writes(at, see):
     with open(at("file"), "wb", 0) as writer, open(at("file"), "rb") as reader:
         for data in (b"one", b"two"):
