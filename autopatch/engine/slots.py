@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from types import ClassMethodDescriptorType
 from typing import Any
 
 from autopatch.engine import wrapper as wrappers
@@ -46,6 +47,8 @@ class _Slot:
         content: Any = function
         if type(self.content) in (classmethod, staticmethod):
             content = type(self.content)(function)
+        elif type(self.content) is ClassMethodDescriptorType:  # a native class method
+            content = classmethod(function)
         elif self.is_property:
             content = property(function, self.content.__set__, self.content.__delete__, self.content.__doc__)
         setattr(self.owner, self.attribute, content)

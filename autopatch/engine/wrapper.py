@@ -37,6 +37,12 @@ class Wrapper(wrapt.CallableObjectProxy):  # type: ignore[type-arg]
             pass
         return pkgutil.resolve_name, (self._self_location,)
 
+    def __instancecheck__(self, instance: object) -> bool:
+        return isinstance(instance, self.__wrapped__)
+
+    def __subclasscheck__(self, subclass: type) -> bool:
+        return issubclass(unpatched(subclass), self.__wrapped__)
+
     def __copy__(self) -> "Wrapper":
         return self
 

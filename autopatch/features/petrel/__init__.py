@@ -7,6 +7,7 @@ _MODULES = {
     "os": ["builtins", "os", "os_descriptors", "os_path", "fcntl", "filecmp", "glob", "pathlib", "shutil", "tempfile"],
     **{name: [name] for name in ("numpy", "safetensors", "sentencepiece", "tokenizers", "torch")},
     "transformers.utils.hub": ["transformers"],
+    "transformers.tokenization_utils_tokenizers": ["transformers_tokenizers"],
 }
 
 

@@ -27,14 +27,13 @@ def load_sentencepiece(load: Function, self: Any, /, filename: Any) -> Any:
 
 
 @patch("sentencepiece:SentencePieceNormalizer.__init__", requires="sentencepiece>=0.2")
-def load_normalizer(initialize: Function, /, *args: Any, **kwargs: Any) -> Any:
+def load_normalizer(initialize: Function, self: Any, /, model_file: Any = None, *args: Any, **kwargs: Any) -> Any:
     """Load a normalizer's remote model or rules.
 
     Why: the path is opened in native code.
     """
-    with contextlib.ExitStack() as copies:
-        local = {name: copies.enter_context(readable(value)) for name, value in kwargs.items()}
-        return initialize(*(copies.enter_context(readable(each)) for each in args), **local)
+    with readable(model_file) as model, readable(kwargs.get("rule_tsv")) as rules:
+        return initialize(self, model, *args, **(kwargs | {"rule_tsv": rules} if rules else kwargs))
 
 
 @patch("sentencepiece:SentencePieceTrainer._Train")

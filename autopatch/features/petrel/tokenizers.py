@@ -8,6 +8,12 @@ from autopatch.features.petrel.paths import Function, readable, writable
 from autopatch.storage.location import locate
 
 _MODELS = ("BPE", "WordPiece", "WordLevel")
+_CONSTRUCTED = {
+    "bert_wordpiece": "WordPiece",
+    "byte_level_bpe": "BPE",
+    "char_level_bpe": "BPE",
+    "sentencepiece_bpe": "BPE",
+}
 
 
 @patch("tokenizers:Tokenizer.from_file")
@@ -42,7 +48,11 @@ def train_tokenizer(train: Function, self: Any, /, files: Any, *args: Any, **kwa
         return train(self, [copies.enter_context(readable(each)) for each in files], *args, **kwargs)
 
 
-@patch(*(f"tokenizers.models:{model}{method}" for model in _MODELS for method in (".read_file",)))
+@patch(
+    *(f"tokenizers.models:{model}.{method}" for model in _MODELS for method in ("read_file", "from_file")),
+    # Not the classes under their own names, or no tokenizer could be pickled.
+    aliases=[f"tokenizers.implementations.{module}:{model}" for module, model in _CONSTRUCTED.items()],
+)
 def load_vocabulary(load: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Read remote `vocab.json`, `vocab.txt` and `merges.txt` files.
 

@@ -75,5 +75,6 @@ def test_every_slice_is_whole_from_a_cold_cache(petrel, stored):
                 with pytest.raises(SafetensorError):
                     file.get_tensor("nothing")
         with cold("pt") as file:
+            assert isinstance(file, safe_open) and not isinstance(whole, safe_open)
             assert file.metadata() == {"note": "hi"} and (file.get_tensors()["t3"].numpy() == whole).all()
     """)
