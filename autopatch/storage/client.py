@@ -18,7 +18,7 @@ from autopatch.base import log
 from autopatch.storage import config
 from autopatch.storage.config import Cluster
 from autopatch.storage.connections import Body, Response, pool_for
-from autopatch.storage.errors import BucketNotFoundError, CredentialsError, error
+from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, error
 from autopatch.storage.location import Location
 
 _LONGEST_KEY = 1024
@@ -92,7 +92,7 @@ def request(
             if isinstance(cause, RuntimeError) and "expired" not in str(cause):
                 raise
             config.forget(location)
-            failure: OSError = CredentialsError(errno.EACCES, f"cannot get credentials: {cause}", location.path)
+            failure = error(errno.EACCES, location, f"cannot get credentials: {cause}", BAD_CREDENTIALS)
         except (OSError, http.client.HTTPException) as cause:
             failure = _unreachable(cluster, location, cause)
         else:
@@ -142,7 +142,7 @@ def _xml(body: bytes) -> ElementTree.Element | None:
 
 def _check_names(location: Location) -> None:
     if location.bucket and not _BUCKET_NAME.fullmatch(location.bucket):
-        raise BucketNotFoundError(errno.ENOENT, f"{location.bucket!r} is not a bucket name", location.path)
+        raise error(errno.ENOENT, location, f"{location.bucket!r} is not a bucket name", NO_BUCKET)
     try:
         length = len(location.key.encode())
     except UnicodeEncodeError:
@@ -223,10 +223,10 @@ def _refused(cluster: Cluster, location: Location, refusal: _Refusal) -> OSError
     status, code, message, _ = refusal
     if code in ("NoSuchBucket", "InvalidBucketName"):
         reason = f"there is no bucket {location.bucket!r} at {cluster.endpoint}"
-        return BucketNotFoundError(errno.ENOENT, reason, location.path)
+        return error(errno.ENOENT, location, reason, NO_BUCKET)
     if code in _CREDENTIAL_CODES:  # the server's message may quote a key
         reason = f"{cluster.endpoint} rejects the credentials from {cluster.source} ({code})"
-        return CredentialsError(errno.EACCES, reason, location.path)
+        return error(errno.EACCES, location, reason, BAD_CREDENTIALS)
     number = _ERRNO_OF_CODE.get(code) or _ERRNO_OF_STATUS.get(status, errno.EIO)
     if number == errno.ENOENT and (code or not message):
         return error(number, location)

@@ -82,12 +82,14 @@ def supersede(location: Location) -> None:
             draft.abandon()
 
 
-def of_descriptor(descriptor: int) -> Draft | None:
+def of_descriptor(descriptor: int, *, readers_too: bool = False) -> Draft | None:
     """The draft that a descriptor writes to."""
     drafts = _drafts + _inherited
     inode = inode_of(descriptor) if drafts else None
     draft = next((draft for draft in drafts if draft.inode == inode and not draft.done), None)
-    return draft if draft and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY else None
+    if draft and not readers_too and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
+        return None
+    return draft
 
 
 def _start_tending() -> None:

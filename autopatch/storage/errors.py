@@ -6,22 +6,28 @@ import os
 from autopatch.base import log
 from autopatch.storage.location import Location
 
-
-class BucketNotFoundError(FileNotFoundError):
-    pass
-
-
-class CredentialsError(PermissionError):
-    """The server does not know the keys. A plain `PermissionError` refuses one action to a known user."""
+NO_BUCKET = "no bucket"
+BAD_CREDENTIALS = "bad credentials"  # any other EACCES refuses one action to a user whom the server knows
 
 
-def error(number: int, location: Location, reason: str = "") -> OSError:
-    return OSError(number, reason or os.strerror(number), location.path)
+def error(number: int, location: Location, reason: str = "", kind: str = "") -> OSError:
+    failure = OSError(number, reason or os.strerror(number), location.path)
+    vars(failure)["_kind"] = kind  # not a subclass: tracebacks and `type` are to show a disk's errors
+    return failure
+
+
+def kind_of(cause: OSError) -> str:
+    return getattr(cause, "_kind", "")
 
 
 def with_note(cause: OSError, note: str) -> OSError:
     """The same error, with more to say."""
     return type(cause)(cause.errno, f"{cause.strerror or cause}; {note}", cause.filename)
+
+
+def means_no_object(cause: OSError) -> bool:
+    """The bucket is there, and the key is not."""
+    return cause.errno == errno.ENOENT and kind_of(cause) != NO_BUCKET
 
 
 def means_absent(cause: OSError) -> bool:
@@ -31,7 +37,7 @@ def means_absent(cause: OSError) -> bool:
 
 def warn_of_missing_bucket(cause: OSError) -> None:
     """Where a caller turns the error into False or into no results."""
-    if isinstance(cause, BucketNotFoundError):
+    if kind_of(cause) == NO_BUCKET:
         log.warning(str(cause.strerror))
 
 

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from autopatch.storage import download, drafts, objects, tree, workspace
 from autopatch.storage.draft import Draft
-from autopatch.storage.errors import BucketNotFoundError, error, means_changed
+from autopatch.storage.errors import error, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
 from autopatch.storage.reader import Reader, descriptor_of
@@ -61,8 +61,7 @@ def _note_flush(raw: Any) -> None:
 
 
 def draft_under(file: object) -> Draft | None:
-    """The draft that one of our file objects writes to."""
-    file = file.buffer if isinstance(file, io.TextIOWrapper) else file
+    """The draft that one of our binary file objects writes to."""
     file = file.raw if isinstance(file, DraftWriter | DraftRandom) else file
     return file.draft if isinstance(file, DraftFile) and not file.closed else None
 
@@ -149,10 +148,9 @@ def find(location: Location) -> tuple[Object, bytes]:
     if location.key and not location.names_folder:
         try:
             return download.first_block(location)
-        except BucketNotFoundError:
-            raise
-        except FileNotFoundError:
-            pass
+        except OSError as cause:
+            if not means_no_object(cause):
+                raise
     tree.raise_not_a_file(location)
 
 

@@ -3,6 +3,7 @@
 import base64
 import errno
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -12,7 +13,7 @@ from xml.sax.saxutils import escape
 
 from autopatch.storage.client import parse_xml, request
 from autopatch.storage.connections import Body, Response
-from autopatch.storage.errors import BucketNotFoundError, error
+from autopatch.storage.errors import error, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.workers import for_each
 
@@ -21,6 +22,7 @@ SECOND = 10**9
 MTIME_HEADER = "x-amz-meta-mtime"
 _PAGE = 1000
 _DELETE_THREADS = 4
+_NOT_IN_XML = re.compile("[\0-\x1f\ufffe\uffff]")
 
 
 class Object(NamedTuple):
@@ -66,11 +68,9 @@ def md5_header(body: Body) -> dict[str, str]:
 def head(location: Location) -> Object | None:
     try:
         return described_by(request("HEAD", location), location)
-    except BucketNotFoundError:
-        raise
-    except FileNotFoundError:
-        return None
     except OSError as cause:
+        if means_no_object(cause):
+            return None
         if cause.errno != errno.ERANGE:
             raise
     # The HEAD was refused for stale credentials, and the GET that asked why found an empty object.
@@ -90,8 +90,8 @@ def pages(folder: Location, *, recursive: bool, page_size: int = _PAGE) -> Itera
     while True:
         try:
             root = parse_xml(request("GET", folder, query, on_bucket=True), folder)
-        except FileNotFoundError as cause:
-            if isinstance(cause, BucketNotFoundError):
+        except OSError as cause:
+            if not means_no_object(cause):
                 raise
             raise error(errno.EPROTO, folder, "the endpoint does not answer like an S3 server") from None
         decode = unquote_plus if root.findtext("EncodingType") == "url" else str
@@ -124,9 +124,8 @@ def delete(location: Location) -> None:
 
 def delete_many(locations: Sequence[Location]) -> None:
     """Objects of one bucket, a thousand to a request."""
-    # XML cannot carry control characters.
-    for_each(delete, [each for each in locations if min(each.key) < " "], _DELETE_THREADS)
-    plain = [each for each in locations if min(each.key) >= " "]
+    for_each(delete, [each for each in locations if _NOT_IN_XML.search(each.key)], _DELETE_THREADS)
+    plain = [each for each in locations if not _NOT_IN_XML.search(each.key)]
     for_each(_delete_batch, [plain[at : at + _PAGE] for at in range(0, len(plain), _PAGE)], _DELETE_THREADS)
 
 

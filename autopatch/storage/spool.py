@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 
 from autopatch.storage import config, download, workspace
-from autopatch.storage.errors import BucketNotFoundError, error, means_changed, with_note
+from autopatch.storage.errors import error, means_changed, means_no_object, with_note
 from autopatch.storage.location import Location, locate
 from autopatch.storage.upload import ABSENT, PART, Upload, kept_headers, writers_of
 
@@ -155,8 +155,8 @@ class Spool:
         present, first_block = None, b""
         try:
             present, first_block = download.first_block(self.location)
-        except FileNotFoundError as cause:
-            if isinstance(cause, BucketNotFoundError):
+        except OSError as cause:
+            if not means_no_object(cause):
                 raise
         writers = writers_of(present) if present else {}
         start = max(start, writers.pop(writer, 0))  # an earlier try may have worked after all

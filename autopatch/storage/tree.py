@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from autopatch.base import log
 from autopatch.storage import config, drafts, objects
-from autopatch.storage.errors import CredentialsError, error, means_absent, warn_of_missing_bucket
+from autopatch.storage.errors import BAD_CREDENTIALS, error, kind_of, means_absent, warn_of_missing_bucket
 from autopatch.storage.location import Location
 from autopatch.storage.objects import SECOND, Object
 
@@ -103,7 +103,7 @@ def if_allowed_to_list() -> Iterator[None]:
     try:
         yield
     except PermissionError as cause:
-        if isinstance(cause, CredentialsError):
+        if kind_of(cause) == BAD_CREDENTIALS:
             raise
 
 
@@ -124,6 +124,9 @@ def check_can_be_file(location: Location) -> None:
 def entries(folder: Location) -> Iterator[tuple[str, bool]]:
     """Each name in a folder, and whether it is a folder. Raises at once if there is no such folder."""
     if not folder.bucket:
+        # A run without autopatch leaves a local folder `s3:`. A walk of its parent must not go on into every bucket.
+        if not os.fsdecode(folder.path).endswith("://"):
+            raise error(errno.ENOTSUP, folder, "to list the buckets, write s3://")
         return ((name, True) for name in objects.bucket_names(folder))
     unsent = [draft.address[2] for draft in drafts.inside(folder)]
     pages = objects.pages(folder, recursive=False)

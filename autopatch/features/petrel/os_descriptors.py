@@ -1,22 +1,12 @@
 """The functions of `os` that begin and end the life of a descriptor."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from autopatch import storage
 from autopatch.base import shutdown
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, draft_of
 from autopatch.storage.location import is_local_entry, locate
-
-if TYPE_CHECKING:
-    from autopatch.storage.draft import Draft
-
-
-def draft_behind(file: Any) -> "Draft | None":
-    """For calls that take a descriptor or anything with a `fileno`, such as a `NamedTemporaryFile`."""
-    if "drafts" in vars(storage) and not isinstance(file, int) and hasattr(file, "fileno"):
-        file = file.fileno()
-    return draft_of(file)
 
 
 @patch("os:open")
@@ -48,7 +38,7 @@ def fsync(original: Function, /, fd: Any) -> Any:
 
     Why: after `fsync` the data must outlive this node.
     """
-    draft = draft_behind(fd)
+    draft = draft_of(fd)
     return draft.sync() if draft else original(fd)
 
 
@@ -58,7 +48,7 @@ def ftruncate(original: Function, /, fd: Any, length: Any) -> Any:
 
     Why: otherwise only the new end of such a file is on this node.
     """
-    if draft := draft_of(fd):
+    if type(fd) is int and (draft := draft_of(fd)):
         draft.before_truncating()
     return original(fd, length)
 

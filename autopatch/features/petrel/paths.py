@@ -27,13 +27,12 @@ def writable(path: Any) -> contextlib.AbstractContextManager[Any]:
     return storage.native.local_file(location) if location else contextlib.nullcontext(path)
 
 
-def draft_of(file: Any) -> "Draft | None":
-    """The remote file that a descriptor writes to. Free in a process that has opened none."""
+def draft_of(file: Any, *, readers_too: bool = False) -> "Draft | None":
+    """The remote file that a descriptor, or anything with a `fileno`, writes to. Free if none was ever opened."""
     if "drafts" not in vars(storage):
         return None
-    if isinstance(file, int):
-        return storage.drafts.of_descriptor(file)
-    return storage.files.draft_under(file)
+    descriptor = file.fileno() if hasattr(file, "fileno") else file
+    return storage.drafts.of_descriptor(descriptor, readers_too=readers_too) if type(descriptor) is int else None
 
 
 def unsupported(location: Location, what: str) -> OSError:

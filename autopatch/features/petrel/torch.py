@@ -6,7 +6,7 @@ import torch
 
 from autopatch import storage
 from autopatch.engine.patch import patch
-from autopatch.features.petrel.paths import Function, draft_of, readable, writable
+from autopatch.features.petrel.paths import Function, readable, writable
 from autopatch.storage.errors import error
 from autopatch.storage.location import locate
 
@@ -34,7 +34,7 @@ def torch_save(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -
     """
     if location := locate(f):
         return storage.native.save(location, lambda stream: save(obj, stream, *args, **kwargs))
-    if not isinstance(f, int) and (draft := draft_of(f)) and not draft.appends and f.tell() == 0:
+    if "files" in vars(storage) and (draft := storage.files.draft_under(f)) and not draft.appends and f.tell() == 0:
         with draft.all_or_nothing():
             return save(obj, f, *args, **kwargs)
     return save(obj, f, *args, **kwargs)

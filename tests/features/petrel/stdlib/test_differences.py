@@ -185,7 +185,6 @@ def test_fsync_uploads_whatever_stands_for_the_descriptor(run, bucket):
     assert sorted(map(bucket.get, bucket.keys())) == [b"file", b"number", b"wrapper"]
 
 
-@pytest.mark.xfail(strict=True, reason="the reader's lock meets the spool's own")
 def test_a_reader_can_lock_a_file_that_this_process_writes(run, bucket):
     code = """
         with open(f"{root}/file", "w"), open(f"{root}/file") as reader:
@@ -194,7 +193,6 @@ def test_a_reader_can_lock_a_file_that_this_process_writes(run, bucket):
     assert "a bucket has no locks" in play(run, bucket.url, code).stderr
 
 
-@pytest.mark.xfail(strict=True, reason="a batch delete puts characters in its XML that XML cannot carry")
 def test_rmtree_removes_names_that_xml_cannot_carry(run, bucket):
     for name in ("\ufffe", "\uffff", "plain"):
         bucket.put(f"run/{name}", b"")
@@ -202,6 +200,16 @@ def test_rmtree_removes_names_that_xml_cannot_carry(run, bucket):
     play(run, bucket.url, "shutil.rmtree(f'{root}/run')")
 
     assert bucket.keys() == []
+
+
+def test_a_walk_does_not_pass_through_a_stray_local_folder_into_the_buckets(run, bucket):
+    bucket.put("precious", b"")
+    (run.cwd / "s3:").mkdir()
+    code = f"""
+        assert [name for _, _, names in os.walk(".") for name in names] == []
+        assert {bucket.name!r} in os.listdir("s3://")
+    """
+    play(run, bucket.url, code)
 
 
 class OddKeys(BaseHTTPRequestHandler):
