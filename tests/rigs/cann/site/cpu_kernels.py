@@ -1,0 +1,58 @@
+"""A dispatch mode that computes the real torch_npu's tensors on the CPU. Stand-in CANN keeps them in host memory.
+
+Random numbers come from the CPU's generator, and the mode holds only in the thread that entered it and in autograd's.
+"""
+
+import ctypes
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+aten = torch.ops.aten
+_NEED_NO_KERNEL = (aten.empty, aten.empty_strided, aten.set_, aten.resize_, aten.record_stream)
+
+
+def _is_on_npu(value):
+    return isinstance(value, torch.Tensor) and value.device.type == "npu"
+
+
+def _host_view(tensor):
+    storage = tensor.untyped_storage()
+    if not storage.nbytes():
+        return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+    raw = torch.frombuffer((ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr()), dtype=torch.uint8)
+    view = torch.empty(0, dtype=tensor.dtype, device="cpu")
+    return view.set_(raw.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+class CpuKernels(TorchDispatchMode):
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        devices = [each.device for each in tree_leaves((args, kwargs)) if _is_on_npu(each)]
+        device = kwargs.get("device") or next(iter(devices), None)
+        is_ours = device is not None and (device.type == "npu" or (devices and device.type == "cpu"))
+        if not is_ours or op.is_view or op.overloadpacket in _NEED_NO_KERNEL:
+            return op(*args, **kwargs)
+        originals = {}
+
+        def to_host(value):
+            if isinstance(value, torch.device):
+                return torch.device("cpu")
+            if not isinstance(value, torch.Tensor):
+                return value
+            view = _host_view(value) if _is_on_npu(value) else value
+            originals[id(view)] = value
+            return view
+
+        def to_device(value):
+            if id(value) in originals:
+                return originals[id(value)]
+            if not isinstance(value, torch.Tensor) or device.type != "npu":
+                return value
+            result = torch.empty(value.shape, dtype=value.dtype, device=device)
+            _host_view(result).copy_(value)
+            return result
+
+        args, kwargs = tree_map(to_host, (args, kwargs))
+        return tree_map(to_device, op(*args, **kwargs))
