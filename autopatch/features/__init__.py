@@ -2,12 +2,13 @@
 
 Where several wrap one function, the lowest `order` is outermost:
 
-    50  petrel   hands the inner layers a local file
-    70  npu      reads that file
+    50  petrel    hands the inner layers a local file
+    70  npu, cpu  read that file
 """
 
 BUILT_IN = {
     "petrel": ("petrel",),
     "s3": ("petrel",),
     "npu": ("npu",),
+    "cpu": ("cpu",),
 }

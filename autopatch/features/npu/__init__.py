@@ -1,11 +1,15 @@
-"""Ascend checkpoints load on any machine, and torch imports whether or not torch_npu can."""
+"""CUDA code runs on Ascend, and Ascend checkpoints load on any machine."""
 
 from autopatch.engine.feature import Feature
+from autopatch.features import cuda
 
 FEATURE = Feature(
     "npu",
-    "Ascend checkpoints load on any machine, and a torch_npu without CANN does not break torch",
+    "CUDA code runs on Ascend, and Ascend checkpoints load on any machine",
     order=70,
-    before_import={"torch": [f"{__name__}.autoload"], "torch_npu": [f"{__name__}.torch_npu"]},
-    after_import={"torch": [f"{__name__}.torch"]},
+    before_import={
+        "torch": [f"{__name__}.autoload", f"{__name__}.environment"],
+        "torch_npu": [f"{__name__}.torch_npu", f"{__name__}.environment"],
+    },
+    after_import={**cuda.AFTER_IMPORT, "torch": [f"{__name__}.torch", *cuda.AFTER_IMPORT["torch"]]},
 )

@@ -4,11 +4,14 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from glob import glob
 from importlib.util import find_spec
 
 from autopatch.base import log
 from autopatch.engine import strict
+from autopatch.engine.registry import is_enabled
+from autopatch.engine.wrapper import unpatched
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
@@ -62,8 +65,20 @@ def is_installed() -> bool:
 
 def has_npu() -> bool:
     npu = getattr(sys.modules.get("torch"), "npu", None)
-    return npu is not None and not BACKEND.failure and bool(npu.is_available())
+    return npu is not None and not BACKEND.failure and bool(npu.is_initialized() or npu.is_available())
+
+
+@cache
+def has_gpu() -> bool:
+    """Counting devices goes through NVML, which neither starts CUDA nor spoils a later fork."""
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    return cuda is not None and bool(unpatched(cuda.device_count)())
 
 
 def _found_none(reason: str) -> None:
-    strict.problem(f"npu: found no NPU ({reason}); Ascend checkpoints load onto the CPU")
+    if has_gpu():
+        log.info(f"npu: found no NPU ({reason}); CUDA code runs on this machine's GPU")
+    elif is_enabled("cpu"):
+        log.notice(f"npu: found no NPU ({reason}); CUDA code runs on the CPU")
+    else:
+        strict.problem(f"npu: found no NPU ({reason}); Ascend checkpoints load onto the CPU")

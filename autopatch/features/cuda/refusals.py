@@ -1,0 +1,121 @@
+"""What cannot be translated raises an error that names the call and says what to do."""
+
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+from autopatch.base import log, settings
+from autopatch.engine import strict
+from autopatch.engine.patch import patch, setup
+from autopatch.features.cuda.target import Function, Untranslatable, stands_down, target
+
+_NO_EXTENSIONS = "CUDA kernels run on NVIDIA GPUs only; use the library's PyTorch fallback, or a port of the extension"
+_ADVICE = {
+    r"DT_DOUBLE|not implemented for '?(Double|ComplexDouble)": "the NPU has no float64 kernel for the call above; "
+    "convert its inputs with .float(), or do that step on the CPU with .cpu()",
+    r"libcudart|libc10_cuda|libtorch_cuda|libcuda\.so": f"the import above needs CUDA. {_NO_EXTENSIONS}",
+    r"from the 'CUDA' backend|not linked with support for cuda": "the call above names CUDA below Python, as TorchScript "
+    "and torch.ops do; pass it the device of a tensor, such as x.device",
+}
+
+
+@patch(
+    "torch.cuda.graphs:CUDAGraph.__new__",
+    "torch.cuda.graphs:graph.__init__",
+    "torch.cuda.graphs:make_graphed_callables",
+    "torch.cuda.graphs:graph_pool_handle",
+    aliases=["torch.cuda:make_graphed_callables", "torch.cuda:graph_pool_handle"],
+    unless=stands_down,
+)
+def refuse_cuda_graphs(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Refuse CUDA graphs.
+
+    Why: a graph that captured nothing would replay nothing, and the model would stop learning in silence.
+    """
+    if not target():
+        return original(*args, **kwargs)
+    advice = "CUDA graphs are not translated; run the step eagerly"
+    if target() == "npu":
+        advice += ", or port it to torch.npu.NPUGraph"
+    raise Untranslatable(f"torch.cuda.{original.__qualname__.partition('.')[0]}", advice)
+
+
+@patch(
+    "torch.utils.cpp_extension:CUDAExtension",
+    "torch.utils.cpp_extension:load",
+    "torch.utils.cpp_extension:load_inline",
+    unless=stands_down,
+)
+def refuse_cuda_extensions(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Refuse to build CUDA extensions. C++ ones are built as usual.
+
+    Why: the build would fail late, with an error about `CUDA_HOME`.
+    """
+    name = original.__name__
+    if name == "load_inline":
+        needs_cuda = args[2] if len(args) > 2 else kwargs.get("cuda_sources")
+    else:
+        sources = args[1] if len(args) > 1 else kwargs.get("sources", ())
+        sources = [sources] if isinstance(sources, str) else sources
+        needs_cuda = name == "CUDAExtension" or any(str(each).endswith((".cu", ".cuh")) for each in sources)
+    if target() and (needs_cuda or kwargs.get("with_cuda")):
+        raise Untranslatable(f"torch.utils.cpp_extension.{name}", _NO_EXTENSIONS)
+    return original(*args, **kwargs)
+
+
+@patch("torch.cuda:_lazy_init", unless=stands_down)
+def refuse_the_rest(original: Function, /) -> Any:
+    """Name the call that has reached CUDA itself.
+
+    Why: torch's "not compiled with CUDA enabled" would suggest that the feature is off.
+    """
+    if not target():
+        return original()
+    package = os.path.dirname(sys.modules["torch"].__file__ or "")
+    frames = [each for each in traceback.extract_stack() if not each.filename.startswith(package + os.sep)]
+    caller = next((each for each in reversed(frames) if "importlib_bootstrap" not in each.filename), frames[-1])
+    call = f"`{caller.line}`" if caller.line else "a call"
+    advice = "it needs CUDA itself; name the device as a tensor's, such as x.device, or guard the call"
+    raise Untranslatable(f"{call} ({caller.filename}:{caller.lineno})", advice)
+
+
+@patch("sys:excepthook", unless=stands_down)
+def advise_on_failure(show: Function, kind: Any, error: Any, trace: Any, /) -> Any:
+    """Say what to do when a program dies of a missing float64 kernel, or of CUDA named in native code.
+
+    Why: such errors come from operators and imports, which are not wrapped.
+    """
+    result = show(kind, error, trace)
+    for pattern, advice in _ADVICE.items():
+        if target() and re.search(pattern, str(error)) and (target() == "npu" or "NPU" not in advice):
+            log.error(advice)
+    return result
+
+
+@setup("torch", unless=stands_down)
+def report_vendor_switch() -> Iterator[None]:
+    """Warn if Huawei's own redirection is on as well.
+
+    Why: it rewrites the same calls, and paths and `torch.jit.script` too.
+    """
+    if settings.parse_switch(settings.text("TORCH_TRANSFER_TO_NPU")):
+        _warn_of_vendor("TORCH_TRANSFER_TO_NPU is set")
+    yield
+
+
+@setup("torch_npu.contrib.transfer_to_npu", unless=stands_down)
+def report_vendor_import() -> Iterator[None]:
+    """Warn if the program imports Huawei's own redirection.
+
+    Why: as for its variable.
+    """
+    if not settings.parse_switch(settings.text("TORCH_TRANSFER_TO_NPU")):
+        _warn_of_vendor("the program imports torch_npu.contrib.transfer_to_npu")
+    yield
+
+
+def _warn_of_vendor(cause: str) -> None:
+    strict.problem(f"Huawei's CUDA switch is on as well ({cause}); its faults apply until you take it out")
