@@ -82,16 +82,18 @@ def test_strict_fails_a_program_that_swallows_the_exit_and_keeps_its_buffers(run
     assert (run.cwd / "log.txt").read_text() == "kept"
 
 
-def test_strict_in_a_thread_stops_the_main_thread(run, toys):
+@pytest.mark.parametrize("on_interrupt", ["default_int_handler", "SIG_IGN"])
+def test_strict_in_a_thread_stops_the_main_thread(run, toys, on_interrupt):
     toys.tagger("bad", "toy:gone")
     code = """
-        import threading, time
+        import signal, sys, threading, time
+        signal.signal(signal.SIGINT, getattr(signal, sys.argv[1]))
         threading.Thread(target=__import__, args=["toy"]).start()
         for _ in range(3000):
             time.sleep(0.01)
         print("went on")
     """
-    result = run(code, features="bad", env=STRICT, check=False)
+    result = run(code, on_interrupt, features="bad", env=STRICT, check=False)
     assert result.returncode != 0 and result.stdout == ""
 
 
