@@ -9,7 +9,13 @@ static __thread int current_device = -1;
 
 int aclrtGetDeviceCount(unsigned *count) {
     const char *devices = getenv("STUB_DEVICES");
+    const char *visible = getenv("ASCEND_RT_VISIBLE_DEVICES");
     *count = devices ? atoi(devices) : 0;
+    if (visible) {
+        unsigned listed = *visible != 0;
+        for (; *visible; visible++) listed += *visible == ',';
+        if (listed < *count) *count = listed;
+    }
     return OK;
 }
 int aclrtSetDevice(int device) { current_device = device; return OK; }
@@ -34,6 +40,7 @@ int aclrtCreateStreamWithConfig(void **stream) { return new_handle(stream); }
 int aclrtCreateEventWithFlag(void **event) { return new_handle(event); }
 int aclrtCreateEventExWithFlag(void **event) { return new_handle(event); }
 int aclrtQueryEventStatus(void *event, int *is_complete) { *is_complete = 1; return OK; }
+int aclrtEventElapsedTime(float *milliseconds) { *milliseconds = 0; return OK; }
 
 size_t aclGetCompileoptSize(void) { return sizeof "disable"; }
 int aclGetCompileopt(int option, char *value) { strcpy(value, "disable"); return OK; }

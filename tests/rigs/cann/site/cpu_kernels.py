@@ -1,9 +1,10 @@
 """A dispatch mode that computes the real torch_npu's tensors on the CPU. Stand-in CANN keeps them in host memory.
 
-Random numbers come from the CPU's generator, and the mode holds only in the thread that entered it and in autograd's.
+The mode holds only in the thread that entered it and in autograd's.
 """
 
 import ctypes
+from contextlib import contextmanager, nullcontext
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -26,7 +27,24 @@ def _host_view(tensor):
     return view.set_(raw.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
+@contextmanager
+def _drawing_from(generator):
+    """The CPU's kernels draw from the CPU's generator, which stands in for one step of the device's."""
+    saved, offset = torch.get_rng_state(), generator.get_offset()
+    generator.set_offset(offset + 4)
+    torch.default_generator.manual_seed(hash((generator.initial_seed(), offset)))
+    try:
+        yield
+    finally:
+        torch.set_rng_state(saved)
+
+
 class CpuKernels(TorchDispatchMode):
+    @classmethod
+    def ignore_compile_internals(cls):
+        """Or torch.compile would skip every frame."""
+        return True
+
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs = kwargs or {}
         devices = [each.device for each in tree_leaves((args, kwargs)) if _is_on_npu(each)]
@@ -55,4 +73,11 @@ class CpuKernels(TorchDispatchMode):
             return result
 
         args, kwargs = tree_map(to_host, (args, kwargs))
-        return tree_map(to_device, op(*args, **kwargs))
+        randomness = nullcontext()
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            torch.npu.init()
+            default = torch.npu.default_generators[torch.npu.current_device() if device.index is None else device.index]
+            randomness = _drawing_from(kwargs.get("generator") or default)
+            kwargs = {name: None if name == "generator" else value for name, value in kwargs.items()}
+        with randomness:
+            return tree_map(to_device, op(*args, **kwargs))

@@ -13,6 +13,7 @@ def init():
 
 
 _lazy_init = init
+_initialized = True  # activation checkpointing saves the RNG state only if it finds this
 
 
 def is_initialized():

@@ -1,3 +1,4 @@
+import os
 from types import SimpleNamespace
 
 import torch
@@ -16,11 +17,12 @@ def index_of(device):
 
 
 def is_available():
-    return True
+    return device_count() > 0
 
 
 def device_count():
-    return 2
+    visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES", "0,1")
+    return len({"0", "1"}.intersection(visible.split(",")))
 
 
 def current_device():

@@ -2,7 +2,7 @@ import torch
 
 from simulated_npu.npu.devices import device_count, index_of
 
-default_generators = tuple(torch.ops.simulated_npu.default_generator(index) for index in range(device_count()))
+default_generators = tuple(torch.ops.simulated_npu.default_generator(index) for index in (0, 1))
 
 
 def _generator(device=None):
@@ -14,7 +14,7 @@ def get_rng_state(device="npu"):
 
 
 def get_rng_state_all():
-    return [each.get_state() for each in default_generators]
+    return [get_rng_state(index) for index in range(device_count())]
 
 
 def set_rng_state(new_state, device="npu"):
