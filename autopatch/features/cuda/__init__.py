@@ -4,9 +4,15 @@ _ON_TORCH = ("tensors", "legacy_types", "runtime", "amp", "tools", "refusals")
 
 # torch_npu replaces some of torch's functions, so if it is imported later they are wrapped again.
 _MODULES = {
-    "torch": (*_ON_TORCH, "distributed", "parallel"),
-    "torch_npu": _ON_TORCH,
+    "torch": (*_ON_TORCH, "distributed", "parallel", "checkpoints"),
+    "torch_npu": (*_ON_TORCH, "vendor_load"),
     "torch._dynamo": ("dynamo",),
+    "safetensors": ("libraries.safetensors",),
+    "accelerate": ("libraries.accelerate",),
+    "transformers.integrations.accelerate": ("libraries.transformers",),
+    "transformers.pipelines.base": ("libraries.transformers_pipelines",),
+    "transformers.training_args": ("libraries.transformers_trainer",),
+    "deepspeed.accelerator.real_accelerator": ("libraries.deepspeed",),
 }
 
 AFTER_IMPORT = {library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()}

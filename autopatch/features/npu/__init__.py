@@ -11,5 +11,8 @@ FEATURE = Feature(
         "torch": [f"{__name__}.autoload", f"{__name__}.environment"],
         "torch_npu": [f"{__name__}.torch_npu", f"{__name__}.environment"],
     },
-    after_import={**cuda.AFTER_IMPORT, "torch": [f"{__name__}.torch", *cuda.AFTER_IMPORT["torch"]]},
+    after_import={
+        **cuda.AFTER_IMPORT,
+        **{library: [f"{__name__}.torch", *cuda.AFTER_IMPORT[library]] for library in ("torch", "torch_npu")},
+    },
 )

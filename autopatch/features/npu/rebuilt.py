@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import torch
 
 from autopatch.engine.importlib_bootstrap import hide_from_warnings
+from autopatch.features.npu.saved_devices import DEVICE_CLASS
 
 _REBUILD = "torch_npu.utils.storage._rebuild_npu_tensor"
 _FORMAT = "torch_npu.npu._format.Format"
@@ -43,12 +44,20 @@ def with_stand_ins(allowed: dict[str, Any]) -> dict[str, Any]:
     return {"builtins.getattr": _format_by_name, _FORMAT: _FORMAT_STAND_IN, **allowed, _REBUILD: _rebuild_tensor}
 
 
+def with_device_class(allowed: dict[str, Any]) -> dict[str, Any]:
+    """What `weights_only=True` admits by default, with a `torch.device` that reads saved NPUs."""
+    return allowed if _load.get() is None else allowed | {"torch.device": DEVICE_CLASS}
+
+
 def _rebuild_tensor(
     storage: Any, offset: int, size: Any, stride: Any, requires_grad: bool, hooks: Any, npu_format: object
 ) -> Any:
-    if storage._untyped_storage.device.type == "cpu" and (location := _destination()):
+    data, location = storage._untyped_storage, _destination()
+    if location and getattr(data, "_fake_device", None) == "cpu":
+        data._fake_device = "npu:0"  # torch applies `map_location` to it
+    elif location and data.device.type == "cpu":
         # Swapped in place, because the legacy format reads the data into this object after unpickling.
-        storage._untyped_storage = torch.serialization.default_restore_location(storage._untyped_storage, location)
+        storage._untyped_storage = torch.serialization.default_restore_location(data, location)
     return torch._utils._rebuild_tensor_v2(storage, offset, size, stride, requires_grad, hooks)
 
 
@@ -99,7 +108,8 @@ class _PickleModule:
             def find_class(self, module: str, name: str) -> Any:
                 path = f"{module}.{name}"
                 if path not in (_REBUILD, _FORMAT):
-                    return super().find_class(module, name)
+                    found = super().find_class(module, name)
+                    return DEVICE_CLASS if found is torch.device else found
                 try:
                     found = super().find_class(module, name)
                 except ImportError:

@@ -1,13 +1,14 @@
-"""Patches under `torch.load`, and not on it: torch_npu replaces that function, and both settle `weights_only` there."""
+"""What `npu` does to torch besides translating: the report of a missing NPU, and checkpoints for other machines."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from autopatch.base import log
+import torch
+
 from autopatch.engine.patch import patch, setup
-from autopatch.features.npu import rebuilt
+from autopatch.features.cuda.target import Function
 from autopatch.features.npu.backend import BACKEND
-from autopatch.features.npu.placement import landing_place
+from autopatch.features.npu.saved_devices import PortablePickleModule
 
 
 @setup("torch")
@@ -22,45 +23,39 @@ def report_missing_npu() -> Iterator[None]:
     BACKEND.reports = False
 
 
-@patch("torch.serialization:default_restore_location")
-def load_onto_present_device(restore: Callable[..., Any], storage: Any, location: Any) -> Any:
-    """Load storages meant for a missing CUDA GPU onto the NPU, and those meant for a missing NPU onto the CPU.
+def _portable(pickle_module: Any) -> Any:
+    return PortablePickleModule(pickle_module) if hasattr(torch, "npu") else pickle_module
 
-    Why: torch refuses a checkpoint from another kind of machine unless the program passes `map_location`.
+
+@patch("torch.serialization:_save")
+def save_portable_zip(save: Function, obj: Any, zip_file: Any, pickle_module: Any, *args: Any, **kwargs: Any) -> Any:
+    """Write `torch.device` objects that name an NPU in a form that stock torch can read.
+
+    Why: one of them among the saved arguments makes the whole checkpoint unreadable without torch_npu.
     """
-    if isinstance(location, str) and (place := landing_place(location)) != location:
-        log.debug(f"npu: a storage meant for {location} lands on {place}")
-        location = place
-    return restore(storage, location)
+    return save(obj, zip_file, _portable(pickle_module), *args, **kwargs)
 
 
-@patch("torch.serialization:_load", aliases=["torch_npu.utils.serialization:_load"])
-def load_rebuilt_zip(
-    load: Callable[..., Any], zip_file: Any, map_location: Any, pickle_module: Any, *args: Any, **kwargs: Any
-) -> Any:
-    """Read the checkpoints of torch_npu 2.7.1 and 2.8.0.
+@patch("torch.serialization:_legacy_save")
+def save_portable_legacy(save: Function, obj: Any, f: Any, pickle_module: Any, *args: Any, **kwargs: Any) -> Any:
+    """Do the same for checkpoints that are not zip files.
 
-    Why: they call functions of torch_npu to rebuild each tensor, so stock torch cannot load them with any arguments.
+    Why: `_use_new_zipfile_serialization=False` has a writer of its own.
     """
-    with rebuilt.loading(map_location, pickle_module) as module:
-        return load(zip_file, map_location, module, *args, **kwargs)
+    return save(obj, f, _portable(pickle_module), *args, **kwargs)
 
 
-@patch("torch.serialization:_legacy_load", aliases=["torch_npu.utils.serialization:_legacy_load"])
-def load_rebuilt_legacy(load: Callable[..., Any], f: Any, map_location: Any, pickle_module: Any, **kwargs: Any) -> Any:
-    """Read the checkpoints of torch_npu 2.7.1 and 2.8.0 that are not zip files.
+@patch("torch:UntypedStorage._write_file")
+def save_legacy_in_plain_format(write: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Bring an NPU storage to the plain memory format before it goes into a checkpoint that is no zip file.
 
-    Why: `_use_new_zipfile_serialization=False` has a reader of its own.
+    Why: that writer copies raw bytes, so a private format such as FRACTAL_NZ would load as shuffled numbers.
     """
-    with rebuilt.loading(map_location, pickle_module) as module:
-        return load(f, map_location, module, **kwargs)
-
-
-@patch("torch._weights_only_unpickler:_get_user_allowed_globals", requires="torch>=2.4")
-def admit_rebuilt_weights(get_allowed: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """Let `weights_only=True` read the checkpoints of torch_npu 2.7.1 and 2.8.0, through three harmless stand-ins.
-
-    Why: they name two globals of torch_npu, and `getattr`. With `add_safe_globals`, the stand-ins would clash with the
-    program's own entries and vanish at `clear_safe_globals`.
-    """
-    return rebuilt.with_stand_ins(get_allowed())
+    if self.device.type != "npu":
+        return write(self, *args, **kwargs)
+    plain = self.cpu()
+    if plain.nbytes() < self.nbytes():  # the pickle has already promised the padded size
+        padded = torch.UntypedStorage(self.nbytes(), device="cpu").fill_(0)
+        padded[: plain.nbytes()].copy_(plain)
+        plain = padded
+    return write(plain, *args, **kwargs)

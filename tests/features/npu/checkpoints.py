@@ -14,7 +14,7 @@ REBUILT = [DATA / f"rebuilt_{form}.pt" for form in ("enum", "getattr", "int")]
 ASCEND = [TAGGED, *REBUILT]
 
 
-def _on_host(tensor):
+def on_host(tensor):
     """Copies whole storages, because the stand-in CANN has no kernel to gather a view."""
     storage = tensor.untyped_storage().cpu()
     return torch.empty(0, dtype=tensor.dtype).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
@@ -33,7 +33,7 @@ def check(path, device="cpu", **options):
         assert (type(got), got.dtype, got.shape) == (type(want), want.dtype, want.shape), case
         assert got.requires_grad == want.requires_grad, case
         assert str(got.device).startswith(device), (got.device, case)
-        assert device == "meta" or torch.equal(_on_host(got), want), case
+        assert device == "meta" or torch.equal(on_host(got), want), case
     if path.name == TAGGED.name and device != "meta":
         assert loaded["w"].data_ptr() == loaded["tied"].data_ptr()
     return loaded

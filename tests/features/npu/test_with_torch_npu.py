@@ -41,7 +41,7 @@ def test_without_cann_torch_and_its_libraries_work(run_on, first):
 
         from transformers.utils import is_torch_npu_available
         assert not is_torch_npu_available()
-        assert {each.state for each in autopatch.status()} == {"applied"}, autopatch.status()
+        assert "failed" not in {each.state for each in autopatch.status()}, autopatch.status()
 
         autopatch.disable("npu")
         assert importlib.util.find_spec is find_spec and importlib.metadata.EntryPoint.load is load

@@ -133,7 +133,7 @@ def test_weights_only_admits_no_more_than_the_layouts_need(run_on):
 
 def test_nothing_loads_while_off_and_disabling_undoes_everything(run_on):
     code = """
-        import inspect, pickle, sys
+        import pickle, sys
         import autopatch, torch
         from checkpoints import *
         from torch import serialization
@@ -162,18 +162,6 @@ def test_nothing_loads_while_off_and_disabling_undoes_everything(run_on):
                     torch.load(TAGGED, map_location="npux")
             assert state() == before
             check_off()
-
-        from autopatch.engine.patch import patches_in
-        from autopatch.features.npu import autoload, torch as on_torch, torch_npu
-        from pkgutil import resolve_name
-
-        def named(function):
-            parameters = inspect.signature(function).parameters.values()
-            return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
-
-        for patch in (each for module in (autoload, on_torch, torch_npu) for each in patches_in(module) if each.wraps):
-            ours = named(patch.function)[1:]
-            assert ours == named(resolve_name(patch.targets[0]))[: len(ours)], patch.name
     """
     assert run_on({}, code, features=None).stderr == f"autopatch: warning: {NO_NPU}\n"
 

@@ -1,0 +1,30 @@
+"""safetensors may be imported without torch, or before it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from autopatch.engine.patch import patch
+
+_USERS = ("safetensors.torch", "transformers.modeling_utils", "accelerate.utils.modeling", "peft.utils.save_and_load")
+
+
+@patch("safetensors:safe_open", aliases=[f"{module}:safe_open" for module in _USERS])
+def open_onto_present_device(
+    safe_open: Callable[..., Any], /, filename: Any, framework: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """Place the tensors of `safe_open`, `load_file` and `load_model` as those of `torch.load` are placed.
+
+    Why: its `device` is parsed in native code, and a bare index means CUDA there.
+    """
+    if framework in ("pt", "torch", "pytorch"):
+        if args:
+            args = (_place(args[0]), *args[1:])
+        elif "device" in kwargs:
+            kwargs["device"] = _place(kwargs["device"])
+    return safe_open(filename, framework, *args, **kwargs)
+
+
+def _place(device: Any) -> Any:
+    from autopatch.features.npu.placement import landing_place
+
+    return landing_place(f"cuda:{device}" if type(device) is int and device >= 0 else device)

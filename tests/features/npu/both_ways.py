@@ -1,0 +1,94 @@
+"""Parts of programs that load CUDA-style onto `device`, or save from it. They know nothing of autopatch."""
+
+import argparse
+import collections
+import io
+import zipfile
+
+import safetensors.torch
+import torch
+from checkpoints import ASCEND, CUDA, TAGGED, as_legacy, check, on_host, raises
+from torch._subclasses import FakeTensorMode
+
+Pair = collections.namedtuple("Pair", "first second")
+FORMATS = {"zip.pt": True, "legacy.pt": False}
+
+
+def load_with_cuda_map_locations(second):
+    """`second` is where `cuda:1` is."""
+    kind = second.partition(":")[0]
+    for path in [*ASCEND, CUDA]:
+        for file in (path, as_legacy(path)):
+            for weights_only in (True, False):
+                check(file, kind, weights_only=weights_only)
+                for place in ("cuda:1", torch.device("cuda", 1), {"cuda:0": "cuda:1"}, lambda s, _: s.cuda(1)):
+                    check(file, second, weights_only=weights_only, map_location=place)
+                check(file, "cpu", weights_only=weights_only, map_location={"cuda:0": "cpu", "cuda:1": "cpu"})
+        with FakeTensorMode():
+            assert {each.device.type for each in torch.load(path).values()} == {kind}, path
+    assert check(TAGGED, kind, map_location={"cuda:0": "meta", "npu:0": "cuda:0"})
+
+
+def load_safetensors(second):
+    model = torch.nn.Linear(2, 2)
+    safetensors.torch.save_model(model, "cuda.safetensors")
+    for device in ("cuda:1", 1, "npu:1"):
+        with safetensors.safe_open("cuda.safetensors", "pt", device) as file:
+            found = [file.get_tensor("bias"), safetensors.torch.load_file("cuda.safetensors", device)["bias"]]
+        for each in found:
+            assert str(each.device) == second and torch.equal(on_host(each), model.bias), device
+    other = torch.nn.Linear(2, 2)
+    safetensors.torch.load_model(other, "cuda.safetensors", device="cuda")
+    assert torch.equal(other.weight, model.weight)
+
+
+def _scripted():
+    """A module, its TorchScript archive, and that archive as if it were saved from `cuda:1`."""
+    saved, retagged = io.BytesIO(), io.BytesIO()
+    model = torch.nn.Linear(2, 2)
+    torch.jit.save(torch.jit.script(model), saved)
+    with zipfile.ZipFile(saved) as old, zipfile.ZipFile(retagged, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name.endswith("/data.pkl"):
+                content = content.replace(b"\x03\0\0\0cpu", b"\x06\0\0\0cuda:1")
+            new.writestr(name, content)
+    return model, saved.getvalue(), retagged.getvalue()
+
+
+def load_torchscript(second):
+    model, from_cpu, from_gpu = _scripted()
+    for content, place, device in ((from_cpu, None, "cpu"), (from_cpu, "cuda:1", second), (from_gpu, None, second)):
+        with open("cuda.jit", "wb") as file:
+            file.write(content)
+        for source in ("cuda.jit", io.BytesIO(content)):
+            bias = torch.jit.load(source, map_location=place).bias
+            assert str(bias.device) == device and torch.equal(on_host(bias), model.bias), (place, device)
+    with raises(ValueError, "does not exist"):
+        torch.jit.load("missing.jit")
+
+
+def save_from_cuda(folder):
+    """The folder's name has "cuda" in it, and so have strings in the checkpoint."""
+    w = torch.arange(6.0).view(2, 3).to("cuda:1")
+    devices = [w.device, torch.device(w.device.type), torch.device("cuda"), torch.device("cuda", 1)]
+    weights = {"cuda:0": [w, (w, {"p": torch.nn.Parameter(w)})], "devices": devices, "name": "cuda:1"}
+    objects = argparse.Namespace(model=torch.nn.Linear(2, 2).cuda(1), pair=Pair(w, w.device), kind=torch.device)
+    for name, is_zip in FORMATS.items():
+        torch.save(weights, f"{folder}/{name}", _use_new_zipfile_serialization=is_zip)
+        torch.save(objects, f"{folder}/objects_{name}", _use_new_zipfile_serialization=is_zip)
+
+
+def load_saved(folder, tensors_on, device_objects, **options):
+    for name in FORMATS:
+        for weights_only in (True, False):
+            loaded = torch.load(f"{folder}/{name}", weights_only=weights_only, **options)
+            w, (tied, inner) = loaded["cuda:0"]
+            assert str(w.device) == tensors_on and on_host(w).tolist() == [[0, 1, 2], [3, 4, 5]], (name, w.device)
+            assert w.data_ptr() == tied.data_ptr() == inner["p"].data_ptr() and type(inner["p"]) is torch.nn.Parameter
+            assert loaded["devices"] == [*map(torch.device, [*device_objects, "cuda", "cuda:1"])], loaded["devices"]
+            assert loaded["name"] == "cuda:1"
+        objects = torch.load(f"{folder}/objects_{name}", weights_only=False, **options)
+        assert {str(objects.model.weight.device), str(objects.pair.first.device)} == {tensors_on}, name
+        assert objects.pair.second == torch.device(device_objects[0])
+        assert objects.kind == torch.device and isinstance(objects.pair.second, objects.kind)
