@@ -6,6 +6,7 @@ import torch
 
 from autopatch.base import log
 from autopatch.engine.patch import patch
+from autopatch.engine.wrapper import unpatched
 from autopatch.features.cuda.target import Function, is_cuda, is_fooled, stands_down, target, translate_type
 
 _NEEDS = "torch>=2.4"  # where the functions take a device type
@@ -55,7 +56,7 @@ def autocast_state(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         return original(*args, **kwargs)
     name = original.__name__.replace("_gpu", "")
     if name == "get_autocast_dtype" and not torch.is_autocast_enabled(target()):
-        return torch.get_autocast_dtype("cuda")
+        return unpatched(torch.get_autocast_dtype)("cuda")
     values = [each for each in (*args, *kwargs.values()) if not isinstance(each, str)]
     return getattr(torch, name)(target(), *values)
 

@@ -13,7 +13,7 @@ _WITHOUT_SCHEMA = (
     ),
     *("torch.nested:nested_tensor", "torch.nested:as_nested_tensor"),
 )
-_PATCHED_APART = ("as_tensor", "to", "Generator")
+_PATCHED_APART = ("to", "Generator")
 
 
 def locations() -> list[str]:

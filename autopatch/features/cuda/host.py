@@ -119,7 +119,7 @@ class Stream:
         set_stream(self._previous)
 
 
-class StreamContext:
+class stream:
     def __init__(self, stream: Stream | None) -> None:
         self.stream = stream
 
@@ -132,7 +132,6 @@ class StreamContext:
 
 
 _DEFAULT_STREAM = Stream()
-stream = StreamContext
 
 
 def default_stream(device: Any = None) -> Stream:
@@ -227,7 +226,7 @@ def memory_stats(device: Any = None) -> dict[str, int]:
 
 
 def memory_summary(device: Any = None, abbreviated: bool = False) -> str:
-    return f"This process holds {memory_allocated() >> 20} MiB of RAM, and held {max_memory_allocated() >> 20} MiB at most."
+    return f"This process holds {memory_allocated() >> 20} MiB of RAM; its peak is {max_memory_allocated() >> 20} MiB."
 
 
 def set_per_process_memory_fraction(fraction: float, device: Any = None) -> None:

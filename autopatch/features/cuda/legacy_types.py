@@ -32,7 +32,7 @@ def _stand_in_for(original: Any) -> type:
         return isinstance(value, torch.Tensor) and (value.dtype, value.device.type) == (original.dtype, target())
 
     attributes = {name: getattr(original, name) for name in ("dtype", "layout", "is_cuda", "is_sparse")}
-    return stand_in(original.__name__, (), make, recognizes, **attributes)
+    return stand_in(f"torch.cuda.{original.__name__}", object, make, recognizes, **attributes)
 
 
 @setup("torch", unless=stands_down)
@@ -41,7 +41,7 @@ def tensor_types() -> Iterator[None]:
 
     Why: older code makes all its tensors with them.
     """
-    yield from replacing({f"{kind}Tensor": _stand_in_for for kind in _KINDS})
+    yield from replacing(torch.cuda, {f"{kind}Tensor": _stand_in_for for kind in _KINDS})
 
 
 @patch("torch:Tensor.type", unless=stands_down)
@@ -51,7 +51,8 @@ def tensor_type(original: Function, self: Any, /, dtype: Any = None, non_blockin
     Why: `x.type(torch.cuda.FloatTensor)` moves a tensor, and programs compare the name.
     """
     if (wanted := _dtype_of(dtype)) is not None:
-        return self.to(wanted).cuda(self.device if self.device.type == target() else None, non_blocking, **kwargs)
+        index = self.device.index if self.device.type == target() else None
+        return self.to(torch.device("cuda", index), wanted, non_blocking, **kwargs)
     result = original(self, dtype, non_blocking, **kwargs)
     return result.replace(".npu.", ".cuda.") if dtype is None and ".npu." in result and is_fooled() else result
 

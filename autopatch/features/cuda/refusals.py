@@ -13,12 +13,12 @@ from autopatch.engine.patch import patch, setup
 from autopatch.features.cuda.target import Function, Untranslatable, stands_down, target
 
 _NO_EXTENSIONS = "CUDA kernels run on NVIDIA GPUs only; use the library's PyTorch fallback, or a port of the extension"
+_NO_FLOAT64 = "the NPU has no float64 kernel for the call above; use .float() on its inputs, or .cpu() for that step"
+_BELOW_PYTHON = "the call above names CUDA below Python, as TorchScript does; pass it a tensor's device, as in x.device"
 _ADVICE = {
-    r"DT_DOUBLE|not implemented for '?(Double|ComplexDouble)": "the NPU has no float64 kernel for the call above; "
-    "convert its inputs with .float(), or do that step on the CPU with .cpu()",
+    r"DT_DOUBLE": _NO_FLOAT64,
     r"libcudart|libc10_cuda|libtorch_cuda|libcuda\.so": f"the import above needs CUDA. {_NO_EXTENSIONS}",
-    r"from the 'CUDA' backend|not linked with support for cuda": "the call above names CUDA below Python, as TorchScript "
-    "and torch.ops do; pass it the device of a tensor, such as x.device",
+    r"from the 'CUDA' backend|not linked with support for cuda": _BELOW_PYTHON,
 }
 
 
@@ -90,8 +90,8 @@ def advise_on_failure(show: Function, kind: Any, error: Any, trace: Any, /) -> A
     """
     result = show(kind, error, trace)
     for pattern, advice in _ADVICE.items():
-        if target() and re.search(pattern, str(error)) and (target() == "npu" or "NPU" not in advice):
-            log.error(advice)
+        if re.search(pattern, str(error)):
+            log.warning(advice)
     return result
 
 

@@ -89,6 +89,28 @@ def cuda_functions(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     return _call(original.__name__, *args, **kwargs) if target() else original(*args, **kwargs)
 
 
+@patch("torch.cuda:_exchange_device", aliases=["torch.cuda:_maybe_exchange_device"], unless=stands_down)
+def exchange_device(original: Function, /, device: Any) -> Any:
+    """Switch the target's current device.
+
+    Why: this is what torch.compile makes of `with torch.cuda.device(...)`.
+    """
+    if not target() or device < 0:
+        return original(device)
+    previous = _call("current_device")
+    _call("set_device", device)
+    return previous
+
+
+@patch("torch.accelerator:synchronize", unless=stands_down)
+def synchronize_accelerator(original: Function, device: Any = None, /) -> Any:
+    """Wait for the target when a CUDA device is named.
+
+    Why: this is what torch.compile makes of `torch.cuda.synchronize`.
+    """
+    return _call("synchronize", device) if target() and is_cuda(device) else original(device)
+
+
 @patch("torch.cuda:get_device_capability", unless=stands_down)
 def capability(original: Function, /, device: Any = None) -> Any:
     """Report the oldest compute capability with the target's dtypes: 8.0, or 7.0 without bfloat16.
@@ -135,14 +157,14 @@ def _class_on_target(original: type) -> type:
         kind = getattr(torch.npu if target() == "npu" else host, name, None)
         return isinstance(value, (original, kind) if isinstance(kind, type) else original)
 
-    return stand_in(name, (original,), make, recognizes)
+    return stand_in(f"torch.cuda.{name}", original, make, recognizes)
 
 
 def _device_of(original: type) -> type:
     def make(obj: Any) -> Any:
         return torch.cuda.device(obj.device if obj.device.type == target() else -1) if target() else original(obj)
 
-    return stand_in("device_of", (original,), make, lambda value: isinstance(value, original))
+    return stand_in("torch.cuda.device_of", original, make, lambda value: isinstance(value, original))
 
 
 class _DefaultGenerators(Sequence[Any]):
@@ -165,8 +187,8 @@ def cuda_classes() -> Iterator[None]:
 
     Why: without CUDA they cannot be made.
     """
-    classes = dict.fromkeys(("Stream", "Event", "StreamContext", "device"), _class_on_target)
-    yield from replacing({**classes, "device_of": _device_of, "default_generators": _DefaultGenerators})
+    classes = dict.fromkeys(("Stream", "Event", "device"), _class_on_target)
+    yield from replacing(torch.cuda, {**classes, "device_of": _device_of, "default_generators": _DefaultGenerators})
 
 
 @patch("torch.random:fork_rng", unless=stands_down)

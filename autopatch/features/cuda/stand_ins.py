@@ -1,13 +1,15 @@
-"""Classes that take the place of those in `torch.cuda`, and make the target's objects."""
+"""Classes that take the place of torch's, and make the target's objects.
+
+They are real classes, unlike the engine's wrappers: programs derive classes and metaclasses from them.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
-import torch
-
-_users: Counter[str] = Counter()  # `npu` and `cpu` may both be on
-_originals: dict[str, Any] = {}
+_users: Counter[tuple[ModuleType, str]] = Counter()  # `npu` and `cpu` may both be on
+_originals: dict[tuple[ModuleType, str], Any] = {}
 
 
 class _StandIn(type):
@@ -22,21 +24,24 @@ class _StandIn(type):
 
 
 def stand_in(
-    name: str, bases: tuple[type, ...], make: Callable[..., Any], recognizes: Callable[[Any], bool], **attributes: Any
+    path: str, base: type, make: Callable[..., Any], recognizes: Callable[[Any], bool], **attributes: Any
 ) -> type:
-    members = {"__module__": "torch.cuda", "make": staticmethod(make), "recognizes": staticmethod(recognizes)}
-    return _StandIn(name, bases, members | attributes)
+    """A subclass of `base` whose calls go to `make`, and whose instances include what `recognizes` accepts."""
+    module, _, name = path.rpartition(".")
+    metaclass = type("StandIn", (_StandIn, type(base)), {})
+    members = {"__module__": module, "make": staticmethod(make), "recognizes": staticmethod(recognizes)}
+    return metaclass(name, (base,), members | attributes)  # type: ignore[no-any-return]
 
 
-def replacing(makers: Mapping[str, Callable[[Any], Any]]) -> Iterator[None]:
-    """A `setup` that replaces attributes of `torch.cuda`. Each maker is given the original."""
+def replacing(module: ModuleType, makers: Mapping[str, Callable[[Any], Any]]) -> Iterator[None]:
+    """A `setup` that replaces attributes of a module. Each maker is given the original."""
     for name, make in makers.items():
-        if not _users[name]:
-            _originals[name] = getattr(torch.cuda, name)
-            setattr(torch.cuda, name, make(_originals[name]))
-        _users[name] += 1
+        if not _users[module, name]:
+            _originals[module, name] = getattr(module, name)
+            setattr(module, name, make(_originals[module, name]))
+        _users[module, name] += 1
     yield
     for name in makers:
-        _users[name] -= 1
-        if not _users[name]:
-            setattr(torch.cuda, name, _originals.pop(name))
+        _users[module, name] -= 1
+        if not _users[module, name]:
+            setattr(module, name, _originals.pop((module, name)))

@@ -61,7 +61,9 @@ def translate(device: Any) -> Any:
     return name if isinstance(device, str) else torch.device(name)
 
 
-def translated(args: tuple[Any, ...], kwargs: dict[str, Any], position: int) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def translated(
+    args: tuple[Any, ...], kwargs: dict[str, Any], position: int = 0
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The arguments of a call whose device is at `position`, or else named `device`."""
     if len(args) > position:
         return (*args[:position], translate(args[position]), *args[position + 1 :]), kwargs

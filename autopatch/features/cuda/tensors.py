@@ -3,12 +3,14 @@
 torch.compile and tensor subclasses may call a wrapper twice, so each of these leaves translated arguments as they are.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import patch, setup
 from autopatch.features.cuda import factories
+from autopatch.features.cuda.stand_ins import replacing, stand_in
 from autopatch.features.cuda.target import Function, is_cuda, is_fooled, stands_down, target, translate, translated
 
 _PINNED = "_autopatch_pinned"
@@ -27,16 +29,6 @@ def factory(make: Function, /, *args: Any, **kwargs: Any) -> Any:
     return make(*args, **kwargs)
 
 
-@patch("torch:as_tensor", unless=stands_down)
-def as_tensor(make: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Translate the device of `as_tensor`.
-
-    Why: it is the one factory that takes a device by position.
-    """
-    args, kwargs = translated(args, kwargs, 2)
-    return make(*args, **kwargs)
-
-
 @patch("torch:Tensor.to", unless=stands_down)
 def tensor_to(to: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the device of `Tensor.to`.
@@ -45,18 +37,37 @@ def tensor_to(to: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     """
     if not is_cuda(args[0] if args else kwargs.get("device")):
         return to(self, *args, **kwargs)
-    args, kwargs = translated(args, kwargs, 0)
+    args, kwargs = translated(args, kwargs)
+    if self.device.type == "npu" and any(each is torch.float64 for each in (*args, kwargs.get("dtype"))):
+        self = self if self.dtype is torch.float64 else self.cpu()  # on the device, torch_npu casts to float32 instead
     return to(self, *args, **kwargs)
 
 
-@patch("torch._C._nn:_parse_to", "torch:Generator", unless=stands_down)
-def device_first(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Translate the device of `Module.to` and of `Generator`.
+@patch("torch._C._nn:_parse_to", unless=stands_down)
+def module_to(parse: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Translate the device of `Module.to`.
 
-    Why: both read it in native code.
+    Why: it reads the device before it moves any tensor, and torch_npu prepares weights by what it read.
     """
-    args, kwargs = translated(args, kwargs, 0)
-    return original(*args, **kwargs)
+    args, kwargs = translated(args, kwargs)
+    return parse(*args, **kwargs)
+
+
+@setup("torch", unless=stands_down)
+def generator() -> Iterator[None]:
+    """Translate the device of `torch.Generator`.
+
+    Why: it is a native class that reads the device itself.
+    """
+
+    def translating(original: type) -> type:
+        def make(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = translated(args, kwargs)
+            return original(*args, **kwargs)
+
+        return stand_in("torch.Generator", original, make, lambda value: isinstance(value, original))
+
+    yield from replacing(torch, {"Generator": translating})
 
 
 @patch("torch:Tensor.cuda", unless=stands_down)
@@ -141,7 +152,7 @@ def pin_memory(pin: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     """
     if target() == "cpu":
         return self if self.is_pinned() else _pinned(self.clone())
-    args, kwargs = translated(args, kwargs, 0)
+    args, kwargs = translated(args, kwargs)
     return pin(self, *args, **kwargs)
 
 
@@ -153,7 +164,7 @@ def is_pinned(ask: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     """
     if target() == "cpu":
         return self.layout == torch.strided and hasattr(self.untyped_storage(), _PINNED)
-    args, kwargs = translated(args, kwargs, 0)
+    args, kwargs = translated(args, kwargs)
     return ask(self, *args, **kwargs)
 
 

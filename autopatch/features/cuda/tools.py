@@ -1,6 +1,7 @@
 """The profiler and TorchScript."""
 
 import contextlib
+import ctypes
 import threading
 from typing import Any
 
@@ -27,12 +28,21 @@ def profiler(initialize: Function, self: Any, /, **kwargs: Any) -> Any:
     activities = list(activities)
     if ProfilerActivity.CUDA in activities:
         wanted = [ProfilerActivity.CPU]
-        if target() == "npu" and ProfilerActivity.PrivateUse1 in supported_activities():
+        if target() == "npu" and _can_trace_npu():
             wanted.append(ProfilerActivity.PrivateUse1)
         elif target() == "npu":
             log.warning("npu: torch.profiler records the host's side only; torch_npu.profiler times the NPU's kernels")
         activities = wanted + [each for each in activities if each not in (*wanted, ProfilerActivity.CUDA)]
     return initialize(self, **kwargs | {"activities": activities})
+
+
+def _can_trace_npu() -> bool:
+    """torch_npu offers the activity whether or not CANN's tracing library is there, and then fails at the end."""
+    try:
+        ctypes.CDLL("libmspti.so")
+    except OSError:
+        return False
+    return ProfilerActivity.PrivateUse1 in supported_activities()
 
 
 @patch("torch.cuda.nvtx:range_push", "torch.cuda.nvtx:range_pop", "torch.cuda.nvtx:mark", unless=stands_down)

@@ -21,6 +21,9 @@ FEATURE = Feature(
     "petrel",
     "s3://, cluster:s3:// and petrel:// locations work wherever a path does",
     order=50,
-    after_import={library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()},
+    after_import={
+        **{library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()},
+        "torch._dynamo.trace_rules": ["autopatch.features.compiler"],
+    },
     check_settings=_check_settings,
 )
