@@ -32,6 +32,7 @@ def accelerate_cpu_ranks(
     self.device = translate(self.device)
     if target() == "cpu" and not cpu and int(os.environ.get("LOCAL_RANK", -1)) != -1:
         cpu, backend = True, backend or "gloo"
+        self.device = self.device or torch.device("cpu")  # it would pick cpu:0, onto which torch.load cannot resume
     return prepare(self, cpu, sagemaker_dp, backend)
 
 

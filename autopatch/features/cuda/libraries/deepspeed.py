@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 from autopatch.engine.patch import setup
 from autopatch.features.cuda.target import stands_down, target
+from autopatch.features.npu.backend import is_installed
 
 _CHOICE = "DS_ACCELERATOR"
 
@@ -15,7 +16,8 @@ def deepspeed_accelerator() -> Iterator[None]:
     device or no device.
     """
     before, kind = os.environ.get(_CHOICE), target()
-    if not kind or before not in (None, "cuda"):
+    # DeepSpeed knows the NPU only through torch_npu.
+    if not kind or (kind == "npu" and not is_installed()) or before not in (None, "cuda"):
         yield
         return
     os.environ[_CHOICE] = kind

@@ -1,0 +1,69 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.rigs import cann
+from tests.rigs.npu_device import with_simulated_npu
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is built for Linux only")]
+
+PROGRAMS = Path(__file__).with_name("programs")
+
+
+def with_path(env, folder):
+    return env | {"PYTHONPATH": f"{folder}{os.pathsep}{env.get('PYTHONPATH', '')}".rstrip(os.pathsep)}
+
+
+def test_transformers_and_accelerate_on_the_cpu(run):
+    code = """
+        import autopatch
+        from hugging_face import *
+
+        parts = [(device_maps, "cpu", "cpu"), (pipelines, "cpu"), (mixed_precision, "cpu")]
+        for part, *places in parts:
+            part(*places)
+        autopatch.disable()
+        for part, *places in parts:
+            try:
+                part(*places)
+            except (AssertionError, RuntimeError, ValueError) as error:
+                print("off:", error)
+    """
+    done = run(code, features="cpu", env=with_path({"AUTOPATCH_STRICT": 1}, PROGRAMS))
+    assert done.stdout.count("off: Torch not compiled with CUDA") == 2 and "off: --tf32 requires" in done.stdout
+
+
+def test_transformers_and_accelerate_on_the_simulated_npu(run):
+    # transformers imports this before it asks `torch.npu`.
+    (run.folder / "torch_npu.py").write_text("npu_fusion_attention = None")
+    env = with_path(with_simulated_npu(), run.folder) | {"AUTOPATCH_STRICT": 1}
+    run(PROGRAMS / "hugging_face.py", "npu:0", "npu:1", features="npu", env=env)
+
+
+def test_trainer_and_deepspeed_on_two_cpu_ranks(run):
+    done = run(PROGRAMS / "launched.py", features="cpu", env={"DS_ACCELERATOR": "cuda", "AUTOPATCH_STRICT": 1})
+    assert done.stdout.count("autopatch cannot run accelerate's FSDP plug-in on the CPU") == 2
+
+
+def test_accelerate_and_deepspeed_pick_hccl_with_the_real_wheel(run):
+    code = """
+        import hccl, os, torch
+        import deepspeed
+        from accelerate import PartialState
+
+        os.environ["ASCEND_HOME_PATH"] = "."  # DeepSpeed needs it set
+        deepspeed.init_distributed("nccl", init_method=f"file://{os.path.abspath('rendezvous')}", rank=0, world_size=1)
+        assert deepspeed.get_accelerator().device_name(1) == "npu:1" and hccl.started == [1]
+        state = PartialState(backend="nccl")
+        assert (state.backend, state.distributed_type, str(state.device)) == ("hccl", "MULTI_NPU", "npu:1")
+        assert (torch.distributed.get_backend_config(), torch.distributed.get_backend()) == ("npu:hccl", "nccl")
+    """
+    launcher = {"RANK": 0, "LOCAL_RANK": 1, "WORLD_SIZE": 1, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": 0}
+    run(code, features="npu", env=with_path(cann.with_cann(2), PROGRAMS) | launcher | {"DS_ACCELERATOR": "cuda"})
+
+
+def test_deepspeed_takes_the_cpu_where_torch_npu_sees_no_device(run):
+    code = "import deepspeed; print(deepspeed.get_accelerator().communication_backend_name())"
+    assert run(code, features="npu,cpu", env=cann.with_cann(0)).stdout.splitlines()[-1] == "gloo"
