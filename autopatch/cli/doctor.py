@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from autopatch.base import settings
-from autopatch.cli import startup
+from autopatch.cli import device, startup
 from autopatch.cli.findings import Finding, as_json, as_text, problems_in
 from autopatch.engine import boot, catalog, versions
 
@@ -20,14 +20,25 @@ from autopatch.engine import boot, catalog, versions
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("location", metavar="LOCATION", nargs="?", help="also try to list, write and read here")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
+    parser.add_argument("--device", action="store_true", help="run CUDA code on this machine and check the results")
+    parser.add_argument(
+        "--timeout", type=_seconds, default=60.0, metavar="SECONDS", help="for each check of --device (default: 60)"
+    )
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) <= 86400:
+        raise argparse.ArgumentTypeError("must be more than 0 and at most a day")
+    return float(text)
 
 
 def main(arguments: argparse.Namespace) -> int:
     asked = catalog.split([settings.text("AUTOPATCH")])
     names = asked or catalog.feature_names()
     selection = catalog.select(names)
-    findings = [*_installation(), *_settings(asked, selection), *_patches(names)]
-    if arguments.location or "petrel" in selection.features:
+    findings = [*_installation(), *_settings(asked, selection)]
+    findings += device.self_test(asked, arguments.timeout) if arguments.device else _patches(names)
+    if arguments.location or ("petrel" in selection.features and not arguments.device):
         findings += _storage(arguments.location, "petrel" in selection.features)
     print(as_json(findings) if arguments.json else as_text(findings))
     return 1 if problems_in(findings) else 0

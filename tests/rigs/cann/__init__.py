@@ -51,7 +51,7 @@ def _build(package, folder):
     succeed, empty = folder / "succeed.c", folder / "empty.c"
     succeed.write_text("".join(f"__attribute__((weak)) long {name}() {{ return 0; }}\n" for name in sorted(names)))
     empty.touch()
-    for library in ("ascendcl", "acl_op_compiler"):
+    for library in ("ascendcl", "acl_op_compiler", "ascend_hal"):
         call("cc", "-shared", "-fPIC", succeed, _RUNTIME, "-o", folder / f"lib{library}.so")
     for library in ("hccl", "acl_tdt_channel", "ge_runner", "graph", "opapi"):
         call("cc", "-shared", "-fPIC", empty, "-o", folder / f"lib{library}.so")

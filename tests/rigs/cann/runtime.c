@@ -7,10 +7,13 @@ enum { OK = 0, NO_CONTEXT = 107002, INTERNAL_ERROR = 500000 };
 
 static __thread int current_device = -1;
 
-int aclrtGetDeviceCount(unsigned *count) {
+static int installed_devices(void) {
     const char *devices = getenv("STUB_DEVICES");
+    return devices ? atoi(devices) : 0;
+}
+int aclrtGetDeviceCount(unsigned *count) {
     const char *visible = getenv("ASCEND_RT_VISIBLE_DEVICES");
-    *count = devices ? atoi(devices) : 0;
+    *count = installed_devices();
     if (visible) {
         unsigned listed = *visible != 0;
         for (; *visible; visible++) listed += *visible == ',';
@@ -18,6 +21,7 @@ int aclrtGetDeviceCount(unsigned *count) {
     }
     return OK;
 }
+int drvGetDevNum(int *count) { *count = installed_devices(); return OK; }
 int aclrtSetDevice(int device) { current_device = device; return OK; }
 int aclrtGetDevice(int *device) {
     if (current_device < 0) return NO_CONTEXT;
