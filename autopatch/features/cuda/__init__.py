@@ -4,7 +4,7 @@ _ON_TORCH = ("tensors", "legacy_types", "runtime", "amp", "tools", "refusals")
 
 # torch_npu replaces some of torch's functions, so if it is imported later they are wrapped again.
 _MODULES = {
-    "torch": (*_ON_TORCH, "distributed", "parallel", "checkpoints"),
+    "torch": (*_ON_TORCH, "distributed", "collectives", "parallel", "fsdp", "checkpoints"),
     "torch_npu": (*_ON_TORCH, "vendor_load"),
     "torch._dynamo": ("dynamo",),
     "safetensors": ("libraries.safetensors",),

@@ -1,16 +1,25 @@
-"""Process groups, collectives and device meshes."""
+"""Process groups and device meshes."""
 
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import patch, setup
 from autopatch.features.cuda import backends
 from autopatch.features.cuda.arguments import Arguments
-from autopatch.features.cuda.target import Function, is_cuda, is_fooled, stands_down, target, translate, translate_type
+from autopatch.features.cuda.target import (
+    Function,
+    Untranslatable,
+    is_cuda,
+    is_fooled,
+    stands_down,
+    target,
+    translate_type,
+)
 
 _C10D = "torch.distributed.distributed_c10d"
-_OBJECT_COLLECTIVES = ("broadcast_object_list", "send_object_list", "recv_object_list")
 
 
 def _copies_of(name: str) -> list[str]:
@@ -78,32 +87,17 @@ def report_backend(is_backend_available: Function, /, backend: Any) -> Any:
     return is_backend_available(backends.translate_backend(backend) if is_fooled() else backend)
 
 
-@patch(f"{_C10D}:barrier", aliases=["torch.distributed:barrier"], unless=stands_down)
-def barrier_without_devices(barrier: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Leave out `device_ids` on the CPU.
+@patch(f"{_C10D}:split_group", aliases=_copies_of("split_group"), requires="torch>=2.5", unless=stands_down)
+def split_group(split: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Translate the backend of `split_group`, and refuse the call on the CPU.
 
-    Why: a CUDA build of torch would run the barrier on that GPU.
+    Why: only a group that is bound to an accelerator can be split, and torch's error there blames the program.
     """
-    if target() != "cpu":
-        return barrier(*args, **kwargs)
-    call = Arguments(barrier, args, kwargs)
-    call["device_ids"] = None
-    return barrier(*call.args, **call.kwargs)
-
-
-@patch(
-    *(f"{_C10D}:{name}" for name in _OBJECT_COLLECTIVES),
-    aliases=[f"torch.distributed:{name}" for name in _OBJECT_COLLECTIVES],
-    unless=stands_down,
-)
-def send_objects_through_target(collective: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Translate the `device` of the collectives that send Python objects.
-
-    Why: the pickled bytes pass through a tensor on it.
-    """
-    call = Arguments(collective, args, kwargs)
-    call["device"] = translate(call["device"])
-    return collective(*call.args, **call.kwargs)
+    if target() == "cpu" and is_fooled():
+        raise Untranslatable("torch.distributed.split_group", "Gloo groups cannot be split; use new_group")
+    call = Arguments(split, args, kwargs)
+    call["backend"] = backends.translate_backend(call["backend"])
+    return split(*call.args, **call.kwargs)
 
 
 @patch("torch.distributed.device_mesh:DeviceMesh.__init__", unless=stands_down)
@@ -113,3 +107,19 @@ def device_mesh(init: Function, self: Any, /, device_type: Any, *args: Any, **kw
     Why: DTensor, tensor parallelism and `fully_shard` take their device from the mesh.
     """
     init(self, translate_type(device_type), *args, **kwargs)
+
+
+@setup("torch._dynamo", unless=stands_down)
+def backend_questions_outside_graphs() -> Iterator[None]:
+    """Make torch.compile leave questions about the backend to Python.
+
+    Why: it would read torch's own functions and not their patches, and so take another branch.
+    """
+    left_out = sys.modules["torch._dynamo.trace_rules"]._disallowed_callable_ids
+    names = ("get_backend", "is_nccl_available", "is_backend_available") if torch.distributed.is_available() else ()
+    functions = [getattr(torch.distributed, name) for name in names]
+    for function in functions:
+        left_out.add(id(function))
+    yield
+    for function in functions:
+        left_out.remove(id(function))

@@ -1,4 +1,4 @@
-"""The modules that train on several ranks: DDP, SyncBatchNorm and FSDP."""
+"""DistributedDataParallel and SyncBatchNorm."""
 
 from typing import Any
 
@@ -48,16 +48,3 @@ def sync_batch_norm(forward: Function, self: Any, /, input: Any) -> Any:
     if self.training and is_distributed and input.device.type == "cpu" and target() == "cpu":
         return normalise_over_ranks(self, input)
     return forward(self, input)
-
-
-@patch("torch.distributed.fsdp.fully_sharded_data_parallel:FullyShardedDataParallel.__init__", unless=stands_down)
-def fsdp(init: Function, /, *args: Any, **kwargs: Any) -> None:
-    """Translate the `device_id` of FullyShardedDataParallel.
-
-    Why: it takes its streams from that device's module, and runs on the CPU only when told to.
-    """
-    call = Arguments(init, args, kwargs)
-    if call["device_id"] is None and target() == "cpu":
-        call["device_id"] = torch.device("cpu")
-    call["device_id"] = translate(call["device_id"])
-    init(*call.args, **call.kwargs)

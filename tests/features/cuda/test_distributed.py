@@ -85,6 +85,7 @@ assert not dist.is_nccl_available() and "NCCL built in" in refusal("nccl")
 def test_two_cpu_ranks_that_ask_for_nccl_train_as_one_process_does(run):
     done = run(PROGRAMS / "two_ranks.py", "on", features="cpu", env={"AUTOPATCH_STRICT": 1})
     assert "autopatch:" not in done.stderr
+    assert done.stdout.count("autopatch cannot run torch.distributed.split_group on the CPU") == 2
     off = run(PROGRAMS / "two_ranks.py", "off", check=False)
     assert off.returncode == 1 and "does not match the current compilation's accelerator" in off.stderr
 

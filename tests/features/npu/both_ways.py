@@ -42,22 +42,28 @@ def load_safetensors(second):
     assert torch.equal(other.weight, model.weight)
 
 
-def _scripted():
-    """A module, its TorchScript archive, and that archive as if it were saved from `cuda:1`."""
+def _scripted(model, old_tag=b"", new_tag=b""):
+    """A TorchScript archive, with another device written into it."""
     saved, retagged = io.BytesIO(), io.BytesIO()
-    model = torch.nn.Linear(2, 2)
     torch.jit.save(torch.jit.script(model), saved)
     with zipfile.ZipFile(saved) as old, zipfile.ZipFile(retagged, "w") as new:
         for name in old.namelist():
             content = old.read(name)
-            if name.endswith("/data.pkl"):
-                content = content.replace(b"\x03\0\0\0cpu", b"\x06\0\0\0cuda:1")
+            if old_tag and name.endswith("/data.pkl"):
+                content = content.replace(*(len(tag).to_bytes(4, "little") + tag for tag in (old_tag, new_tag)))
             new.writestr(name, content)
-    return model, saved.getvalue(), retagged.getvalue()
+    return retagged.getvalue()
+
+
+def scripted_on_two_devices():
+    model = torch.nn.Linear(2, 2)
+    model.bias = torch.nn.Parameter(torch.empty(2, device="meta"))
+    return _scripted(model, b"meta", b"cuda:1")
 
 
 def load_torchscript(second):
-    model, from_cpu, from_gpu = _scripted()
+    model = torch.nn.Linear(2, 2)
+    from_cpu, from_gpu = _scripted(model), _scripted(model, b"cpu", b"cuda:1")
     for content, place, device in ((from_cpu, None, "cpu"), (from_cpu, "cuda:1", second), (from_gpu, None, second)):
         with open("cuda.jit", "wb") as file:
             file.write(content)

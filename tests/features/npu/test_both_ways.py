@@ -12,6 +12,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is buil
 
 def test_cuda_style_loading_onto_the_cpu(run_on):
     code = r"""
+        from safetensors import safe_open  # before torch
         import autopatch, pickle
         from both_ways import *
         from checkpoints import holding
@@ -19,6 +20,7 @@ def test_cuda_style_loading_onto_the_cpu(run_on):
         parts = (load_with_cuda_map_locations, load_safetensors, load_torchscript)
         for part in parts:
             part("cpu")
+        assert safe_open("cuda.safetensors", "pt", device="cuda").get_tensor("bias").device.type == "cpu"
         npu_0 = b"ctorch\ndevice\nX\x03\0\0\0npuK\0\x86R"  # as torch_npu writes it with no autopatch
         for weights_only in (True, False):
             assert torch.load(holding(npu_0), weights_only=weights_only) == torch.device("cpu")
@@ -51,6 +53,8 @@ def test_checkpoints_go_to_the_npu_and_back(run_on, bucket, machine, first):
 
         for part in (load_with_cuda_map_locations, load_safetensors, load_torchscript):
             part("npu:1")
+        with raises(RuntimeError, "torch.jit.load on the NPU: its tensors are on cpu, cuda:1; pass map_location"):
+            torch.jit.load(io.BytesIO(scripted_on_two_devices()))
         os.mkdir("cuda_run")
         for folder in ("cuda_run", sys.argv[2]):
             save_from_cuda(folder)
@@ -101,15 +105,14 @@ def test_the_rules_of_weights_only_and_private_formats_with_the_real_wheel(run_o
 
         # Stand-in CANN has no kernel to convert the format, so this one gives known numbers.
         plain = torch.arange(6).half()
-        convert, torch.UntypedStorage.cpu = torch.UntypedStorage.cpu, lambda self: plain.untyped_storage()
+        torch.UntypedStorage.cpu = lambda self: plain.untyped_storage()
 
         def saved(is_zip):
             torch.save(tiled, "tiled.pt", _use_new_zipfile_serialization=is_zip)
             return torch.load("tiled.pt", map_location="cpu").flatten()
 
         assert torch.equal(saved(True), plain) and torch.equal(saved(False), plain)
-        torch.UntypedStorage.cpu = convert
-        with raises(RuntimeError, ""):  # it is asked for, and no raw bytes are written instead
-            saved(False)
+        autopatch.disable("npu")
+        assert torch.equal(saved(True), plain) and not torch.equal(saved(False), plain)
     """
     run_on(cann.with_cann(2), code)

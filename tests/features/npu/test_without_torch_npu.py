@@ -175,6 +175,7 @@ def test_no_npu_is_fatal_when_strict(run_on):
 def test_a_program_without_torch_pays_for_nothing(run_on):
     done = run_on({}, "import sys; print(*sys.modules)")
     modules = done.stdout.split()
-    assert [name for name in modules if name.startswith("autopatch.features.")] == ["autopatch.features.npu"]
+    ours = {name for name in modules if name.startswith("autopatch.features.")}
+    assert ours == {"autopatch.features.cuda", "autopatch.features.npu"}
     assert not {"torch", "wrapt"} & set(modules)
     assert done.stderr == ""

@@ -8,7 +8,7 @@ import torch
 import torch.distributed as dist
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
-from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
+from torch.distributed.fsdp import CPUOffload, FullStateDictConfig, FullyShardedDataParallel, StateDictType, fully_shard
 from torch.distributed.tensor import Shard, distribute_tensor
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
@@ -16,6 +16,8 @@ from torch.testing import assert_close
 
 def groups_and_collectives(rank, device):
     assert dist.get_backend() == dist.Backend.NCCL
+    compiled = torch.compile(lambda x: x + (dist.get_backend() == "nccl") + dist.is_nccl_available(), backend="eager")
+    assert compiled(torch.zeros(1)).item() == 2
     assert dist.get_backend(dist.new_group()) == "nccl"
     assert dist.get_backend(dist.new_group(backend="gloo")) == "gloo"
     alone = dist.new_group([0], None, dist.Backend.NCCL, device_id=device)
@@ -32,6 +34,15 @@ def groups_and_collectives(rank, device):
     assert torch.cat(parts).tolist() == [0, 1]
     dist.reduce_scatter(parts[0], [torch.ones(1, device=device)] * 2)
     assert parts[0].item() == 2
+
+    stacked, part = torch.empty(2, 3, device=device), torch.empty(3, device=device)
+    dist.all_gather_into_tensor(stacked, torch.full([3], float(rank), device=device))
+    dist.reduce_scatter_tensor(part, input=stacked)
+    assert stacked[:, 0].tolist() == [0, 1] and part.tolist() == [2 * rank] * 3
+    try:
+        dist.split_group(split_ranks=[[0], [1]])
+    except RuntimeError as error:
+        print(error, flush=True)
 
     objects = [{"from": rank}]
     dist.broadcast_object_list(objects, 1, None, device)
@@ -63,7 +74,8 @@ def sharding(rank, device):
     assert distribute_tensor(torch.arange(4.0).cuda(), mesh, [Shard(0)]).to_local().tolist() == [2 * rank, 2 * rank + 1]
     for shard in (
         lambda model: FullyShardedDataParallel(model, device_id=torch.cuda.current_device()),
-        lambda model: FullyShardedDataParallel(model.to(device), use_orig_params=True),
+        lambda model: FullyShardedDataParallel(model.to(device), use_orig_params=True, sync_module_states=True),
+        lambda model: FullyShardedDataParallel(model, device_id=device, cpu_offload=CPUOffload(True)),
         lambda model: fully_shard(model.to(device), mesh=mesh),
         lambda model: fully_shard(model.to(device)),
     ):
@@ -75,6 +87,9 @@ def sharding(rank, device):
                 optimizer.zero_grad()
                 model(inputs).square().mean().backward()
                 optimizer.step()
+        if isinstance(sharded, FullyShardedDataParallel):
+            sharded.set_state_dict_type(sharded, StateDictType.FULL_STATE_DICT, FullStateDictConfig(True, True))
+            assert_close(sharded.state_dict(), {} if rank else whole.state_dict())
         assert_close(sharded(batch), whole(batch))
 
 
