@@ -1,0 +1,146 @@
+"""Run the idioms of tests/idioms every way, and write docs/cuda-idioms.md. Usage: python -m scripts.cuda_idioms
+
+With --why it also prints the traceback of each that failed.
+"""
+
+import argparse
+import ast
+import json
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.rigs.cann import CPU_KERNELS, with_cann
+from tests.rigs.npu_device import with_simulated_npu
+from tests.rigs.runner import Runner
+from tests.rigs.tools import TORCH_VERSION
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs" / "cuda-idioms.md"
+SOURCES = ROOT / "tests" / "idioms"
+MODULES = ("faults", "tensors", "runtime", "training", "checkpoints", "libraries")
+VENDOR, WHEEL, SIMULATED, CPU = "Vendor's switch", "`npu`", "`npu`, simulated", "`cpu`"
+VERDICTS = {"right": "right", "wrong": "**wrong**", "refused": "refused", "untested": "untested"}
+NATIVE_SPELLING = {
+    "CUDA_VISIBLE_DEVICES": "ASCEND_RT_VISIBLE_DEVICES",
+    "cuda": "npu",
+    "CUDAGraph": "NPUGraph",
+    "kinds.CUDA": "kinds.PrivateUse1",
+    "nccl": "hccl",
+}
+
+HEADER = f"""# CUDA idioms
+
+The same small programs under `npu`, under `cpu`, and under Huawei's `TORCH_TRANSFER_TO_NPU=1`, with torch and torch_npu
+{TORCH_VERSION}. Each is ordinary CUDA code from `tests/idioms/` that checks its own result against what CUDA is
+documented to give. `python -m scripts.cuda_idioms` runs them and writes this page; `--why` prints each failure.
+
+Nothing here ran on an NPU or a GPU. The first two columns use the real torch_npu wheel on stand-in CANN libraries, with
+the CPU computing its operators. The third uses a simulated device on stock torch. Neither shows anything about Ascend's
+kernels, HCCL, the order of streams or speed.
+
+| Verdict | Meaning |
+|---|---|
+| right | The idiom's checks pass |
+| **wrong** | It raises, crashes or gives another result. [npu.md](npu.md) explains the limits of `npu` and `cpu`. |
+| refused | autopatch raises an error that names the call and says what to do |
+| untested | Written for the NPU, with nothing redirected, it raises the same kind of error on that rig |
+
+An untested idiom is beyond the rig or beyond torch_npu itself, and is held against nobody. The vendor's switch maps
+CUDA graphs to torch_npu's own, which the rig cannot run. The known faults were chosen because the switch has them, so
+they weigh on its totals; they do not depend on the rig, and are always judged."""
+
+
+class Outcome(NamedTuple):
+    verdict: str
+    error: str  # the name of the exception's class
+    why: str
+
+
+Outcomes = dict[str, Outcome]
+
+
+def sections() -> dict[str, dict[str, str]]:
+    """For each heading, the names of its idioms and their titles."""
+    found = {}
+    for module in MODULES:
+        tree = ast.parse((SOURCES / f"{module}.py").read_text(encoding="utf-8"))
+        idioms = [each for each in tree.body if isinstance(each, ast.FunctionDef) and not each.name.startswith("_")]
+        found[ast.get_docstring(tree)] = {f"{module}.{each.name}": ast.get_docstring(each) for each in idioms}
+    return found
+
+
+def all_names() -> list[str]:
+    return [name for idioms in sections().values() for name in idioms]
+
+
+def run_idioms(names: list[str], target: str, env: dict, features: str | None = None, native: bool = False) -> Outcomes:
+    with tempfile.TemporaryDirectory() as folder:
+        run = Runner(folder)
+        for source in SOURCES.glob("*.py"):
+            text = source.read_text(encoding="utf-8")
+            if native and source.stem in MODULES:
+                for old, new in NATIVE_SPELLING.items():
+                    text = text.replace(old, new)
+            (run.cwd / source.name).write_text(text, encoding="utf-8")
+        env = env | {"IDIOMS_TARGET": target, "IDIOMS_CHECKPOINTS": ROOT / "tests" / "data" / "npu_checkpoints"}
+        run(run.cwd / "run.py", "report.json", *names, features=features, env=env, timeout=550)
+        return {name: Outcome(*row) for name, row in json.loads((run.cwd / "report.json").read_text()).items()}
+
+
+def _excuse_the_rig(rig: dict, *columns: Outcomes) -> None:
+    """A failure says nothing about a redirection if the idiom fails in the same way where it needs none."""
+    failed = {name for column in columns for name, outcome in column.items() if outcome.verdict == "wrong"}
+    suspects = sorted(name for name in failed if not name.startswith("faults."))
+    for name, control in run_idioms(suspects, "npu", rig, native=True).items():
+        for column in columns:
+            if column[name].verdict == "wrong" and column[name].error == control.error:
+                column[name] = column[name]._replace(verdict="untested")
+
+
+def measure() -> dict[str, Outcomes]:
+    names, wheel, simulated = all_names(), with_cann(2), with_simulated_npu()
+    wheel["PYTHONPATH"] = f"{wheel['PYTHONPATH']}{os.pathsep}{CPU_KERNELS}"
+    columns = {
+        VENDOR: run_idioms(names, "npu", wheel | {"TORCH_TRANSFER_TO_NPU": 1}),
+        WHEEL: run_idioms(names, "npu", wheel, "npu"),
+        SIMULATED: run_idioms(names, "npu", simulated, "npu"),
+        CPU: run_idioms(names, "cpu", {}, "cpu"),
+    }
+    _excuse_the_rig(wheel, columns[VENDOR], columns[WHEEL])
+    _excuse_the_rig(simulated, columns[SIMULATED])
+    return columns
+
+
+def _table(corner: str, columns: dict[str, Outcomes], rows: dict[str, list[object]]) -> str:
+    lines = [[corner, *columns], *([title, *cells] for title, cells in rows.items())]
+    head, *body = ("| " + " | ".join(map(str, line)) + " |" for line in lines)
+    return "\n".join([head, "|---" * (len(columns) + 1) + "|", *body])
+
+
+def render(columns: dict[str, Outcomes]) -> str:
+    counts = [Counter(outcome.verdict for outcome in column.values()) for column in columns.values()]
+    totals = {shown: [count[verdict] for count in counts] for verdict, shown in VERDICTS.items()}
+    blocks = [HEADER, "## Totals", _table(f"Of {len(all_names())} idioms", columns, totals)]
+    for heading, idioms in sections().items():
+        rows = {title: [VERDICTS[each[name].verdict] for each in columns.values()] for name, title in idioms.items()}
+        blocks += [f"## {heading}", _table("Idiom", columns, rows)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--why", action="store_true")
+    arguments = parser.parse_args()
+    columns = measure()
+    PAGE.write_text(render(columns), encoding="utf-8")
+    for label, column in columns.items():
+        for name, (verdict, _, why) in column.items():
+            if arguments.why and why:
+                print(f"=== {label}: {name}: {verdict}\n{why}")
+
+
+if __name__ == "__main__":
+    main()
