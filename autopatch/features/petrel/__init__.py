@@ -5,16 +5,25 @@ from autopatch.engine.feature import Feature
 _MODULES = {
     # The engine itself imports much of the standard library, so none of it is waited for.
     "os": ["builtins", "os", "os_descriptors", "os_path", "fcntl", "filecmp", "glob", "pathlib", "shutil", "tempfile"],
-    **{name: [name] for name in ("numpy", "safetensors", "sentencepiece", "tokenizers", "torch")},
-    "transformers.utils.hub": ["transformers"],
+    **{name: [name] for name in ("numpy", "safetensors", "sentencepiece", "torch")},
+    "tokenizers": ["tokenizers", "tokenizers_hub"],
+    "fsspec": ["fsspec"],
+    "sys": ["petrel_client"],
+    "mmengine.fileio.io": ["mmengine"],
+    "peft.utils.other": ["peft"],
+    "torch.distributed.checkpoint.filesystem": ["torch_checkpoint"],
+    "transformers.utils.hub": ["transformers", "transformers_hub"],
     "transformers.tokenization_utils_tokenizers": ["transformers_tokenizers"],
 }
 
 
 def _check_settings() -> None:
-    from autopatch.storage import workspace
+    from autopatch.features.petrel import hub
+    from autopatch.storage import mapping, workspace
 
+    mapping.load()
     workspace.check_settings()
+    hub.root()
 
 
 FEATURE = Feature(
@@ -24,6 +33,7 @@ FEATURE = Feature(
     after_import={
         **{library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()},
         "torch._dynamo.trace_rules": ["autopatch.features.compiler"],
+        "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
     },
     check_settings=_check_settings,
 )
