@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +22,9 @@ from autopatch.storage.location import Location
 DEFAULT_REGION = "us-east-1"
 DEFAULT_ATTEMPTS = 12
 _CONF_VARIABLE = "AUTOPATCH_PETREL_CONF"
+_DEFAULT_CONF = "~/petreloss.conf"
+# A cluster of another file carries that file's path in its name, so its locations mean the same in every process.
+_CLUSTER_NAME = re.compile(r"(.*?)(?:\.conf-((?:[0-9a-f]{2})+))?", re.DOTALL)
 AWS_ERRORS = (BotoCoreError, ClientError, RuntimeError)  # the last is botocore's for credentials that stay expired
 
 
@@ -53,7 +57,30 @@ def cluster_of(location: Location) -> Cluster:
 
 def address(location: Location) -> tuple[str, str, str]:
     """The same for every spelling of one object."""
-    return cluster_of(location).name, location.bucket, location.key
+    return cluster_of(location).name + _split(location.cluster)[1], location.bucket, location.key
+
+
+def own_conf(path: str) -> str:
+    """Check a file that a program names, and return its full path. Empty if it stands for the usual configuration."""
+    path, default = os.path.abspath(os.path.expanduser(path)), os.path.expanduser(_DEFAULT_CONF)
+    if path == os.path.abspath(settings.path(_CONF_VARIABLE) or default) or (
+        path == default and not os.path.lexists(path)  # programs spell out the default
+    ):
+        return ""
+    _read_conf(path)
+    return path
+
+
+def under_conf(location: Location, path: str) -> Location:
+    """The location on its cluster as the file at `path` defines it."""
+    return location._replace(cluster=f"{location.cluster}.conf-{os.fsencode(path).hex()}")
+
+
+def _split(cluster: str) -> tuple[str, str]:
+    """The name, and the file from `under_conf` if there is one."""
+    match = _CLUSTER_NAME.fullmatch(cluster)
+    assert match
+    return match[1], os.fsdecode(bytes.fromhex(match[2] or ""))
 
 
 def forget(location: Location) -> None:
@@ -68,7 +95,8 @@ def cluster_names() -> list[str]:
 
 def load(name: str) -> Cluster:
     """Raises EINVAL and never ENOENT, which callers would take for a missing object."""
-    conf = _read_conf()
+    name, own = _split(name)
+    conf = _read_conf(own)
     if conf is None and name:
         raise _invalid(f"unknown cluster {name!r}: there is no ~/petreloss.conf, and {_CONF_VARIABLE} is not set")
     if conf is None:
@@ -87,16 +115,17 @@ def _invalid(reason: str) -> OSError:
     return OSError(errno.EINVAL, reason)
 
 
-def _read_conf() -> tuple[str, petreloss.Section, dict[str, petreloss.Section]] | None:
+def _read_conf(own: str = "") -> tuple[str, petreloss.Section, dict[str, petreloss.Section]] | None:
     chosen = settings.path(_CONF_VARIABLE)
-    path = chosen or os.path.expanduser("~/petreloss.conf")
-    if not chosen and not os.path.lexists(path):
+    path = own or chosen or os.path.expanduser(_DEFAULT_CONF)
+    if not (own or chosen) and not os.path.lexists(path):
         return None
     try:
         with open(path, "rb") as file:
             return path, *petreloss.parse(file.read())
     except OSError as cause:
-        raise _invalid(f"cannot read {f'{_CONF_VARIABLE}=' if chosen else ''}{path}: {cause.strerror}") from None
+        named_by = f"{_CONF_VARIABLE}=" if chosen and not own else ""
+        raise _invalid(f"cannot read {named_by}{path}: {cause.strerror}") from None
     except ValueError as cause:
         raise _invalid(f"{path}: {cause}") from None
 

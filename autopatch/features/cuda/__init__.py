@@ -17,3 +17,4 @@ _MODULES = {
 
 AFTER_IMPORT = {library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()}
 AFTER_IMPORT["torch._dynamo.trace_rules"] = ["autopatch.features.compiler"]
+AFTER_IMPORT["deepspeed.launcher.multinode_runner"] = ["autopatch.features.launcher"]

@@ -1,0 +1,146 @@
+import re
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from tests.rigs.petreloss import write_conf
+from tests.rigs.proxy import s3_error
+from tests.rigs.s3_server import SECRET_KEY
+
+
+def test_every_method(petrel, bucket):
+    bucket.put("data/lines.txt", b"one\ntwo\n")
+    bucket.put("data/inner/deep", b"")
+    petrel("""
+        import io, pathlib, pickle, pytest
+        from petrel_client.client import Client
+
+        client = pickle.loads(pickle.dumps(Client("~/petreloss.conf", enable_mc=True)))
+        assert client.get(ROOT + "/data/lines.txt") == client.Get(ROOT + "/data/lines.txt", no_cache=True) != None
+        assert list(client.get(ROOT + "/data/lines.txt", enable_stream=True).iter_lines()) == [b"one", b"two"]
+        assert client.get(ROOT + "/data/inner/deep") == b""
+        assert client.get(__file__) == pathlib.Path(__file__).read_bytes()
+        for absent in (ROOT + "/absent", ROOT + "/data", "s3://no-such-bucket/key", "absent"):
+            assert client.get(absent) is None and client.get(absent, enable_stream=True) is None
+
+        assert client.put(ROOT + "/bytes", b"abc") == 3 and client.put(ROOT + "/text", "é") == 2
+        assert client.put(ROOT + "/empty", b"") == 0
+        assert client.put(ROOT + "/large", io.BytesIO(b"12345" * 4_000_000)) == 20_000_000
+        client.put(ROOT + "/copy", client.get(ROOT + "/large", enable_stream=True))
+
+        assert client.contains(ROOT + "/bytes") and client.isdir(ROOT + "/data") and client.isdir(ROOT + "/data/")
+        assert not (client.contains(ROOT + "/data") or client.isdir(ROOT + "/bytes") or client.isdir(ROOT + "/dat"))
+        assert sorted(client.list(ROOT + "/data")) == ["inner/", "lines.txt"]
+        assert list(client.list(ROOT + "/absent/")) == []
+        client.delete(ROOT + "/large")
+        client.delete(ROOT + "/large")
+        with pytest.raises(IsADirectoryError):
+            client.delete(ROOT + "/data")
+        with pytest.raises(ValueError, match="'bucket/key' is not a location"):
+            client.put("bucket/key", b"")
+    """)
+    assert bucket.files() == ["bytes", "copy", "data/inner/deep", "data/lines.txt", "empty", "text"]
+    assert (bucket.get("bytes"), bucket.get("text")) == (b"abc", "é".encode())
+    assert bucket.get("copy") == b"12345" * 4_000_000
+
+
+def test_a_refusal_is_none_with_a_warning_and_an_outage_raises(petrel, run, bucket, proxy):
+    write_conf(run.home / "petreloss.conf", proxy.endpoint)
+    proxy.spoil("get head", s3_error(403, "AccessDenied"), times=None)
+    done = petrel("""
+        import pytest
+        from petrel_client.client import Client
+
+        assert Client().get(ROOT + "/a") is None and Client().get(ROOT + "/b") is None
+        with pytest.raises(PermissionError):
+            Client().contains(ROOT + "/a")
+        with pytest.raises(ConnectionRefusedError):
+            Client().get(f"down:{ROOT}/a")
+    """)
+    assert done.stderr.count("get returns None") == 1 and "403 AccessDenied" in done.stderr
+
+
+@pytest.mark.parametrize("content", ["b'precious'", "io.BytesIO(b'precious')"])
+def test_a_failed_put_is_kept_on_the_node(content, petrel, bucket, proxy):
+    bucket.put("key", b"previous")
+    proxy.spoil("put", s3_error(403, "AccessDenied"), times=None)
+    code = f"import io; from petrel_client.client import Client; Client().put(ROOT + '/key', {content})"
+    failed = petrel(code, check=False)
+    assert Path(re.search(r"kept in (\S+/data)", failed.stderr)[1]).read_bytes() == b"precious"
+    assert failed.returncode == 1 and bucket.get("key") == b"previous"
+
+
+def test_conf_path_applies_to_its_own_client_only(petrel, run, bucket):
+    write_conf(run.home / "petreloss.conf", "http://127.0.0.1:9")
+    write_conf(run.cwd / "own.conf", bucket.endpoint)
+    petrel("""
+        import pytest
+        from petrel_client.client import Client
+
+        own = Client(conf_path="own.conf")
+        os.chdir("/")
+        own.put(ROOT + "/key", b"own")
+        assert own.get(f"lab:{ROOT}/key") == b"own" and list(own.list(ROOT)) == ["key"]
+        assert Client().generate_presigned_url(ROOT + "/key").startswith("http://127.0.0.1:9/")
+        with pytest.raises(OSError, match=f"own.conf: unknown cluster 'lib'.*'lib:{ROOT}/key'"):
+            own.get(f"lib:{ROOT}/key")
+        with pytest.raises(OSError, match="cannot read /absent.conf: No such file"):
+            Client("absent.conf")
+    """)
+    assert bucket.get("key") == b"own"
+
+
+def test_presigned_urls_work_without_credentials(petrel, bucket):
+    key = "a folder/é+%&=~.txt"
+    code = """
+        import pytest
+        from petrel_client.client import Client
+
+        sign, uri = Client().generate_presigned_url, f"{ROOT}/{sys.argv[1]}"
+        print(sign(uri, client_method="put_object", expires_in=600), sign(uri))
+        for bad in ({"client_method": "list_objects"}, {"expires_in": 0}, {"expires_in": 10**6}):
+            with pytest.raises(ValueError):
+                sign(uri, **bad)
+    """
+    put, get = petrel(code, key).stdout.split()
+    assert "X-Amz-Expires=600&" in put and SECRET_KEY not in put + get
+    if put.startswith("https:"):
+        return  # urllib does not trust the test's own CA
+    urllib.request.urlopen(urllib.request.Request(put, b"signed", {"Content-Type": "text/plain"}, method="PUT")).close()
+    with urllib.request.urlopen(get) as answer:
+        assert answer.read() == bucket.get(key) == b"signed"
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        urllib.request.urlopen(put)
+
+
+def test_it_exists_only_while_the_feature_is_on(run):
+    code = """
+        import autopatch, pytest, sys
+
+        for _ in range(2):
+            with pytest.raises(ModuleNotFoundError, match="petrel_client"):
+                import petrel_client.client
+            with autopatch.enabled("petrel"):
+                from petrel_client import client
+                assert client.Client.__module__ == "petrel_client.client"
+    """
+    run(code)
+    loaded = run("import sys; print(*sys.modules)", features="petrel").stdout.split()
+    assert not {"botocore", "petrel_client", "autopatch.storage.config"} & set(loaded)
+
+
+def test_the_real_sdk_is_left_alone(run):
+    package = run.folder / "site/petrel_client"
+    package.mkdir(parents=True)
+    (package / "__init__.py").touch()
+    (package / "client.py").write_text("Client = 'real'")
+    code = """
+        import autopatch, sys
+        sys.path.append(sys.argv[1])
+        from petrel_client.client import Client
+        autopatch.disable()
+        print(Client, "petrel_client.client" in sys.modules)
+    """
+    assert run(code, package.parent, features="petrel").stdout == "real True\n"
