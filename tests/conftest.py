@@ -4,11 +4,16 @@ import shutil
 import pytest
 
 from tests.rigs.bucket import Bucket
+from tests.rigs.ceph import Ceph
 from tests.rigs.runner import Runner
-from tests.rigs.s3_server import S3Server, aws_environment
+from tests.rigs.s3_server import S3Server
 from tests.rigs.toys import Toys
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--ceph", choices=["http", "tls"], help="use Ceph's radosgw as the S3 server")
 
 
 @pytest.fixture
@@ -24,9 +29,9 @@ def toys(run):
 
 
 @pytest.fixture(scope="session")
-def s3_server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("s3")
-    with S3Server(folder) as server:
+def s3_server(tmp_path_factory, pytestconfig):
+    folder, ceph = tmp_path_factory.mktemp("s3"), pytestconfig.getoption("ceph")
+    with Ceph(folder, tls=ceph == "tls") if ceph else S3Server(folder) as server:
         yield server
     shutil.rmtree(folder)
 
@@ -34,5 +39,5 @@ def s3_server(tmp_path_factory):
 @pytest.fixture
 def bucket(s3_server, run):
     """A fresh bucket, which `run`'s processes reach through the standard AWS variables."""
-    run.env |= aws_environment(s3_server.endpoint)
+    run.env |= s3_server.environment()
     return Bucket(s3_server.endpoint)

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from autopatch.base import log
+from autopatch.base import log, settings
 from autopatch.engine import catalog, versions
 
-COMMANDS = ("list", "explain", "doctor", "run")
+COMMANDS = ("list", "explain", "doctor", "run", "cache", "recover")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -30,10 +30,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status: int = arguments.main(arguments)
         sys.stdout.flush()
-    except catalog.BadName as error:
+    except (catalog.BadName, settings.SettingError) as error:
         log.error(str(error))
         return 2
     except BrokenPipeError:  # as in `autopatch explain petrel | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        log.error(str(error))
         return 1
     return status

@@ -1,9 +1,11 @@
 """Shared by every feature whose patches can run inside a compiled function."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from autopatch.engine.patch import setup
+from autopatch.engine.patch import patch, setup
+from autopatch.engine.wrapper import is_wrapper
 
 
 @setup("torch._dynamo.trace_rules")
@@ -18,3 +20,14 @@ def stay_uncompiled() -> Iterator[None]:
     yield
     rules.SKIP_DIRS.remove(entry)
     rules._recompile_re()
+
+
+@patch("torch._dynamo.trace_rules:lookup_inner")
+def call_patches_from_compiled_code(lookup: Callable[..., Any], /, obj: Any, *args: Any, **kwargs: Any) -> Any:
+    """Make torch.compile call a patched Python function, at the price of a graph break.
+
+    Why: it would read the original's bytecode and so skip the patch.
+    """
+    rule = lookup(obj, *args, **kwargs)
+    rules = sys.modules["torch._dynamo.trace_rules"]
+    return rules.SkipFunctionVariable if rule is rules.UserFunctionVariable and is_wrapper(obj) else rule

@@ -68,7 +68,7 @@ class Entry:
                 return
             eviction.make_room(sum(map(len, missing)))
             for each in missing:
-                _reserve(data, each)
+                workspace.reserve(data, each)
             download.in_pieces(missing, partial(self._fetch_piece, mmap.mmap(data, self.version.size), self._arrived))
 
     def _fetch_piece(self, mapping: mmap.mmap, arrived: mmap.mmap, piece: range) -> None:
@@ -138,19 +138,11 @@ def _pinned_map(path: str, length: int) -> mmap.mmap:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH)  # the mapping keeps the lock
             if os.fstat(descriptor).st_nlink:  # else it was evicted while we waited
-                _reserve(descriptor, range(length))
+                workspace.reserve(descriptor, range(length))
                 os.utime(descriptor)  # the time of last use
                 return mmap.mmap(descriptor, length)
         finally:
             os.close(descriptor)
-
-
-def _reserve(descriptor: int, wanted: range) -> None:
-    """A full disk is an error here, and would be SIGBUS when the mapping is written."""
-    if hasattr(os, "posix_fallocate"):
-        os.posix_fallocate(descriptor, wanted.start, len(wanted))
-    elif os.fstat(descriptor).st_size < wanted.stop:
-        os.ftruncate(descriptor, wanted.stop)
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ from autopatch.storage.location import Location
 
 _LONGEST_KEY = 1024
 _STALL_SECONDS = 30
-_SLOW_CALL_SECONDS = 600  # a server may be silent while it copies or joins gigabytes
+_SLOWEST_SERVER = 10 * 2**20  # bytes a second; it may be silent while it copies or joins gigabytes
 _LONGEST_PAUSE = 20
 # An endpoint that has never answered is more likely mistyped than restarting, so it gets little patience.
 _UNTRIED_SECONDS = 2
@@ -32,12 +32,15 @@ _UNTRIED_STALL_SECONDS = 8
 _BUCKET_NAME = re.compile(r"[\w.:-]{1,255}", re.ASCII)  # Ceph allows more than AWS, `tenant:bucket` too
 _HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9-]{1,61}[a-z0-9]")
 _REGION_NAME = re.compile(r"[\w-]+", re.ASCII)
+_CONTROL = re.compile(rb"&#x([01]?[0-9a-fA-F]);")
+_PRIVATE = 0x10FF00
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _PASSING_CODES = ("BadDigest", "IncompleteBody", "InternalError", "OperationAborted", "RequestTimeout", "SlowDown")
-_CREDENTIAL_CODES = (
-    *("ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "InvalidTokenId"),
-    *("SignatureDoesNotMatch", "TokenRefreshRequired"),
-)
+# How often to read the credentials afresh. Whatever renews a token may be a little late.
+_RELOADS = {
+    **dict.fromkeys(("InvalidAccessKeyId", "InvalidToken", "InvalidTokenId", "SignatureDoesNotMatch"), 1),
+    **dict.fromkeys(("ExpiredToken", "TokenRefreshRequired"), 3),
+}
 _ERRNO_OF_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 412: errno.ESTALE, 416: errno.ERANGE}
 _ERRNO_OF_CODE = {
     "ConditionalRequestConflict": errno.ESTALE,
@@ -72,17 +75,20 @@ def request(
     *,
     into: memoryview | None = None,
     on_bucket: bool = False,
-    slow: bool = False,
+    server_work: int | None = None,
     attempts: int | None = None,
 ) -> Response:
-    """`on_bucket` addresses the bucket, and the key serves errors only. `slow` is for copying and joining."""
+    """Returns only a success.
+
+    on_bucket: address the bucket; the key serves errors only.
+    server_work: the bytes that the server must copy or join before it answers.
+    """
     _check_names(location)
-    started, attempt = time.monotonic(), 0
-    reloaded = moved = False
+    started, attempt, reloads, moved = time.monotonic(), 0, 0, False
     while True:
         cluster = config.cluster_of(location)
         tried = cluster.endpoint in _answered
-        timeout = _SLOW_CALL_SECONDS if slow else _STALL_SECONDS if tried else _UNTRIED_STALL_SECONDS
+        timeout = (_STALL_SECONDS if tried else _UNTRIED_STALL_SECONDS) + (server_work or 0) / _SLOWEST_SERVER
         try:
             origin, target, signed = _prepare(cluster, method, location, on_bucket, query or {}, headers or {})
             response = pool_for(origin, cluster.verify).send(method, target, signed, body, into, timeout)
@@ -97,14 +103,15 @@ def request(
             failure = _unreachable(cluster, location, cause)
         else:
             _answered.add(cluster.endpoint)
-            refusal = _refusal(response, slow)
+            refusal = _refusal(response, slow=server_work is not None)
             if refusal is None:
                 return response
             if not moved and _follow_to_region(cluster, location, refusal):
                 moved = True
                 continue
-            if not reloaded and refusal.code in _CREDENTIAL_CODES:
-                reloaded = True
+            if reloads < _RELOADS.get(refusal.code, 0):
+                time.sleep(reloads)
+                reloads += 1
                 config.forget(location)
                 continue
             if method == "HEAD" and refusal.status in (400, 403):
@@ -131,12 +138,16 @@ def parse_xml(response: Response, location: Location) -> ElementTree.Element:
 
 
 def _xml(body: bytes) -> ElementTree.Element | None:
+    # Ceph echoes control characters, which XML forbids. They cross the parser as a private-use character's.
+    body, odd = _CONTROL.subn(lambda found: b"&#x%x;" % (_PRIVATE + int(found[1], 16)), body)
     try:
         root = ElementTree.fromstring(body.lstrip())  # slow calls send spaces to keep the connection alive
     except ElementTree.ParseError:
         return None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
+        if odd and element.text:
+            element.text = element.text.translate({_PRIVATE + code: code for code in range(32)})
     return None if root.tag.lower() == "html" else root
 
 
@@ -224,7 +235,7 @@ def _refused(cluster: Cluster, location: Location, refusal: _Refusal) -> OSError
     if code in ("NoSuchBucket", "InvalidBucketName"):
         reason = f"there is no bucket {location.bucket!r} at {cluster.endpoint}"
         return error(errno.ENOENT, location, reason, NO_BUCKET)
-    if code in _CREDENTIAL_CODES:  # the server's message may quote a key
+    if code in _RELOADS:  # the server's message may quote a key
         reason = f"{cluster.endpoint} rejects the credentials from {cluster.source} ({code})"
         return error(errno.EACCES, location, reason, BAD_CREDENTIALS)
     number = _ERRNO_OF_CODE.get(code) or _ERRNO_OF_STATUS.get(status, errno.EIO)

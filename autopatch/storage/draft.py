@@ -29,7 +29,6 @@ class Draft:
         self.spool = Spool.create(location)
         self.inode = _inode(os.stat(self.spool.data))
         self.files: WeakSet[Any] = WeakSet()  # the program's file objects
-        self.is_log = False  # sent as it grows; any other file is sent when it is complete
         self.flushed_size: int | None = None
         self.closed = False  # by this process; a mapping or a child may still write to it
         self.mapped = False
@@ -45,6 +44,12 @@ class Draft:
     @property
     def appends(self) -> bool:
         return self.spool.state.appends
+
+    def treat_as_log(self) -> None:
+        """It is sent as it grows. Any other file is sent when it is complete."""
+        if self._is_ours() and not self.spool.state.log:
+            with self._lock:
+                self.spool.update(log=True)
 
     def start_from(self, version: Object, first_block: bytes | None, *, appends: bool) -> None:
         """Begin with an object's bytes. Without its first block, with a hole of its size: enough for appending."""
@@ -86,15 +91,20 @@ class Draft:
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """What a failed block has written is not sent, unless the program goes on to write more."""
+        """What a failed block has written is not sent."""
         try:
             yield
         except BaseException:
             with contextlib.suppress(OSError, ValueError):
                 for file in list(self.files):
                     file.flush()
-                self._spoilt_size = self.spool.stamp()[0]
+            self.spoil()
             raise
+
+    def spoil(self) -> None:
+        """The file is half of something. It is not sent, unless the program goes on to write more."""
+        with contextlib.suppress(FileNotFoundError):
+            self._spoilt_size = self.spool.stamp()[0]
 
     def sync(self) -> None:
         """`send`, for a caller that keeps the file open whatever happens."""
@@ -149,7 +159,7 @@ class Draft:
                 self.catch_up()
             elif not self._is_open():  # native code has closed it
                 self._after_close(unattended=True)
-            elif (size := self.spool.stamp()[0]) and (self.is_log or size == self.flushed_size):
+            elif (size := self.spool.stamp()[0]) and (self.spool.state.log or size == self.flushed_size):
                 self._send_in_background()
         finally:
             self._lock.release()
@@ -201,6 +211,9 @@ class Draft:
         status = os.stat(self.spool.data)
         if self.mapped and status.st_blocks * 512 < min(status.st_size, _CHUNK) // 16:
             return  # a new memory map: all holes so far
+        if not held:
+            with contextlib.suppress(OSError):  # a full disk must not keep us from sending
+                self.spool.update(closed=True)
         self._send_or_keep(unattended)
         if not held:
             self.abandon()

@@ -26,6 +26,14 @@ class DraftFile(io.FileIO):
         self._unattended = False
         super().__init__(descriptor, mode, closefd)
 
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as cause:
+            if not self.draft.spool.state.log:
+                self.draft.spoil()
+            raise workspace.explain_full_disk(cause, self.draft.spool.location.path) from None
+
     def truncate(self, size: int | None = None) -> int:
         self.draft.before_truncating()
         return super().truncate(size)
@@ -106,7 +114,8 @@ def open_file(
         result.mode = mode  # type: ignore[misc]
     if is_draft:
         raw.draft.files.add(result)
-        raw.draft.is_log |= "b" not in mode
+        if "b" not in mode:
+            raw.draft.treat_as_log()
     return result  # type: ignore[no-any-return]
 
 
@@ -203,7 +212,8 @@ def _open_draft(location: Location, flags: int) -> int:
         draft.abandon()
         raise
     assert descriptor is not None
-    draft.is_log = bool(flags & os.O_APPEND)
+    if flags & os.O_APPEND:
+        draft.treat_as_log()
     drafts.add(draft)
     return descriptor
 

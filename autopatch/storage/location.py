@@ -49,10 +49,37 @@ class Location(NamedTuple):
         return other._replace(path=other.url)
 
 
+class Mount(NamedTuple):
+    """A local folder that stands for a remote one."""
+
+    name: str  # its last component, which a path must mention to be worth resolving
+    folders: tuple[str, ...]  # its absolute forms
+    relative: str | None  # a hard-coded relative path follows the working directory
+    remote: str
+
+
+mounts: list[Mount] = []  # the deepest first
+
+
+def _mapped(text: str) -> str | None:
+    for mount in mounts:
+        if mount.name not in text:
+            continue
+        try:
+            absolute = os.path.abspath(text)
+            folders = (*mount.folders, os.path.abspath(mount.relative)) if mount.relative else mount.folders
+        except FileNotFoundError:  # the working directory has been deleted
+            return None
+        for folder in folders:
+            if absolute == folder or absolute.startswith(folder + "/"):
+                return mount.remote + absolute[len(folder) :] + ("/" if text.endswith(("/", "/.")) else "")
+    return None
+
+
 def locate(path: Any) -> Location | None:
     """The location that `path` names. None for anything else, so that the original function can judge that."""
     if type(path) is str:
-        return _parse(path, path) if ":" in path else None
+        return _parse(path, path) if ":" in path or mounts else None
     if type(path) is int:
         return None
     try:
@@ -60,16 +87,18 @@ def locate(path: Any) -> Location | None:
     except Exception:
         return None
     text = path if isinstance(path, str) else os.fsdecode(path)
-    return _parse(text, path) if ":" in text else None
+    return _parse(text, path) if ":" in text or mounts else None
 
 
 def is_local_entry(location: Location, dir_fd: int | None) -> bool:
-    """A bare `s3:` in an open folder is what a run without autopatch left there. `rmtree` must be able to remove it."""
+    """A bare name in an open folder, such as the `s3:` that a run without autopatch left, is `rmtree`'s to remove."""
     return dir_fd is not None and "/" not in os.fsdecode(location.path)
 
 
 def _parse(text: str, path: str | bytes) -> Location | None:
-    match = _REMOTE.fullmatch(text)
+    match = _REMOTE.fullmatch(text) if ":" in text else None
+    if not match and mounts and (mapped := _mapped(text)):
+        match = _REMOTE.fullmatch(mapped)
     if not match or "\0" in text:  # a null byte makes it no path at all
         return None
     names = (match[2] or "").split("/")

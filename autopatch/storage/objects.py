@@ -22,6 +22,7 @@ SECOND = 10**9
 MTIME_HEADER = "x-amz-meta-mtime"
 _PAGE = 1000
 _DELETE_THREADS = 4
+_BATCH_WORK = 2**30  # deleting a thousand objects may take as long as copying this much
 _NOT_IN_XML = re.compile("[\0-\x1f\ufffe\uffff]")
 
 
@@ -82,9 +83,9 @@ def put_marker(folder: Location) -> None:
     request("PUT", folder._replace(key=folder.prefix), headers=md5_header(b""))
 
 
-def pages(folder: Location, *, recursive: bool, page_size: int = _PAGE) -> Iterator[Page]:
+def pages(folder: Location, *, recursive: bool, page_size: int = _PAGE, prefix: str | None = None) -> Iterator[Page]:
     """What is in a folder, its own marker included."""
-    query = {"list-type": "2", "encoding-type": "url", "max-keys": str(page_size), "prefix": folder.prefix}
+    query = {"list-type": "2", "encoding-type": "url", "max-keys": str(page_size), "prefix": prefix or folder.prefix}
     if not recursive:
         query["delimiter"] = "/"
     while True:
@@ -114,6 +115,12 @@ def everything_in(folder: Location) -> list[Object]:
     return [each for page in pages(folder, recursive=True) for each in page.objects]
 
 
+def listed(location: Location) -> Object | None:
+    """As a listing shows it: with the time of its upload, and finer than a second where the server keeps that."""
+    page = next(pages(location, recursive=True, page_size=1, prefix=location.key), None)
+    return page.objects[0] if page and page.objects[0].location.key == location.key else None
+
+
 def bucket_names(root: Location) -> list[str]:
     return [each.findtext("Name", "") for each in parse_xml(request("GET", root), root).iter("Bucket")]
 
@@ -132,6 +139,8 @@ def delete_many(locations: Sequence[Location]) -> None:
 def _delete_batch(batch: Sequence[Location]) -> None:
     keys = "".join(f"<Object><Key>{escape(each.key)}</Key></Object>" for each in batch)
     body = f"<Delete><Quiet>true</Quiet>{keys}</Delete>".encode()
-    response = request("POST", batch[0], {"delete": ""}, md5_header(body), body, on_bucket=True, slow=True)
+    response = request(
+        "POST", batch[0], {"delete": ""}, md5_header(body), body, on_bucket=True, server_work=_BATCH_WORK
+    )
     for failure in parse_xml(response, batch[0]).iterfind("Error"):
         delete(batch[0].at(failure.findtext("Key", "")))  # alone, it is retried or raises its own error

@@ -13,13 +13,15 @@ import random
 import time
 from collections.abc import Iterator
 
+from autopatch.base import log
 from autopatch.storage import config, download, workspace
 from autopatch.storage.errors import error, means_changed, means_no_object, with_note
 from autopatch.storage.location import Location, locate
-from autopatch.storage.upload import ABSENT, PART, Upload, kept_headers, writers_of
+from autopatch.storage.upload import ABSENT, LARGEST_COPY, PART, Upload, joins_conditionally, kept_headers, writers_of
 
 FORMAT = 1
 _APPEND_SECONDS = 300  # how long to compete with other appenders
+_COPY_STEP = 8 * PART
 _jitter = random.SystemRandom()
 
 
@@ -32,6 +34,7 @@ class State:
     expect: str | None = None  # the ETag that the object must still have
     sent: list[int] | None = None  # the size and mtime of `data` when the bucket last had all of it
     closed: bool = False  # the program had finished writing
+    log: bool = False  # it is of use even if it was not finished
     format: int = FORMAT
 
 
@@ -39,6 +42,7 @@ class Spool:
     def __init__(self, folder: str, claim: int, state: State, location: Location) -> None:
         self.folder = folder
         self.data = os.path.join(folder, "data")
+        self.writer = os.path.basename(folder)
         self.state = state
         self.location = location
         self._claim: int | None = claim
@@ -77,10 +81,7 @@ class Spool:
 
     def update(self, **changes: object) -> None:
         self.state = dataclasses.replace(self.state, **changes)  # type: ignore[arg-type]
-        path = os.path.join(self.folder, "state.json")
-        with open(path + ".new", "w", encoding="utf-8") as file:
-            json.dump(dataclasses.asdict(self.state), file)
-        os.replace(path + ".new", path)
+        workspace.write_json(os.path.join(self.folder, "state.json"), dataclasses.asdict(self.state))
 
     def stamp(self) -> list[int]:
         status = os.stat(self.data)
@@ -103,8 +104,7 @@ class Spool:
                 self._append(file.fileno(), size)
                 self.update(sent=stamp, offset=size)
             else:
-                etag = self._replace(file.fileno(), size, mtime_ns)
-                self.update(sent=stamp, expect=None if self.state.expect is None else etag)
+                self.update(sent=stamp, expect=self._replace(file.fileno(), size, mtime_ns))
 
     def keep(self, cause: OSError) -> OSError:
         """Leave the bytes for later. Returns the error to report, which says where they are."""
@@ -113,7 +113,7 @@ class Spool:
             self.update(closed=True)
         self.let_go()
         start = f" from byte {self.state.offset} on" if self.state.appends and self.state.offset else ""
-        return with_note(cause, f"the data is kept in {self.data}{start}")
+        return with_note(cause, f"the data is kept in {self.data}{start}, for `autopatch recover` to send")
 
     def discard(self) -> None:
         for name in ("data", "state.json", "state.json.new"):
@@ -128,15 +128,24 @@ class Spool:
         if claim is not None:
             os.close(claim)
 
-    def _replace(self, descriptor: int, size: int, mtime_ns: int) -> str:
-        with Upload(self.location, mtime_ns=mtime_ns, expect=self.state.expect) as upload:
+    def _replace(self, descriptor: int, size: int, mtime_ns: int) -> str | None:
+        """Returns what to expect next time."""
+        expect = self.state.expect
+        whole = None if expect is None else self._size_for_one_piece(size)
+        writers = {self.writer: mtime_ns}
+        with Upload(self.location, mtime_ns=mtime_ns, expect=expect, writers=writers, in_one_piece=whole) as upload:
             upload.write_from(descriptor, range(size))
             try:
-                return upload.commit()
+                etag = upload.commit()
             except OSError as cause:
                 if means_changed(cause):
                     raise error(errno.ESTALE, self.location, "another writer has changed the object") from None
                 raise
+        return None if expect is None else etag or None
+
+    def _size_for_one_piece(self, size: int) -> int | None:
+        """For an upload with a condition, which some servers check only if it comes in one request."""
+        return size if PART < size <= LARGEST_COPY and not joins_conditionally(self.location) else None
 
     def _append(self, descriptor: int, size: int) -> None:
         """S3 cannot append. So the object is rewritten, on condition that nobody else has done so meanwhile."""
@@ -151,7 +160,7 @@ class Spool:
             time.sleep(_jitter.uniform(0, min(waited, 1)))
 
     def _try_append(self, descriptor: int, size: int) -> None:
-        writer, start = os.path.basename(self.folder), self.state.offset
+        writer, start = self.writer, self.state.offset
         present, first_block = None, b""
         try:
             present, first_block = download.first_block(self.location)
@@ -163,12 +172,15 @@ class Spool:
         if present and start >= size:
             return
         expect, headers = (present.etag, kept_headers(present)) if present else (ABSENT, {})
-        with Upload(self.location, expect=expect, headers=headers, writers=writers | {writer: size}) as upload:
-            if present and present.size >= PART:
+        whole = self._size_for_one_piece((present.size if present else 0) + size - start)
+        writers[writer] = size
+        with Upload(self.location, expect=expect, headers=headers, writers=writers, in_one_piece=whole) as upload:
+            if present and present.size >= PART and not whole:
                 upload.begin_with(present)
             elif present:
                 upload.write(first_block)
-                upload.write(download.read_range(present, range(len(first_block), present.size)))
+                for at in range(len(first_block), present.size, _COPY_STEP):
+                    upload.write(download.read_range(present, range(at, min(at + _COPY_STEP, present.size))))
             upload.write_from(descriptor, range(start, size))
             upload.commit()
 
@@ -184,12 +196,17 @@ def is_being_written(spool: Spool) -> bool:
 
 
 def sweep() -> None:
-    """Remove the spools that were all sent when their owners ended."""
+    """Remove the spools that were all sent when their owners ended, and tell of the others."""
     for folder in folders():
         with contextlib.suppress(ValueError, OSError):
-            if spool := Spool.adopt(folder):
-                try:
-                    if not spool.has_unsent() and not is_being_written(spool):
-                        spool.discard()
-                finally:
-                    spool.let_go()
+            if not (spool := Spool.adopt(folder)):
+                continue
+            try:
+                if is_being_written(spool):
+                    continue
+                if spool.has_unsent():
+                    log.warning("an earlier process left data that it had not uploaded; run `autopatch recover`")
+                else:
+                    spool.discard()
+            finally:
+                spool.let_go()

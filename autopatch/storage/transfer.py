@@ -97,7 +97,7 @@ def _copy_object(version: Object, target: Location, mtime_ns: int | None = None)
     headers = copy_source(version)
     if mtime_ns is not None:
         headers |= kept_headers(version) | objects.mtime_header(mtime_ns) | {"x-amz-metadata-directive": "REPLACE"}
-    request("PUT", target, headers=headers, slow=True)
+    request("PUT", target, headers=headers, server_work=version.size)
 
 
 def _contains(folder: Location, location: Location) -> bool:

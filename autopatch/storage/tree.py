@@ -12,7 +12,7 @@ from typing import NoReturn
 from autopatch.base import log
 from autopatch.storage import config, drafts, objects
 from autopatch.storage.errors import BAD_CREDENTIALS, error, kind_of, means_absent, warn_of_missing_bucket
-from autopatch.storage.location import Location
+from autopatch.storage.location import Location, mounts
 from autopatch.storage.objects import SECOND, Object
 
 _DEVICE = 0x5333  # "S3"
@@ -168,7 +168,8 @@ def check_listings_show_all(folder: Location) -> None:
 def make_folder(location: Location) -> None:
     if exists(location._replace(names_folder=False)):
         raise error(errno.EEXIST, location)
-    if location.parent.key and not is_folder(location.parent):
+    is_mount = any(mount.remote == location.url for mount in mounts)  # the program cannot name its parent
+    if location.parent.key and not is_mount and not is_folder(location.parent):
         raise_missing(location)
     objects.put_marker(location)
 

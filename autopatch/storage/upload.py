@@ -13,7 +13,7 @@ from urllib.parse import quote
 from xml.sax.saxutils import escape
 
 from autopatch.base import log
-from autopatch.storage import objects
+from autopatch.storage import config, multipart, objects, workspace
 from autopatch.storage.client import parse_xml, request
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location
@@ -67,7 +67,8 @@ class Upload(io.RawIOBase):
     """A write-only file. Closing it without `commit` throws it away.
 
     expect: the ETag that the object must still have, or ABSENT. Otherwise `commit` raises ESTALE.
-    writers: for appends, with this writer last.
+    writers: who has written the object, with this writer last.
+    in_one_piece: the exact size, if it is to go in one request. It is then gathered in a file.
     """
 
     def __init__(
@@ -78,6 +79,7 @@ class Upload(io.RawIOBase):
         expect: str | None = None,
         headers: Mapping[str, str] | None = None,
         writers: Mapping[str, int] | None = None,
+        in_one_piece: int | None = None,
     ) -> None:
         self.location = location
         self.failure: BaseException | None = None  # for callers whose native code hides what `write` raised
@@ -87,13 +89,18 @@ class Upload(io.RawIOBase):
             **objects.mtime_header(time.time_ns() if mtime_ns is None else mtime_ns),
             _WRITERS_HEADER: ",".join(f"{writer}:{count}" for writer, count in self._writers),
         }
-        self._condition = {} if expect is None else {"If-Match": expect} if expect else {"If-None-Match": "*"}
+        self._condition = {} if expect is None else {"If-None-Match": "*"}
+        if expect:
+            self._condition = {"If-Match": expect.strip('"')}  # Ceph takes the quotes for part of the ETag
         self._pid = os.getpid()
-        self._upload_id: str | None = None
+        self._multipart: multipart.Started | None = None
         self._etags: list[str] = []  # by part; empty until the part has arrived
         self._workers = Workers()
         self._spare: deque[bytearray] = deque()
-        self._buffer = bytearray()  # grows for the first part, so that a small object needs little memory
+        self._buffer: Any = bytearray()  # grows for the first part, so that a small object needs little memory
+        self._one_piece = in_one_piece
+        if in_one_piece:
+            self._buffer = workspace.nameless_map(in_one_piece)
         self._filled = 0
         self._position = 0
 
@@ -119,7 +126,7 @@ class Upload(io.RawIOBase):
         count = len(rest)
         try:
             while rest:
-                room = part_size(len(self._etags) + 1) - self._filled
+                room = (self._one_piece or part_size(len(self._etags) + 1)) - self._filled
                 if not room:
                     self._send_part()
                     self._next_buffer()
@@ -150,11 +157,11 @@ class Upload(io.RawIOBase):
         self._position = version.size
 
     def commit(self) -> str:
-        """Returns the new ETag."""
+        """Returns the new ETag, or nothing if the server does not say."""
         if self.failure:
             raise self.failure
         try:
-            etag = self._complete() if self._upload_id else self._put_whole()
+            etag = self._complete() if self._multipart else self._put_whole()
         except OSError as cause:
             # A retry fails like this when the first try had worked and only its answer was lost.
             present = objects.head(self.location) if means_changed(cause) or cause.errno == errno.ECANCELED else None
@@ -163,7 +170,9 @@ class Upload(io.RawIOBase):
                     raise error(errno.ESTALE, self.location, "the object has been deleted") from None
                 raise
             etag = present.etag
-        self._upload_id = None
+        if self._multipart:
+            self._multipart.forget()
+        self._multipart = None
         self.close()
         return etag
 
@@ -172,13 +181,12 @@ class Upload(io.RawIOBase):
         self._workers.stop()
         self._spare.clear()
         self._buffer = bytearray()
-        upload_id, self._upload_id = self._upload_id, None
-        if upload_id and self._pid == os.getpid():
+        started, self._multipart = self._multipart, None
+        if started and self._pid == os.getpid():
             try:
-                request("DELETE", self.location, {"uploadId": upload_id}, attempts=1)
+                started.abort(attempts=1)
             except OSError as cause:
-                if cause.errno != errno.ECANCELED:
-                    log.info(f"an unfinished upload is left on the server: {cause}")
+                log.warning(f"an unfinished upload is left on the server, for `autopatch recover` to abort: {cause}")
 
     def _put_whole(self) -> str:
         body = memoryview(self._buffer)[: self._filled]
@@ -188,11 +196,9 @@ class Upload(io.RawIOBase):
     def _new_part(self) -> dict[str, str]:
         if len(self._etags) >= _MOST_PARTS:
             raise error(errno.EFBIG, self.location)
-        if self._upload_id is None:
-            started = request("POST", self.location, {"uploads": ""}, self._headers)
-            self._upload_id = parse_xml(started, self.location).findtext("UploadId", "")
+        self._multipart = self._multipart or multipart.start(self.location, self._headers)
         self._etags.append("")
-        return {"partNumber": str(len(self._etags)), "uploadId": self._upload_id}
+        return {"partNumber": str(len(self._etags)), "uploadId": self._multipart.upload_id}
 
     def _send_part(self) -> None:
         self._workers.submit(partial(self._put_part, self._new_part(), self._buffer, self._filled))
@@ -215,7 +221,7 @@ class Upload(io.RawIOBase):
 
     def _copy_part(self, query: dict[str, str], version: Object, piece: range) -> None:
         headers = copy_source(version) | {"x-amz-copy-source-range": f"bytes={piece.start}-{piece.stop - 1}"}
-        response = request("PUT", self.location, query, headers, slow=True)
+        response = request("PUT", self.location, query, headers, server_work=len(piece))
         self._etags[int(query["partNumber"]) - 1] = parse_xml(response, self.location).findtext("ETag", "")
 
     def _complete(self) -> str:
@@ -227,6 +233,27 @@ class Upload(io.RawIOBase):
             for number, etag in enumerate(self._etags, start=1)
         )
         body = f"<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>".encode()
-        query = {"uploadId": self._upload_id or ""}
-        response = request("POST", self.location, query, self._condition, body, slow=True)
+        query = {"uploadId": self._multipart.upload_id if self._multipart else ""}
+        response = request("POST", self.location, query, self._condition, body, server_work=self._position)
         return parse_xml(response, self.location).findtext("ETag", "")
+
+
+_conditions_hold: dict[str, bool] = {}
+
+
+def joins_conditionally(location: Location) -> bool:
+    """Whether the server obeys `expect` for an upload in parts. Ceph 16 ignores it there, so only trying tells."""
+    endpoint = config.cluster_of(location).endpoint
+    if endpoint not in _conditions_hold:
+        trial = location.parent.child(f".autopatch-trial-{new_writer_id()}")
+        try:
+            with Upload(trial, expect="0" * 32) as upload:
+                upload.write(b"0")
+                upload._send_part()
+                upload.commit()
+        except OSError as cause:
+            _conditions_hold[endpoint] = means_changed(cause)
+        else:
+            _conditions_hold[endpoint] = False
+            objects.delete(trial)
+    return _conditions_hold[endpoint]

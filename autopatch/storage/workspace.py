@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import fcntl
+import json
+import mmap
 import os
 import shutil
 import tempfile
@@ -101,13 +103,17 @@ def new_claimed_folder(parent: str) -> tuple[str, int]:
             return path, descriptor
 
 
-@contextlib.contextmanager
-def scratch_folder() -> Iterator[str]:
-    """An empty folder. If the process is killed, the next caller removes it."""
-    for entry in os.scandir(folder("scratch")):
+def sweep_scratch() -> None:
+    for entry in list(os.scandir(folder("scratch"))):
         if entry.is_dir() and (abandoned := claim(entry.path)) is not None:
             shutil.rmtree(entry.path, ignore_errors=True)
             os.close(abandoned)
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[str]:
+    """An empty folder. If the process is killed, the next caller removes it."""
+    sweep_scratch()
     path, descriptor = new_claimed_folder("scratch")
     try:
         yield path
@@ -125,3 +131,27 @@ def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:
         return os.open(path, flags)
     finally:
         os.unlink(path)
+
+
+def nameless_map(size: int) -> mmap.mmap:
+    descriptor = nameless_file(flags=os.O_RDWR)
+    try:
+        reserve(descriptor, range(size))
+        return mmap.mmap(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
+def reserve(descriptor: int, wanted: range) -> None:
+    """A full disk is an error here, and would be SIGBUS when a mapping is written."""
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(descriptor, wanted.start, len(wanted))
+    elif os.fstat(descriptor).st_size < wanted.stop:
+        os.ftruncate(descriptor, wanted.stop)
+
+
+def write_json(path: str, fields: dict[str, object]) -> None:
+    """A kill leaves the old content or the new."""
+    with open(path + ".new", "w", encoding="utf-8") as file:
+        json.dump(fields, file)
+    os.replace(path + ".new", path)

@@ -58,6 +58,17 @@ def boto3_client(endpoint, **options):
     )
 
 
+def wait_until_up(process, url, log):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + 90
+    while process.poll() is None and time.monotonic() < deadline:
+        with contextlib.suppress(OSError), direct.open(url, timeout=2):
+            return
+        time.sleep(0.05)
+    process.kill()
+    raise RuntimeError(f"the S3 server did not start:\n{log.read_text()}")
+
+
 class S3Server:
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -89,14 +100,11 @@ class S3Server:
         log = self.folder / "server.log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        deadline = time.monotonic() + 90
-        while self.process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(OSError), direct.open(self.endpoint + health, timeout=2):
-                return self
-            time.sleep(0.05)
-        self.stop()
-        raise RuntimeError(f"{self.kind} did not start:\n{log.read_text()}")
+        wait_until_up(self.process, self.endpoint + health, log)
+        return self
+
+    def environment(self):
+        return aws_environment(self.endpoint)
 
     def stop(self):
         self.process.kill()

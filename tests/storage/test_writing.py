@@ -56,6 +56,7 @@ def test_the_spool_states_its_format(petrel, run, bucket, proxy):
         "expect": None,
         "sent": None,
         "closed": True,
+        "log": True,
     }
 
 

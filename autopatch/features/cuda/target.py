@@ -13,7 +13,7 @@ Function = Callable[..., Any]
 
 # These choose an NPU or the CPU by themselves. Told that CUDA is there, they would call into it below our patches.
 _KNOW_THE_NPU = frozenset(
-    ("torch", "torch_npu", "functorch", "transformers", "accelerate", "deepspeed", "peft", "mmengine")
+    ("torch", "torch_npu", "functorch", "transformers", "accelerate", "deepspeed", "peft", "mmengine", "kernels")
 )
 
 

@@ -204,6 +204,7 @@ def check_compile_takes_the_same_branches():
     def impure(x):
         torch.cuda.synchronize()
         torch.cuda.current_stream().synchronize()
+        x = x + torch.cuda.get_device_capability()[0] + torch.cuda.is_bf16_supported() + len(torch.cuda.get_rng_state())
         with torch.cuda.device(0), torch.cuda.stream(torch.cuda.Stream()), torch.cuda.amp.autocast():
             y = x + torch.cuda.FloatTensor([1]) + torch.cuda.current_device() + torch.cuda.device_count()
         return y + torch.rand(2, device="cuda", generator=torch.Generator("cuda").manual_seed(1))

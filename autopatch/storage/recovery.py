@@ -1,0 +1,117 @@
+"""Finish what dead processes left on this node. Nothing newer, and nothing whole, is overwritten."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from email.utils import parsedate_to_datetime
+from typing import NamedTuple
+
+from autopatch.storage import config, multipart, objects, spool, workspace
+from autopatch.storage.location import Location
+from autopatch.storage.objects import SECOND, Object
+from autopatch.storage.spool import Spool
+from autopatch.storage.upload import ABSENT, writers_of
+
+_CLOCKS_AGREE_SECONDS = 2  # the Date header shows no less
+
+
+class Outcome(NamedTuple):
+    done: bool
+    subject: str
+    detail: str
+
+
+class _Held(Exception):
+    """Why something stays where it is."""
+
+
+def recover(*, dry_run: bool) -> Iterator[Outcome]:
+    spools: list[Spool] = []
+    for folder in spool.folders():
+        try:
+            spools += filter(None, [Spool.adopt(folder)])
+        except ValueError as cause:
+            if _holds_data(folder):
+                yield Outcome(False, folder, str(cause))
+            elif not dry_run and (claim := workspace.claim(folder)) is not None:
+                shutil.rmtree(folder)
+                os.close(claim)
+    for each in sorted(spools, key=_turn):
+        try:
+            yield from _finish(each, dry_run)
+        finally:
+            each.let_go()
+    for started in multipart.abandoned():
+        try:
+            _check_endpoint(started.location, started.endpoint)
+            if not dry_run:
+                started.abort()
+            yield Outcome(True, started.location.url, f"{'would abort' if dry_run else 'aborted'} an unfinished upload")
+        except (_Held, OSError) as cause:
+            yield Outcome(False, started.location.url, f"an unfinished upload is left: {cause}")
+        finally:
+            started.let_go()
+
+
+def _holds_data(folder: str) -> bool:
+    data = os.path.join(folder, "data")
+    return os.path.exists(data) and os.path.getsize(data) > 0
+
+
+def _turn(each: Spool) -> tuple[bool, int]:
+    """Of whole files the newest goes first, and so wins. Appends follow, in the order that they were written."""
+    mtime_ns = each.stamp()[1] if os.path.exists(each.data) else 0
+    return each.state.appends, mtime_ns if each.state.appends else -mtime_ns
+
+
+def _finish(each: Spool, dry_run: bool) -> Iterator[Outcome]:
+    state = each.state
+    if os.path.exists(each.data) and spool.is_being_written(each):
+        return  # by a child that has outlived its parent, and will send it
+    if not os.path.exists(each.data) or not each.has_unsent() or not (state.closed or _holds_data(each.folder)):
+        if not dry_run:
+            each.discard()
+        return
+    size = each.stamp()[0] - (state.offset if state.appends else 0)
+    detail = f"{'would send' if dry_run else 'sent'} {size:,} {'appended ' if state.appends else ''}bytes"
+    try:
+        _check_endpoint(each.location, state.endpoint)
+        expect = None if state.appends else _replaceable_version(each)
+        if not dry_run:
+            each.state.expect = expect
+            each.send()
+            each.discard()
+    except (_Held, OSError) as cause:
+        advice = f"the data stays in {each.data}; to give it up, delete that folder"
+        yield Outcome(False, state.location, f"not sent: {cause}; {advice}")
+    else:
+        note = "" if state.closed or state.log else "; the program had not closed the file, so it may be incomplete"
+        yield Outcome(True, state.location, detail + note)
+
+
+def _check_endpoint(location: Location, meant: str) -> None:
+    if meant and (present := config.cluster_of(location).endpoint) != meant:
+        raise _Held(f"it was meant for {meant}, and the configuration now says {present}")
+
+
+def _replaceable_version(each: Spool) -> str:
+    """The ETag to expect, so that a writer who comes in between still wins."""
+    present = objects.head(each.location)
+    if not present:
+        return ABSENT
+    if each.writer in writers_of(present):
+        return present.etag  # an earlier state of this very file
+    if each.state.expect not in (None, present.etag) or _written_at(present) > each.stamp()[1]:
+        raise _Held("the bucket has a newer object")
+    if present.size and not (each.state.closed or each.state.log):
+        raise _Held("the program had not closed the file, and the object that it would replace is whole")
+    return present.etag
+
+
+def _written_at(version: Object) -> int:
+    """By this node's clock, and never too early. A file's own time will not do: a copy or a rename keeps it."""
+    listed = objects.listed(version.location) or version
+    precision = 10**6 if listed.mtime_ns % SECOND else SECOND
+    skew = time.time() - parsedate_to_datetime(version.headers["date"]).timestamp()
+    return listed.mtime_ns + precision + (int(skew * SECOND) if abs(skew) > _CLOCKS_AGREE_SECONDS else 0)
