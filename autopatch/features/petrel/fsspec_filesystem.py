@@ -23,6 +23,7 @@ _TUNING = {
     "auto_mkdir", "block_size", "cache_regions", "default_block_size", "default_cache_type", "default_fill_cache",
     "listings_expiry_time", "max_concurrency", "max_paths", "use_listings_cache",
 }  # fmt: skip
+_FOR_HTTP = {"requote_redirect_url", "trust_env"}  # `client_kwargs` that datasets gives to every file system
 
 
 def _url(path: Any, cluster: str = "") -> Any:
@@ -52,6 +53,8 @@ class _Options(type(AbstractFileSystem)):  # type: ignore[misc]
     def __call__(cls, cluster: str = "", **options: Any) -> Any:
         given = {name for name, value in options.items() if value not in (None, {})}
         neutral = _TUNING | {"skip_instance_cache"} | (set() if options.get("anon") else {"anon"})
+        if set(options.get("client_kwargs") or ()) <= _FOR_HTTP:
+            neutral.add("client_kwargs")
         if names := sorted(given - neutral):
             return _s3fs(cluster, options, names)
         return super().__call__(cluster=cluster)
@@ -65,7 +68,7 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
     def __init__(self, cluster: str = "", **options: Any) -> None:
         super().__init__(**options)
         self.cluster = cluster
-        self._strip_protocol = functools.partial(_url, cluster=cluster)  # type: ignore[assignment]
+        self._strip_protocol = functools.partial(_url, cluster=cluster)
 
     @staticmethod
     def _get_kwargs_from_urls(path: Any) -> dict[str, str]:

@@ -3,12 +3,17 @@ import pytest
 from tests.rigs.proxy import s3_error
 
 
-def test_every_spelling_reaches_the_bucket_and_names_stay_remote(petrel, run, bucket):
+def write_clusters(run, bucket):
+    """`my_lab` is the test's server, and nothing answers for `down`."""
     (run.home / "petreloss.conf").write_text(
-        f"[DEFAULT]\ndefault_cluster = lab\nhost_base = {bucket.endpoint}\naccess_key = {run.env['AWS_ACCESS_KEY_ID']}\n"
-        f"secret_key = {run.env['AWS_SECRET_ACCESS_KEY']}\n[lab]\n[my_lab]\n[down]\nhost_base = http://127.0.0.1:9\n"
-        "get_retry_max = 0\n"
+        f"[DEFAULT]\ndefault_cluster = lab\nhost_base = {bucket.endpoint}\n"
+        f"access_key = {run.env['AWS_ACCESS_KEY_ID']}\nsecret_key = {run.env['AWS_SECRET_ACCESS_KEY']}\n"
+        "[lab]\n[my_lab]\n[down]\nhost_base = http://127.0.0.1:9\nget_retry_max = 0\n"
     )
+
+
+def test_every_spelling_reaches_the_bucket_and_names_stay_remote(petrel, run, bucket):
+    write_clusters(run, bucket)
     petrel("""
         import fsspec, pathlib, pickle, pytest
 
