@@ -26,6 +26,18 @@ def hub_files(find: Function, /, path_or_repo_id: Any, *args: Any, **kwargs: Any
     return find(folder or path_or_repo_id, *args, **kwargs)
 
 
+@patch("transformers.utils.hub:has_file", requires=_VERSIONS)
+def hub_probe(
+    check: Function, /, path_or_repo: Any, filename: Any, revision: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    """Ask `AUTOPATCH_PETREL_HUB` first whether a repository has a file.
+
+    Why: transformers asks the Hub before it loads optional files, such as a model's own `generate`.
+    """
+    folder = copy_of(path_or_repo, revision, kwargs.get("repo_type"))
+    return check(folder or path_or_repo, filename, revision, *args, **kwargs)
+
+
 @patch("transformers.utils.hub:resolve_revision", unless=_resolves_no_revisions)
 def hub_revision(resolve: Function, /, path_or_repo_id: Any, revision: Any = None, **kwargs: Any) -> Any:
     """Leave the revision as it is for a repository in `AUTOPATCH_PETREL_HUB`.

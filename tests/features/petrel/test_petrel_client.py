@@ -1,4 +1,6 @@
+import functools
 import re
+import ssl
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -7,7 +9,7 @@ import pytest
 
 from tests.rigs.petreloss import write_conf
 from tests.rigs.proxy import s3_error
-from tests.rigs.s3_server import SECRET_KEY
+from tests.rigs.s3_server import SECRET_KEY, find_minio
 
 
 def test_every_method(petrel, bucket):
@@ -92,7 +94,7 @@ def test_conf_path_applies_to_its_own_client_only(petrel, run, bucket):
     assert bucket.get("key") == b"own"
 
 
-def test_presigned_urls_work_without_credentials(petrel, bucket):
+def test_presigned_urls_work_without_credentials(petrel, run, bucket):
     key = "a folder/é+%&=~.txt"
     code = """
         import pytest
@@ -106,13 +108,14 @@ def test_presigned_urls_work_without_credentials(petrel, bucket):
     """
     put, get = petrel(code, key).stdout.split()
     assert "X-Amz-Expires=600&" in put and SECRET_KEY not in put + get
-    if put.startswith("https:"):
-        return  # urllib does not trust the test's own CA
-    urllib.request.urlopen(urllib.request.Request(put, b"signed", {"Content-Type": "text/plain"}, method="PUT")).close()
-    with urllib.request.urlopen(get) as answer:
+    trust = ssl.create_default_context(cafile=run.env.get("AWS_CA_BUNDLE"))
+    fetch = functools.partial(urllib.request.urlopen, context=trust)
+    fetch(urllib.request.Request(put, b"signed", {"Content-Type": "text/plain"}, method="PUT")).close()
+    with fetch(get) as answer:
         assert answer.read() == bucket.get(key) == b"signed"
-    with pytest.raises(urllib.error.HTTPError, match="403"):
-        urllib.request.urlopen(put)
+    if find_minio():  # moto checks no signatures
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            fetch(put)
 
 
 def test_it_exists_only_while_the_feature_is_on(run):

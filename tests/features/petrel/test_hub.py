@@ -1,0 +1,57 @@
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.rigs.old_transformers import with_old_transformers
+from tests.rigs.petreloss import write_conf
+
+PROGRAM = Path(__file__).with_name("programs") / "hub.py"
+
+
+@pytest.fixture
+def hub_requests(run):
+    """What `run`'s processes ask of an empty Hub on loopback. Offline mode would hide that they ask."""
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(200 if self.path == "/misses-follow" else 404)
+
+        do_HEAD = do_POST = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        run.env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0"}
+        yield asked
+        server.shutdown()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("major", ["5", "4"])
+def test_every_kind_of_class_loads_by_name_without_asking_the_hub(major, run, bucket, hub_requests):
+    write_conf(run.home / "petreloss.conf", bucket.endpoint)
+    env = {"AUTOPATCH_PETREL_HUB": f"lab:{bucket.url}/hub/", "AUTOPATCH_STRICT": 1}
+    done = run(PROGRAM, features="petrel", env=env | (with_old_transformers() if major == "4" else {}))
+
+    assert done.stdout.splitlines()[-1].startswith(f"{major}.")
+    assert hub_requests[0] == "/misses-follow"
+    assert re.findall(r"autopatch: (.*)", done.stderr) == [
+        f"warning: {name} is not in lab:{bucket.url}/hub (AUTOPATCH_PETREL_HUB); trying the Hugging Face Hub"
+        for name in ("org/base@v2", "org/bas")
+    ]
+    assert b'"base_model_name_or_path": "org/base"' in bucket.get("hub/org/lora/adapter_config.json")
+    assert sorted(path.name for path in run.cwd.iterdir()) == ["saved", "vocab.json"]
+
+
+@pytest.mark.parametrize("value", ["/data/models", "s3://", "https://127.0.0.1/models"])
+def test_a_bad_value_is_reported_at_start_up(value, run):
+    done = run("print('ran')", features="petrel", env={"AUTOPATCH_PETREL_HUB": value})
+    assert f"AUTOPATCH_PETREL_HUB={value!r} is not understood; use a location such as" in done.stderr
+
+    env = {"AUTOPATCH_PETREL_HUB": value, "AUTOPATCH_STRICT": 1}
+    strict = run("print('ran')", features="petrel", env=env, check=False)
+    assert (strict.returncode, strict.stdout) == (1, "")
