@@ -55,3 +55,12 @@ install_s3_server() {
         install_pinned 'moto[server]'
     fi
 }
+
+install_ceph() {
+    command -v radosgw >/dev/null && return
+    local install=(apt-get install -y -qq --no-install-recommends ceph-mon ceph-osd radosgw openssl)
+    [ "$(id -u)" = 0 ] || die "Ceph is missing; as root, run: ${install[*]}"
+    say "Installing Ceph"
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive "${install[@]}" >/dev/null
+}

@@ -16,6 +16,13 @@ def pytest_addoption(parser):
     parser.addoption("--ceph", choices=["http", "tls"], help="use Ceph's radosgw as the S3 server")
 
 
+def pytest_collection_modifyitems(config, items):
+    """With Ceph, only the tests that reach it. The proxy speaks HTTP, so those that use it gain nothing from TLS."""
+    if ceph := config.getoption("ceph"):
+        items[:] = [each for each in items if "bucket" in each.fixturenames]
+        items[:] = [each for each in items if ceph == "http" or "proxy" not in each.fixturenames]
+
+
 @pytest.fixture
 def run(tmp_path):
     """Runs Python in a subprocess: `run(code, *args, features="petrel")`."""

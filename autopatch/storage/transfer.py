@@ -107,7 +107,9 @@ def _contains(folder: Location, location: Location) -> bool:
 def _rename_on_server(old: Location, new: Location) -> None:
     is_file = tree.is_file(old)
     if not is_file and not tree.is_folder(old):
-        tree.raise_missing(old, could_be_file=old.names_folder)
+        # A disk looks up both parents before it looks for the source.
+        blocked = tree.is_folder(old.parent) and tree.is_below_file(new)
+        tree.raise_missing(new if blocked else old, could_be_file=old.names_folder)
     if is_file and new.names_folder:
         raise error(errno.ENOTDIR, new)
     if config.address(old) == config.address(new):
@@ -140,7 +142,7 @@ def _rename_file(old: Location, new: Location) -> None:
 
 def _rename_folder(old: Location, new: Location) -> None:
     if _contains(old, new):
-        raise error(errno.EINVAL, new)
+        raise error(errno.ENOTDIR if tree.is_below_file(new) else errno.EINVAL, new)
     _check_can_be_folder(new)
     unsent = drafts.inside(old)
     for draft in unsent:

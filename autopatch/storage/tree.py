@@ -86,11 +86,11 @@ def _status(location: Location, mode: int, size: int, mtime_ns: int) -> os.stat_
 
 def raise_missing(location: Location, *, could_be_file: bool = False) -> NoReturn:
     """ENOENT, or ENOTDIR if a file stands where the path needs a folder."""
-    below_file = (could_be_file and is_file(location._replace(names_folder=False))) or _is_below_file(location)
+    below_file = (could_be_file and is_file(location._replace(names_folder=False))) or is_below_file(location)
     raise error(errno.ENOTDIR if below_file else errno.ENOENT, location)
 
 
-def _is_below_file(location: Location) -> bool:
+def is_below_file(location: Location) -> bool:
     while (location := location.parent).key and not is_folder(location):
         if is_file(location):
             return True
@@ -115,7 +115,7 @@ def check_can_be_file(location: Location) -> None:
     with if_allowed_to_list():
         if is_folder(location):
             raise error(errno.EISDIR, location)
-        if _is_below_file(location):
+        if is_below_file(location):
             raise error(errno.ENOTDIR, location)
     if location.names_folder:
         raise error(errno.EISDIR, location)

@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import socket
+import ssl
 import struct
 import threading
 from dataclasses import dataclass
@@ -140,10 +141,15 @@ class _Exchange(BaseHTTPRequestHandler):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, upstream):
+    def __init__(self, upstream, certificate_and_key=None):
         super().__init__(("127.0.0.1", 0), _Exchange)
         self.upstream = urlsplit(upstream).netloc
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
+        if certificate_and_key:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate_and_key)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+            self.endpoint = self.endpoint.replace("http", "https")
         self.requests = []
         self.faults_done = 0
         self._rules = []

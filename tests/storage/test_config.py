@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from tests.rigs.proxy import s3_error
+from tests.rigs.ceph import make_certificate
+from tests.rigs.proxy import Proxy, s3_error
 from tests.rigs.s3_server import ACCESS_KEY, SECRET_KEY, free_port
 
 NO_AWS = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"])
@@ -103,6 +104,16 @@ def test_a_mistake_in_the_file_is_named(petrel, run, conf, old, new, cluster, sa
     assert result.returncode == 1
     assert said in result.stderr
     assert SECRET_KEY not in result.stderr
+
+
+def test_certificates_are_verified_unless_the_file_says_not_to(petrel, run, bucket, conf):
+    certificate, key = make_certificate(run.home)
+    with Proxy(bucket.endpoint, (certificate, key)) as proxy:
+        conf = conf.replace(bucket.endpoint, proxy.endpoint).replace("boto = True", "verify_ssl = False")
+        (run.home / "petreloss.conf").write_text(conf)
+        assert "set verify_ssl = False under [one]" in petrel(READ, "one:", check=False).stderr
+        assert petrel(READ, "one:", env={"AWS_CA_BUNDLE": certificate}).stdout == "hello\n"
+        assert petrel(READ, "two:").stdout == "hello\n"
 
 
 def test_a_named_file_that_is_missing_is_an_error(petrel):

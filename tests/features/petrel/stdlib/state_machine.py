@@ -10,13 +10,13 @@ import shutil
 import sys
 from collections import Counter
 
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 DISK, BUCKET, SEED, EXAMPLES = sys.argv[1:]
 paths = st.sampled_from(["a", "a", "b", "b", "a-1", "a/a", "a/a", "a/b", "b/a", "b/é +", "a/a/a"])
-contents = st.sampled_from([b"", b"x", b"line\n", b"0123456789", bytes(range(256)) * 1100])
+contents = st.builds(lambda word, times: word * times, st.sampled_from([b"x", b"line\n"]), st.sampled_from([0, 1, 3, 70_000]))
 modes = st.sampled_from(["rb", "wb", "ab", "xb", "r+b", "w+b", "a+b"])
 examples = itertools.count()
 outcomes = Counter()
@@ -57,11 +57,13 @@ class SameOnBoth(RuleBasedStateMachine):
         self.roots = f"{DISK}/{example}", f"{BUCKET}/{SEED}-{example}"
         self.files, self.open_name = (), None  # one file may stay open, on each side
         for root in self.roots:
-            os.makedirs(root)
+            os.makedirs(f"{root}/a")  # from an empty start, most operations would only fail
+            for name in ("a/b", "a-1"):
+                write(f"{root}/{name}", "wb", b"start")
 
     def both(self, action, *names):
         on_disk, in_bucket = (outcome(action, *(f"{root}/{name}" for name in names)) for root in self.roots)
-        assert in_bucket == on_disk
+        assert in_bucket == on_disk, f"{in_bucket!r:.200} in the bucket, {on_disk!r:.200} on the disk"
         outcomes["error" if isinstance(on_disk, tuple) and isinstance(on_disk[0], str) else "success"] += 1
 
     def lacks_parent(self, name):
@@ -69,7 +71,7 @@ class SameOnBoth(RuleBasedStateMachine):
         return outcome(os.stat, os.path.dirname(f"{self.roots[0]}/{name}")) == ("FileNotFoundError", 2)
 
     def is_open(self, name):
-        """Listed: an open file does not follow what is done to its object by another route."""
+        """Listed: an appender does not follow what is written through another descriptor."""
         return self.files and name == self.open_name
 
     @rule(name=paths, mode=modes, content=contents)
@@ -144,6 +146,7 @@ class SameOnBoth(RuleBasedStateMachine):
 
 
 options = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+options["phases"] = [Phase.generate]  # shrinking against a server takes too long
 run_state_machine_as_test(
     seed(int(SEED))(SameOnBoth), settings=settings(max_examples=int(EXAMPLES), stateful_step_count=40, **options)
 )
