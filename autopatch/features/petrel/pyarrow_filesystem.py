@@ -12,6 +12,7 @@ from pyarrow.fs import FileInfo, FileSystemHandler, FileType, LocalFileSystem, P
 from autopatch import storage
 from autopatch.features.petrel.listing import Item, children, describe, located
 from autopatch.features.petrel.paths import unsupported
+from autopatch.features.petrel.pyarrow_exit import wait_for_threads_at_exit
 from autopatch.storage.errors import means_absent, warn_of_missing_bucket
 from autopatch.storage.location import Location, locate
 
@@ -47,6 +48,7 @@ class BucketHandler(FileSystemHandler):
         return isinstance(other, BucketHandler) and other.cluster == self.cluster
 
     def _at(self, path: str) -> Location:
+        wait_for_threads_at_exit()  # here, as an unpickled handler never ran `__init__`
         return located(path, self.cluster)
 
     def get_type_name(self) -> str:

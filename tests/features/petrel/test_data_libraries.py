@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.features.petrel.test_fsspec import write_clusters
+from tests.rigs import old_transformers
 from tests.rigs.proxy import s3_error
 
 REPOSITORY = Path(__file__).resolve().parents[3]
@@ -117,7 +118,24 @@ def test_lightning_raises_when_a_checkpoint_is_refused(petrel, proxy, run):
 def test_the_table_of_libraries_has_the_pinned_versions():
     requirements = (REPOSITORY / "tests/requirements.txt").read_text()
     pins = dict(re.findall(r"^([\w-]+)==([\w.]+)", requirements, re.MULTILINE))
-    rows = re.findall(r"^\|[^|]+\| `([\w-]+)` ([\w.]+)", (REPOSITORY / "docs/libraries.md").read_text(), re.MULTILINE)
+    page = (REPOSITORY / "docs/libraries.md").read_text()
+    rows = re.findall(r"^\|[^|]+\| `([\w-]+)` (\d[\w.]*)", page, re.MULTILINE)
 
     assert len(rows) > 15
     assert rows == [(name, pins.get(name)) for name, _ in rows]
+    assert f"and {old_transformers.VERSION} |" in page
+
+
+@pytest.mark.slow
+def test_a_process_that_ends_right_after_reading_parquet_does_not_abort(petrel, bucket):
+    """Without the wait for pyarrow's threads, about one such process in five dies of SIGABRT."""
+    petrel("""
+        import pandas, pyarrow as pa, pyarrow.dataset, pyarrow.parquet as pq
+
+        with open(ROOT + "/a.parquet", "wb") as file:
+            pq.write_table(pa.table({"a": list(range(100_000))}), file, row_group_size=5000)
+        for _ in range(12):
+            if not os.fork():
+                sys.exit(pq.read_table(ROOT + "/a.parquet").num_rows != 100_000)
+            assert os.wait()[1] == 0
+    """)
