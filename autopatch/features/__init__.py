@@ -2,8 +2,9 @@
 
 Where several wrap one function, the lowest `order` is outermost:
 
-    50  petrel    hands the inner layers a local file
-    70  npu, cpu  read that file
+    10  async-save  has the inner layers write into a snapshot
+    50  petrel      hands the inner layers a local file
+    70  npu, cpu    read that file
 """
 
 BUILT_IN = {
@@ -11,4 +12,5 @@ BUILT_IN = {
     "s3": ("petrel",),
     "npu": ("npu",),
     "cpu": ("cpu",),
+    "async-save": ("async-save",),
 }

@@ -3,7 +3,6 @@
 from typing import Any
 
 from autopatch import storage
-from autopatch.base import shutdown
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, draft_of
 from autopatch.storage.location import is_local_entry, locate
@@ -51,12 +50,3 @@ def ftruncate(original: Function, /, fd: Any, length: Any) -> Any:
     if type(fd) is int and (draft := draft_of(fd)):
         draft.before_truncating()
     return original(fd, length)
-
-
-@patch("os:_exit")
-def exit_at_once(original: Function, /, status: Any) -> Any:
-    """Upload unclosed remote files first, and make the status non-zero if that fails.
-
-    Why: forked workers end this way, and run no exit handlers.
-    """
-    return original(status if shutdown.finish() else status or 1)

@@ -1,0 +1,81 @@
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from autopatch.engine.patch import patch, setup
+from autopatch.features.async_save import pending, writing
+from autopatch.features.async_save.snapshot import Snapshot
+
+Function = Callable[..., Any]
+_NEEDS = "torch>=2.1"
+
+
+@patch("torch.serialization:save", aliases=["torch:save", "torch_npu.utils.serialization:save"], requires=_NEEDS)
+def save_in_background(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
+    """Return from `torch.save` once the tensors are copied, and write the file in a thread.
+
+    Why: the copy takes a fraction of the time of the write, during which the accelerators would be idle.
+    """
+    place = pending.place_of(f) if isinstance(f, str | os.PathLike) else None
+    is_zip = args[2] if len(args) > 2 else kwargs.get("_use_new_zipfile_serialization", True)
+    if not place or not is_zip or not isinstance(path := os.fspath(f), str) or path.endswith("/"):
+        pending.wait(pending.is_inside, f)
+        return save(obj, f, *args, **kwargs)
+
+    with Snapshot() as snapshot:
+        save(obj, snapshot, *args, **kwargs)
+        writing.finish(snapshot, path, place)
+    pending.raise_earlier_failure()  # only now, so that this checkpoint is not lost with it
+    return None
+
+
+@patch(
+    "torch.serialization:_open_zipfile_writer",
+    aliases=["torch_npu.utils.serialization:_open_zipfile_writer"],
+    requires=_NEEDS,
+)
+def write_to_snapshot(original: Function, /, name_or_buffer: Any) -> Any:
+    """Let torch's own serializer write into a snapshot.
+
+    Why: that keeps views, shared storages, subclasses and plain objects exactly as torch saves them.
+    """
+    return contextlib.nullcontext(name_or_buffer) if type(name_or_buffer) is Snapshot else original(name_or_buffer)
+
+
+@patch("torch.serialization:load", aliases=["torch:load", "torch_npu.utils.serialization:load"], requires=_NEEDS)
+def wait_to_load(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
+    """Wait for a checkpoint's write before it is loaded.
+
+    Why: a remote one is fetched without being opened.
+    """
+    pending.wait(pending.is_inside, f)
+    return load(f, *args, **kwargs)
+
+
+@patch(
+    "torch.distributed.distributed_c10d:barrier",
+    "torch.distributed.distributed_c10d:monitored_barrier",
+    aliases=[
+        "torch.distributed:barrier",
+        "torch.distributed:monitored_barrier",
+        "torch.distributed:ProcessGroup.barrier",
+    ],
+)
+def wait_at_barrier(barrier: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Wait for the write before a distributed barrier.
+
+    Why: after it, the other ranks read what this one has saved.
+    """
+    pending.wait()
+    return barrier(*args, **kwargs)
+
+
+@setup("torch")
+def finish_when_disabled() -> Iterator[None]:
+    """Wait for the write when the feature is turned off.
+
+    Why: nothing would wait for it afterwards.
+    """
+    yield
+    pending.wait_quietly()
