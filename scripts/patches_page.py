@@ -20,11 +20,20 @@ def _as_markdown(doc: str) -> str:
 
 def render() -> str:
     blocks = [HEADER]
-    for feature in catalog.select(catalog.built_in_names()).features.values():
-        blocks += [f"## `{feature.name}`", f"{feature.summary}."]
+    features = catalog.select(catalog.built_in_names()).features.values()
+    owners = {}  # a patch that several features share is described once
+    for feature in features:
         for patch in describe(feature):
-            targets = ", ".join(f"`{target}`" for target in patch.targets or [patch.library])
-            blocks += [f"### `{patch.name}`", f"Applies to {targets}.", _as_markdown(patch.doc)]
+            owners.setdefault((patch.module, patch.name.partition(".")[2]), []).append(patch)
+    for feature in features:
+        blocks += [f"## `{feature.name}`", f"{feature.summary}."]
+        if any(each.name.startswith(f"{feature.name}.") for shared in owners.values() for each in shared[1:]):
+            blocks[-1] += " The patches that it shares with a feature above are described there."
+        for patch, *others in owners.values():
+            if patch.name.startswith(f"{feature.name}."):
+                targets = ", ".join(f"`{target}`" for target in patch.targets or [patch.library])
+                also = "".join(f" Also `{each.name}`." for each in others)
+                blocks += [f"### `{patch.name}`", f"Applies to {targets}.{also}", _as_markdown(patch.doc)]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -12,7 +12,7 @@ def main(arguments: argparse.Namespace) -> int:
     from autopatch.storage import eviction, spool, workspace
 
     if arguments.action == "clear":
-        removed = [entry for entry in eviction.entries() if eviction.evict(entry)]
+        removed = eviction.clear()
         workspace.sweep_scratch()
         spool.sweep()
         print(f"removed  {_count([entry.size for entry in removed])}")

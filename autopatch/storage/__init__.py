@@ -2,12 +2,13 @@
 
 Each layer uses only those below it:
 
-    files, native, transfer, tree  what a program sees: open files, local copies, renames, folders
-    drafts, draft, spool           files being written
-    reader, cache, eviction        files being read
-    objects, download, upload      S3's operations
-    client, connections            one signed request, with retries
-    config, workspace, location    settings and names
+    recovery, diagnose, presign, prefetch  for the commands, and for particular libraries
+    files, native, transfer, tree          what a program sees: open files, local copies, renames, folders
+    drafts, draft, spool                   files being written
+    reader, cache, eviction                files being read
+    objects, download, upload, multipart   S3's operations
+    client, connections                    one signed request, with retries
+    config, workspace, location, mapping   settings and names
 
 Modules are imported at first use, so that a process that touches no bucket imports neither them nor botocore.
 """
@@ -15,10 +16,10 @@ Modules are imported at first use, so that a process that touches no bucket impo
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["drafts", "files", "native", "transfer", "tree"]
+__all__ = ["drafts", "files", "native", "prefetch", "transfer", "tree"]
 
 if TYPE_CHECKING:
-    from autopatch.storage import drafts, files, native, transfer, tree
+    from autopatch.storage import drafts, files, native, prefetch, transfer, tree
 else:
 
     def __getattr__(name):

@@ -11,12 +11,14 @@ import hashlib
 import mmap
 import os
 import re
+import weakref
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 
 from autopatch.storage import config, download, eviction, workspace
 from autopatch.storage.download import BLOCK
 from autopatch.storage.objects import Object
+from autopatch.storage.progress import Progress
 
 _WORTH_WAITING_FOR = 4 * BLOCK  # smaller reads do not queue behind another process's download
 _GAPS = re.compile(rb"\0+")
@@ -57,7 +59,7 @@ class Entry:
     def has(self, wanted: range) -> bool:
         return not self._missing(wanted)
 
-    def fetch(self, *wanted: range) -> None:
+    def fetch(self, *wanted: range, threads: int = download.THREADS) -> None:
         """Make sure that these bytes are in the file; with no range, all of them."""
         wanted = wanted or (range(self.version.size),)
         size = sum(map(len, self._missing(*wanted)))
@@ -66,18 +68,10 @@ class Entry:
         with self._explaining(), self._data() as data, _locked(data, size >= _WORTH_WAITING_FOR):
             if not (missing := self._missing(*wanted)):
                 return
-            eviction.make_room(sum(map(len, missing)))
-            for each in missing:
-                workspace.reserve(data, each)
-            download.in_pieces(missing, partial(self._fetch_piece, mmap.mmap(data, self.version.size), self._arrived))
-
-    def _fetch_piece(self, mapping: mmap.mmap, arrived: mmap.mmap, piece: range) -> None:
-        download.read_into(self.version, piece.start, memoryview(mapping)[piece.start : piece.stop])
-        if not _boot_id():
-            mapping.flush(piece.start, len(piece))
-        mapping.madvise(mmap.MADV_DONTNEED, piece.start, len(piece))  # the pages stay cached, and leave our footprint
-        first, end = _blocks(piece)
-        arrived[first:end] = b"\1" * (end - first)
+            size = sum(map(len, missing))
+            eviction.make_room(size)
+            with contextlib.closing(Progress("reading", self.version.location, size)) as progress:
+                download.in_pieces(missing, _Filler(self.version, self.path, self._arrived, progress).fetch, threads)
 
     def _missing(self, *wanted: range) -> list[range]:
         size = self.version.size
@@ -110,6 +104,39 @@ class Entry:
             yield
         except OSError as cause:
             raise workspace.explain_full_disk(cause, self.version.location.path) from None
+
+
+class _DiskError(Exception):
+    """Carries an `OSError` of the disk past the retries, which are for the network's."""
+
+
+class _Filler:
+    """Holds its own descriptor for as long as any thread needs it: after Ctrl-C, longer than the caller does."""
+
+    def __init__(self, version: Object, path: str, arrived: mmap.mmap, progress: Progress) -> None:
+        self._version, self._arrived, self._progress = version, arrived, progress
+        self._data = os.open(path, os.O_WRONLY)
+        weakref.finalize(self, os.close, self._data).atexit = False
+
+    def fetch(self, piece: range) -> None:
+        try:
+            download.read_piece(self._version, piece, self._write)
+        except _DiskError as carrier:
+            raise carrier.args[0] from None
+        if not _boot_id():
+            os.fsync(self._data)
+        first, end = _blocks(piece)
+        self._arrived[first:end] = b"\1" * (end - first)
+        self._progress.add(len(piece))
+
+    def _write(self, offset: int, chunk: memoryview) -> None:
+        """This costs less than half of what faulting in the pages of a mapping does."""
+        try:
+            while chunk:
+                count = os.pwrite(self._data, chunk, offset)
+                offset, chunk = offset + count, chunk[count:]
+        except OSError as cause:
+            raise _DiskError(cause) from None
 
 
 def _blocks(wanted: range) -> tuple[int, int]:
@@ -152,4 +179,4 @@ def _locked(descriptor: int, wanted: bool = True) -> Iterator[None]:
     try:
         yield
     finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a mapping or a forked child shares the lock
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a forked child shares the lock

@@ -17,8 +17,8 @@ from botocore.awsrequest import AWSRequest
 from autopatch.base import log
 from autopatch.storage import config
 from autopatch.storage.config import Cluster
-from autopatch.storage.connections import Body, Response, pool_for
-from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, error
+from autopatch.storage.connections import Body, Response, Sink, pool_for
+from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, NOT_UNDERSTOOD, error
 from autopatch.storage.location import Location
 
 _LONGEST_KEY = 1024
@@ -35,7 +35,15 @@ _REGION_NAME = re.compile(r"[\w-]+", re.ASCII)
 _CONTROL = re.compile(rb"&#x([01]?[0-9a-fA-F]);")
 _PRIVATE = 0x10FF00
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_PASSING_CODES = ("BadDigest", "IncompleteBody", "InternalError", "OperationAborted", "RequestTimeout", "SlowDown")
+_PASSING_CODES = (
+    "BadDigest",
+    "IncompleteBody",
+    "InternalError",
+    "OperationAborted",
+    "RequestTimeout",
+    "SlowDown",
+    "XAmzContentChecksumMismatch",
+)
 # How often to read the credentials afresh. Whatever renews a token may be a little late.
 _RELOADS = {
     **dict.fromkeys(("InvalidAccessKeyId", "InvalidToken", "InvalidTokenId", "SignatureDoesNotMatch"), 1),
@@ -55,6 +63,7 @@ _ERRNO_OF_CODE = {
 }
 
 _answered: set[str] = set()
+_public: set[str] = set()  # endpoints that have served an anonymous request
 _bucket_homes: dict[tuple[str, str], tuple[str, str]] = {}  # endpoint and region, where they are not the cluster's
 _jitter = random.SystemRandom()  # the global generator's stream is the program's
 
@@ -73,7 +82,7 @@ def request(
     headers: Mapping[str, str] | None = None,
     body: Body = b"",
     *,
-    into: memoryview | None = None,
+    into: Sink | None = None,
     on_bucket: bool = False,
     server_work: int | None = None,
     attempts: int | None = None,
@@ -105,11 +114,13 @@ def request(
             _answered.add(cluster.endpoint)
             refusal = _refusal(response, slow=server_work is not None)
             if refusal is None:
+                if not cluster.credentials:
+                    _public.add(cluster.endpoint)
                 return response
             if not moved and _follow_to_region(cluster, location, refusal):
                 moved = True
                 continue
-            if reloads < _RELOADS.get(refusal.code, 0):
+            if reloads < _reloads_for(cluster, refusal):
                 time.sleep(reloads)
                 reloads += 1
                 config.forget(location)
@@ -220,6 +231,12 @@ def _refusal(response: Response, slow: bool) -> _Refusal | None:
     return _Refusal(response.status, code, fields.get("Message", ""), region)
 
 
+def _reloads_for(cluster: Cluster, refusal: _Refusal) -> int:
+    if refusal.status == 403 and not (cluster.credentials or cluster.name or cluster.endpoint in _public):
+        return 1  # the AWS chain takes a metadata service that is busy for "no credentials"
+    return _RELOADS.get(refusal.code, 0)
+
+
 def _follow_to_region(cluster: Cluster, location: Location, refusal: _Refusal) -> bool:
     region = refusal.region or ""
     if refusal.status not in (301, 307, 400) or not _REGION_NAME.fullmatch(region):
@@ -244,7 +261,7 @@ def _refused(cluster: Cluster, location: Location, refusal: _Refusal) -> OSError
     reason = f"{cluster.endpoint} answered {status} {code}".strip() + (f" ({message[:200]})" if message else "")
     if number == errno.EACCES and not cluster.credentials:
         reason += f"; the request was anonymous, as there are no credentials in {cluster.source}"
-    return error(number, location, reason)
+    return error(number, location, reason, NOT_UNDERSTOOD if status in (400, 501) else "")
 
 
 def _unreachable(cluster: Cluster, location: Location, cause: Exception) -> OSError:

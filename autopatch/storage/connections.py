@@ -1,4 +1,4 @@
-"""Pooled HTTP connections that move bodies without copying them.
+"""Pooled HTTP connections that never gather a large body in memory.
 
 There is no lock here, because a signal handler or a finalizer may start a request in the middle of another.
 """
@@ -9,8 +9,9 @@ import http.client
 import os
 import ssl
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
+from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -21,12 +22,21 @@ Body = bytes | bytearray | memoryview
 
 _CONNECT_SECONDS = 4
 _MOST_IDLE = 64
+_PIECE = 2**18  # stays in the processor's cache between the socket and the file
 
 
 class Response(NamedTuple):
     status: int
     headers: dict[str, str]  # lower-case names
     body: bytes
+
+
+class Sink(NamedTuple):
+    """Where the body of a known version goes, piece by piece. After a failure it is written again from the start."""
+
+    etag: str
+    length: int
+    write: Callable[[int, memoryview], None]  # is given the piece's offset
 
 
 class Pool:
@@ -42,9 +52,8 @@ class Pool:
             self._proxy_headers["Proxy-Authorization"] = f"Basic {base64.b64encode(user.encode()).decode()}"
 
     def send(
-        self, method: str, target: str, headers: Mapping[str, str], body: Body, into: memoryview | None, timeout: float
+        self, method: str, target: str, headers: Mapping[str, str], body: Body, into: Sink | None, timeout: float
     ) -> Response:
-        """A successful response of `into`'s length is read straight into it."""
         if self._proxy and not self._tls:
             target, headers = self._origin.geturl() + target, {**headers, **self._proxy_headers}
         while True:
@@ -97,21 +106,30 @@ def _ask(
 ) -> http.client.HTTPResponse:
     # A server that refuses a request may hang up before the body is sent. Its answer says why.
     with contextlib.suppress(BrokenPipeError, ConnectionResetError):
-        connection.request(method, target, body or None, headers)
+        if len(body) > _PIECE:  # the timeout covers a whole `sendall`, and is meant for a stall
+            pieces = (memoryview(body)[at : at + 4 * _PIECE] for at in range(0, len(body), 4 * _PIECE))
+            connection.request(method, target, pieces, {**headers, "Content-Length": str(len(body))})
+        else:
+            connection.request(method, target, body or None, headers)
     return connection.getresponse()
 
 
-def _read(answer: http.client.HTTPResponse, into: memoryview | None) -> Response:
+def _read(answer: http.client.HTTPResponse, into: Sink | None) -> Response:
     headers = {name.lower(): value for name, value in answer.getheaders()}
     if into is None or answer.status not in (200, 206):
         return Response(answer.status, headers, answer.read())
-    if answer.length not in (None, len(into)):
-        raise http.client.HTTPException(f"asked for {len(into)} bytes, and was offered {answer.length}")
-    filled = 0
-    while filled < len(into) and (count := answer.readinto(into[filled:])):
+    if headers.get("etag") != into.etag:  # a server that ignores If-Match
+        answer.close()
+        answer.will_close = True
+        return Response(HTTPStatus.PRECONDITION_FAILED, headers, b"")
+    if answer.length not in (None, into.length):
+        raise http.client.HTTPException(f"asked for {into.length} bytes, and was offered {answer.length}")
+    buffer, filled = memoryview(bytearray(min(_PIECE, into.length))), 0
+    while filled < into.length and (count := answer.readinto(buffer[: into.length - filled])):
+        into.write(filled, buffer[:count])
         filled += count
-    if filled < len(into) or answer.read(1):
-        raise http.client.HTTPException(f"the body ended after {filled} of {len(into)} bytes")
+    if filled < into.length or answer.read(1):
+        raise http.client.HTTPException(f"the body ended after {filled} of {into.length} bytes")
     return Response(answer.status, headers, b"")
 
 

@@ -5,14 +5,15 @@ from collections.abc import Callable, Sequence
 
 from autopatch.storage import objects
 from autopatch.storage.client import request
+from autopatch.storage.connections import Sink
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
 from autopatch.storage.workers import for_each
 
 BLOCK = 256 * 1024  # the first read, and the cache's unit
-_THREADS = 32
-_SMALLEST_PIECE, _LARGEST_PIECE = 8 * BLOCK, 32 * BLOCK
+THREADS = 32
+_SMALLEST_PIECE, _LARGEST_PIECE = 8 * BLOCK, 64 * BLOCK
 
 
 def first_block(location: Location) -> tuple[Object, bytes]:
@@ -26,26 +27,33 @@ def first_block(location: Location) -> tuple[Object, bytes]:
     return objects.described_by(response, location), response.body[:BLOCK]
 
 
-def read_into(version: Object, start: int, view: memoryview) -> None:
-    headers = {"Range": f"bytes={start}-{start + len(view) - 1}", "If-Match": version.etag}
+def read_piece(version: Object, piece: range, write: Callable[[int, memoryview], None]) -> None:
+    """`write` is given each chunk with its offset in the object. It must not raise an OSError, which means "retry"."""
+    headers = {"Range": f"bytes={piece.start}-{piece.stop - 1}", "If-Match": version.etag}
+    sink = Sink(version.etag, len(piece), lambda offset, chunk: write(piece.start + offset, chunk))
     try:
-        if request("GET", version.location, headers=headers, into=view).headers.get("etag") == version.etag:
-            return
+        request("GET", version.location, headers=headers, into=sink)
     except OSError as cause:
         if not means_changed(cause) and cause.errno not in (errno.ENOENT, errno.ERANGE):
             raise
-    raise error(errno.ESTALE, version.location, "the object was replaced or deleted while it was being read")
+        reason = "the object was replaced or deleted while it was being read"
+        raise error(errno.ESTALE, version.location, reason) from None
 
 
-def in_pieces(ranges: Sequence[range], fetch: Callable[[range], None]) -> None:
-    """Cut ranges into pieces that keep all threads busy, and fetch those side by side."""
-    blocks_each = sum(map(len, ranges)) // (_THREADS * BLOCK) + 1
-    step = min(max(blocks_each * BLOCK, _SMALLEST_PIECE), _LARGEST_PIECE)
-    for_each(fetch, [each[at : at + step] for each in ranges for at in range(0, len(each), step)], _THREADS)
+def in_pieces(ranges: Sequence[range], fetch: Callable[[range], None], threads: int = THREADS) -> None:
+    """Cut ranges into pieces that keep all threads busy to the end, and fetch those side by side."""
+    share = -(-sum(map(len, ranges)) // threads)
+    rounds = -(-share // _LARGEST_PIECE) or 1
+    step = max(-(-share // (rounds * BLOCK)) * BLOCK, _SMALLEST_PIECE)
+    for_each(fetch, [each[at : at + step] for each in ranges for at in range(0, len(each), step)], threads)
 
 
 def read_range(version: Object, wanted: range) -> bytearray:
     content = bytearray(len(wanted))
     view = memoryview(content)
-    in_pieces([wanted], lambda piece: read_into(version, piece.start, view[piece.start - wanted.start :][: len(piece)]))
+
+    def write(offset: int, chunk: memoryview) -> None:
+        view[offset - wanted.start :][: len(chunk)] = chunk
+
+    in_pieces([wanted], lambda piece: read_piece(version, piece, write))
     return content

@@ -104,7 +104,7 @@ class Draft:
     def spoil(self) -> None:
         """The file is half of something. It is not sent, unless the program goes on to write more."""
         with contextlib.suppress(FileNotFoundError):
-            self._spoilt_size = self.spool.stamp()[0]
+            self._spoilt_size = None if self.spool.state.log else self.spool.stamp()[0]
 
     def sync(self) -> None:
         """`send`, for a caller that keeps the file open whatever happens."""
@@ -138,10 +138,20 @@ class Draft:
         if not self._is_ours():
             yield
             return
-        with self._lock:
+        # The collector may run on a thread that the lock's holder waits for. `tend` will find the file closed.
+        if not self._lock.acquire(blocking=not unattended):
+            yield
+            return
+        try:
             self._descriptors.discard(descriptor)
             yield
             self._after_close(unattended or not threading.main_thread().is_alive())
+        finally:
+            self._lock.release()
+
+    def held_still(self) -> contextlib.AbstractContextManager[object]:
+        """No other thread sends it during the block."""
+        return self._lock
 
     def catch_up(self) -> None:
         """Send what a mapping or a child has written to a closed file, and end the draft once they have gone."""

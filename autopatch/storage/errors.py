@@ -7,6 +7,7 @@ from autopatch.base import log
 from autopatch.storage.location import Location
 
 NO_BUCKET = "no bucket"
+NOT_UNDERSTOOD = "not understood"
 BAD_CREDENTIALS = "bad credentials"  # any other EACCES refuses one action to a user whom the server knows
 
 

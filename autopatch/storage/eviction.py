@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from autopatch.storage import workspace
 
 MAP, DATA = ".map", ".data"
-_LEFT_FREE = 2**30  # the spool and the program need the disk too
 _SCANS_PER_FILL = 100
 
-_added_since_scan: int | None = None
+_margin = 0
 
 
 @dataclass
@@ -43,26 +42,31 @@ def entries() -> list[Cached]:
 
 
 def make_room(needed: int) -> None:
-    """Small additions are counted up first, because a scan reads the whole folder."""
-    global _added_since_scan
-    if _added_since_scan is None or _added_since_scan + needed >= workspace.cache_limit() // _SCANS_PER_FILL:
-        _added_since_scan = 0
+    """Small additions are counted down from a margin, because a scan reads the whole folder."""
+    global _margin
+    _margin -= needed
+    if _margin <= 0:
         trim(needed)
-    else:
-        _added_since_scan += needed
-        if shutil.disk_usage(workspace.folder("objects")).free < needed + _LEFT_FREE:
-            trim(needed)
 
 
 def trim(needed: int = 0) -> None:
+    global _margin
     cached = entries()
-    over_limit = sum(entry.size for entry in cached) + needed - workspace.cache_limit()
-    excess = max(over_limit, needed + _LEFT_FREE - shutil.disk_usage(workspace.folder("objects")).free)
+    size = sum(entry.size for entry in cached)
+    # The spool and the program need the disk too, so at least as much stays free as the cache takes.
+    limit = min(workspace.cache_limit(), (size + shutil.disk_usage(workspace.folder("objects")).free) // 2)
+    _margin = limit // _SCANS_PER_FILL
+    excess = size + needed + _margin - limit
     for entry in cached:
         if excess <= 0:
             break
         if evict(entry):
             excess -= entry.size
+
+
+def clear() -> list[Cached]:
+    """Returns what was evicted."""
+    return [entry for entry in entries() if evict(entry)]
 
 
 def evict(entry: Cached) -> bool:

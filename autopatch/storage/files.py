@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from typing import IO, Any
 
-from autopatch.storage import download, drafts, objects, tree, workspace
+from autopatch.storage import download, drafts, eviction, memory, objects, tree, workspace
 from autopatch.storage.draft import Draft
 from autopatch.storage.errors import error, means_changed, means_no_object
 from autopatch.storage.location import Location
@@ -16,6 +16,7 @@ from autopatch.storage.reader import Reader, descriptor_of
 from autopatch.storage.upload import ABSENT, Upload
 
 _BUFFER = 64 * 1024
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NAMELESS = getattr(os, "O_TMPFILE", 0)
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
@@ -30,8 +31,9 @@ class DraftFile(io.FileIO):
         try:
             return super().write(data)
         except OSError as cause:
-            if not self.draft.spool.state.log:
-                self.draft.spoil()
+            if cause.errno == errno.ENOSPC and eviction.clear():
+                return self.write(data)
+            self.draft.spoil()
             raise workspace.explain_full_disk(cause, self.draft.spool.location.path) from None
 
     def truncate(self, size: int | None = None) -> int:
@@ -51,21 +53,29 @@ class DraftFile(io.FileIO):
         super()._dealloc_warn(source)  # type: ignore[misc]
 
 
-class DraftWriter(io.BufferedWriter):
+class _Buffered:
+    raw: Any
+
     def flush(self) -> None:
-        super().flush()
-        _note_flush(self.raw)
+        """A binary file that is flushed and then left alone is taken for a log."""
+        super().flush()  # type: ignore[misc]
+        self.raw.draft.flushed_size = os.fstat(self.raw.fileno()).st_size
+
+    def __exit__(self, kind: Any, cause: Any, trace: Any) -> None:
+        """numpy writes through the descriptor, and reports a short write with no errno."""
+        if isinstance(cause, OSError) and (cause.errno in _NO_ROOM or " requested and " in str(cause)):
+            with contextlib.suppress(OSError, ValueError):
+                self.flush()
+            self.raw.draft.spoil()
+        super().__exit__(kind, cause, trace)  # type: ignore[misc]
 
 
-class DraftRandom(io.BufferedRandom):
-    def flush(self) -> None:
-        super().flush()
-        _note_flush(self.raw)
+class DraftWriter(_Buffered, io.BufferedWriter):
+    pass
 
 
-def _note_flush(raw: Any) -> None:
-    """A binary file that is flushed and then left alone is taken for a log."""
-    raw.draft.flushed_size = os.fstat(raw.fileno()).st_size
+class DraftRandom(_Buffered, io.BufferedRandom):
+    pass
 
 
 def draft_under(file: object) -> Draft | None:
@@ -156,7 +166,7 @@ def find(location: Location) -> tuple[Object, bytes]:
     """The present version of a file in the bucket, and its first block."""
     if location.key and not location.names_folder:
         try:
-            return download.first_block(location)
+            return memory.opened(location) or download.first_block(location)
         except OSError as cause:
             if not means_no_object(cause):
                 raise

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from autopatch.base import log
 from autopatch.storage import config, workspace
 from autopatch.storage.client import parse_xml, request
+from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of
 from autopatch.storage.location import Location, locate
 
 _NOTE = "upload.json"
+_CRC32 = {"x-amz-checksum-algorithm": "CRC32"}
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Started:
     location: Location
     endpoint: str
     upload_id: str
+    checks_crc32: bool = False
     note: tuple[str, int] | None = None  # a claimed folder
 
     def abort(self, attempts: int | None = None) -> None:
@@ -43,9 +46,18 @@ class Started:
             os.close(note[1])
 
 
-def start(location: Location, headers: Mapping[str, str]) -> Started:
-    answer = parse_xml(request("POST", location, {"uploads": ""}, headers), location)
-    started = Started(location, config.cluster_of(location).endpoint, answer.findtext("UploadId", ""))
+def start(location: Location, headers: Mapping[str, str], *, offer_crc32: bool) -> Started:
+    """CRC32 costs a quarter of MD5. A server that checks it says so; Ceph 16 ignores it, and others refuse it."""
+    try:
+        answer = request("POST", location, {"uploads": ""}, {**headers, **(_CRC32 if offer_crc32 else {})})
+    except OSError as cause:
+        if offer_crc32 and kind_of(cause) == NOT_UNDERSTOOD:
+            return start(location, headers, offer_crc32=False)
+        raise
+    upload_id = parse_xml(answer, location).findtext("UploadId", "")
+    started = Started(
+        location, config.cluster_of(location).endpoint, upload_id, _CRC32.items() <= answer.headers.items()
+    )
     try:
         started.note = workspace.new_claimed_folder("uploads")
         fields = {"location": location.url, "endpoint": started.endpoint, "upload_id": started.upload_id}
@@ -64,7 +76,7 @@ def abandoned() -> Iterator[Started]:
         with contextlib.suppress(OSError, ValueError), open(os.path.join(entry.path, _NOTE), encoding="utf-8") as file:
             fields = json.load(file)
         if location := locate(fields.get("location")):
-            yield Started(location, fields["endpoint"], fields["upload_id"], (entry.path, claim))
+            yield Started(location, fields["endpoint"], fields["upload_id"], note=(entry.path, claim))
         else:  # it was killed before it had written the note
             shutil.rmtree(entry.path, ignore_errors=True)
             os.close(claim)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from autopatch.storage import drafts, files, tree, workspace
+from autopatch.storage import drafts, eviction, files, tree, workspace
 from autopatch.storage.cache import Entry
 from autopatch.storage.errors import means_changed, with_note
 from autopatch.storage.location import Location
@@ -106,5 +106,7 @@ def _keep(location: Location, write: Callable[[Any], object], cause: OSError) ->
     except Exception as second:
         if spool:
             spool.discard()
+            if eviction.clear():  # the disk may have been full
+                return _keep(location, write, cause)
         return with_note(cause, f"keeping the data on this node failed too ({second})")
     return spool.keep(cause)

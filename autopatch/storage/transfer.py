@@ -118,10 +118,10 @@ def _rename_on_server(old: Location, new: Location) -> None:
         raise error(errno.EBUSY, old, "a bucket cannot be renamed")
     if _contains(new, old):
         raise error(errno.ENOTEMPTY, new)
-    if is_file:
-        _rename_file(old, new)
-    else:
-        _rename_folder(old, new)
+    with contextlib.ExitStack() as held:  # what went to the old key after its copy would be deleted with it
+        for draft in sorted(drafts.at(old) + drafts.inside(old) + drafts.at(new), key=id):
+            held.enter_context(draft.held_still())
+        (_rename_file if is_file else _rename_folder)(old, new)
     if old.parent[1:3] != new.parent[1:3]:
         tree.keep_parent(old)
 
@@ -131,10 +131,10 @@ def _rename_file(old: Location, new: Location) -> None:
     unsent = drafts.at(old)
     for draft in unsent:
         draft.send()
-    for draft in drafts.at(new):
-        draft.abandon()
-    version = _file_at(old)
+    replaced, version = drafts.at(new), _file_at(old)
     _copy_object(version, new, version.mtime_ns)
+    for draft in replaced:
+        draft.abandon()
     for draft in unsent:
         draft.move_to(new)
     objects.delete(old)

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import NoReturn
 
 from autopatch.base import log
-from autopatch.storage import config, drafts, objects
+from autopatch.storage import config, drafts, memory, objects
 from autopatch.storage.errors import BAD_CREDENTIALS, error, kind_of, means_absent, warn_of_missing_bucket
 from autopatch.storage.location import Location, mounts
 from autopatch.storage.objects import SECOND, Object
@@ -21,13 +21,18 @@ _UNUSABLE_NAMES = ("", ".", "..")
 
 
 def is_folder(location: Location) -> bool:
+    if kind := memory.kind_of(location):
+        return kind == "folder"
     if not location.bucket or (location.key and drafts.inside(location)):
         return True
     return any(objects.pages(location, recursive=True, page_size=1)) or not location.key
 
 
 def is_file(location: Location) -> bool:
-    return bool(location.key) and not location.names_folder and _file_size_and_time(location) is not None
+    if not location.key or location.names_folder:
+        return False
+    kind = memory.kind_of(location)
+    return kind == "file" if kind else _file_size_and_time(location) is not None
 
 
 def exists(location: Location) -> bool:
@@ -128,6 +133,8 @@ def entries(folder: Location) -> Iterator[tuple[str, bool]]:
         if not os.fsdecode(folder.path).endswith("://"):
             raise error(errno.ENOTSUP, folder, "to list the buckets, write s3://")
         return ((name, True) for name in objects.bucket_names(folder))
+    if (remembered := memory.current.get()) and remembered.url == folder.url:
+        return iter(remembered.is_folder.items())
     unsent = [draft.address[2] for draft in drafts.inside(folder)]
     pages = objects.pages(folder, recursive=False)
     first = next(pages, None)

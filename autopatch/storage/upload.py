@@ -1,10 +1,12 @@
 """Write an object from a stream, in bounded memory. It appears whole at `commit`, or not at all."""
 
+import base64
 import contextlib
 import errno
 import io
 import os
 import time
+import zlib
 from collections import deque
 from collections.abc import Mapping
 from functools import partial
@@ -18,6 +20,7 @@ from autopatch.storage.client import parse_xml, request
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
+from autopatch.storage.progress import Progress
 from autopatch.storage.workers import Workers
 
 MIB = 2**20
@@ -94,7 +97,8 @@ class Upload(io.RawIOBase):
             self._condition = {"If-Match": expect.strip('"')}  # Ceph takes the quotes for part of the ETag
         self._pid = os.getpid()
         self._multipart: multipart.Started | None = None
-        self._etags: list[str] = []  # by part; empty until the part has arrived
+        self._parts: list[str] = []  # what to say of each at the end; empty until it has arrived
+        self._progress = Progress("writing", location)
         self._workers = Workers()
         self._spare: deque[bytearray] = deque()
         self._buffer: Any = bytearray()  # grows for the first part, so that a small object needs little memory
@@ -126,7 +130,7 @@ class Upload(io.RawIOBase):
         count = len(rest)
         try:
             while rest:
-                room = (self._one_piece or part_size(len(self._etags) + 1)) - self._filled
+                room = (self._one_piece or part_size(len(self._parts) + 1)) - self._filled
                 if not room:
                     self._send_part()
                     self._next_buffer()
@@ -153,7 +157,7 @@ class Upload(io.RawIOBase):
         for index in range(count):
             piece = range(version.size * index // count, version.size * (index + 1) // count)
             self._workers.wait(until_running=_COPY_THREADS - 1)
-            self._workers.submit(partial(self._copy_part, self._new_part(), version, piece))
+            self._workers.submit(partial(self._copy_part, self._new_part(is_copy=True), version, piece))
         self._position = version.size
 
     def commit(self) -> str:
@@ -179,6 +183,7 @@ class Upload(io.RawIOBase):
     def close(self) -> None:
         super().close()
         self._workers.stop()
+        self._progress.close()
         self._spare.clear()
         self._buffer = bytearray()
         started, self._multipart = self._multipart, None
@@ -193,19 +198,19 @@ class Upload(io.RawIOBase):
         headers = self._headers | self._condition | objects.md5_header(body)
         return request("PUT", self.location, headers=headers, body=body).headers.get("etag", "")
 
-    def _new_part(self) -> dict[str, str]:
-        if len(self._etags) >= _MOST_PARTS:
+    def _new_part(self, *, is_copy: bool = False) -> dict[str, str]:
+        if len(self._parts) >= _MOST_PARTS:
             raise error(errno.EFBIG, self.location)
-        self._multipart = self._multipart or multipart.start(self.location, self._headers)
-        self._etags.append("")
-        return {"partNumber": str(len(self._etags)), "uploadId": self._multipart.upload_id}
+        self._multipart = self._multipart or multipart.start(self.location, self._headers, offer_crc32=not is_copy)
+        self._parts.append("")
+        return {"partNumber": str(len(self._parts)), "uploadId": self._multipart.upload_id}
 
     def _send_part(self) -> None:
         self._workers.submit(partial(self._put_part, self._new_part(), self._buffer, self._filled))
         self._buffer, self._filled = bytearray(), 0
 
     def _next_buffer(self) -> None:
-        size = part_size(len(self._etags) + 1)
+        size = part_size(len(self._parts) + 1)
         self._workers.wait(until_running=max(_MEMORY // size, _FEWEST_BUFFERS) - 1)
         with contextlib.suppress(IndexError):
             while len(self._buffer) != size:
@@ -215,24 +220,29 @@ class Upload(io.RawIOBase):
 
     def _put_part(self, query: dict[str, str], buffer: bytearray, length: int) -> None:
         body = memoryview(buffer)[:length]
-        response = request("PUT", self.location, query, objects.md5_header(body), body)
-        self._etags[int(query["partNumber"]) - 1] = response.headers["etag"]
+        if self._multipart and self._multipart.checks_crc32:
+            crc = base64.b64encode(zlib.crc32(body).to_bytes(4, "big")).decode()
+            check, entry = {"x-amz-checksum-crc32": crc}, f"<ChecksumCRC32>{crc}</ChecksumCRC32>"
+        else:
+            check, entry = objects.md5_header(body), ""
+        self._arrived(query, request("PUT", self.location, query, check, body).headers["etag"], entry)
         self._spare.append(buffer)
+        self._progress.add(length)
+
+    def _arrived(self, query: dict[str, str], etag: str, checksum: str = "") -> None:
+        number = int(query["partNumber"])
+        self._parts[number - 1] = f"<Part><PartNumber>{number}</PartNumber><ETag>{escape(etag)}</ETag>{checksum}</Part>"
 
     def _copy_part(self, query: dict[str, str], version: Object, piece: range) -> None:
         headers = copy_source(version) | {"x-amz-copy-source-range": f"bytes={piece.start}-{piece.stop - 1}"}
         response = request("PUT", self.location, query, headers, server_work=len(piece))
-        self._etags[int(query["partNumber"]) - 1] = parse_xml(response, self.location).findtext("ETag", "")
+        self._arrived(query, parse_xml(response, self.location).findtext("ETag", ""))
 
     def _complete(self) -> str:
         if self._filled:
             self._send_part()
         self._workers.wait()
-        parts = "".join(
-            f"<Part><PartNumber>{number}</PartNumber><ETag>{escape(etag)}</ETag></Part>"
-            for number, etag in enumerate(self._etags, start=1)
-        )
-        body = f"<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>".encode()
+        body = f"<CompleteMultipartUpload>{''.join(self._parts)}</CompleteMultipartUpload>".encode()
         query = {"uploadId": self._multipart.upload_id if self._multipart else ""}
         response = request("POST", self.location, query, self._condition, body, server_work=self._position)
         return parse_xml(response, self.location).findtext("ETag", "")

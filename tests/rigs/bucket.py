@@ -6,12 +6,13 @@ from tests.rigs.s3_server import boto3_client
 
 
 class Bucket:
-    def __init__(self, endpoint, **client_options):
+    def __init__(self, endpoint, existing=None, **client_options):
         self.endpoint = endpoint
         self.client = boto3_client(endpoint, **client_options)
-        self.name = f"test-{uuid.uuid4().hex[:12]}"
+        self.name = existing or f"test-{uuid.uuid4().hex[:12]}"
         self.url = f"s3://{self.name}"
-        self.client.create_bucket(Bucket=self.name)
+        if not existing:
+            self.client.create_bucket(Bucket=self.name)
 
     def put(self, key, data):
         self.client.put_object(Bucket=self.name, Key=key, Body=data)

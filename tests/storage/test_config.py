@@ -7,7 +7,7 @@ import time
 import pytest
 
 from tests.rigs.ceph import make_certificate
-from tests.rigs.proxy import Proxy, s3_error
+from tests.rigs.proxy import Proxy, after, s3_error
 from tests.rigs.s3_server import ACCESS_KEY, SECRET_KEY, free_port
 
 NO_AWS = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"])
@@ -235,3 +235,11 @@ def test_no_secret_reaches_a_program_that_logs_everything(petrel, bucket):
     result = petrel(code, env={"AWS_SESSION_TOKEN": "dummytoken", "AUTOPATCH_LOG": "debug"}, check=False)
     assert "Error: [Errno" in result.stderr
     assert SECRET_KEY not in result.stderr and "dummytoken" not in result.stderr
+
+
+def test_credentials_that_were_missing_for_a_moment_are_looked_for_again(petrel, run, bucket, proxy):
+    bucket.put("a", b"hello")
+    keys = f"[default]\naws_access_key_id = {ACCESS_KEY}\naws_secret_access_key = {SECRET_KEY}\n"
+    proxy.spoil("get", after(lambda: (run.home / "keys").write_text(keys)))
+    env = NO_AWS | {"AWS_ENDPOINT_URL": proxy.endpoint, "AWS_SHARED_CREDENTIALS_FILE": run.home / "keys"}
+    assert petrel(READ, "", env=env).stdout == "hello\n"

@@ -64,7 +64,7 @@ def test_a_passing_fault_changes_nothing(petrel, run, bucket, proxy, name):
 @pytest.mark.parametrize(
     ("kinds", "fault", "said"),
     [
-        ("part", faults.flip_a_byte, "BadDigest"),
+        ("part", faults.flip_a_byte, "answered 400"),
         ("part", faults.reset_at_once, "no answer from"),
         ("complete", s3_error(200, "InternalError"), "InternalError"),
         ("part complete", s3_error(400, "ExpiredToken"), "rejects the credentials"),

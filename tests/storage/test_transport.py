@@ -1,7 +1,11 @@
 """How bytes move: what is fetched, in which requests, and in how much memory."""
 
+import contextlib
 import hashlib
+import os
+import pty
 import random
+import termios
 
 import pytest
 
@@ -103,5 +107,34 @@ def test_an_upload_needs_bounded_memory_and_checks_each_part(petrel, run, bucket
     size, grown_kib = map(int, petrel(code, source).stdout.split())
     assert size == 300 * MIB
     assert grown_kib < 170 * 1024
-    assert all("content-md5" in request.headers for request in proxy.of_kind("part"))
+    assert all({"content-md5", "x-amz-checksum-crc32"} & request.headers.keys() for request in proxy.of_kind("part"))
     assert len(proxy.of_kind("part")) == 38
+
+
+def test_a_server_that_refuses_crc32_gets_md5(petrel, bucket, proxy):
+    proxy.spoil("start", s3_error(501, "NotImplemented"))
+    petrel("with open(ROOT + '/a', 'wb') as file: file.write(bytes(9_000_000))")
+    assert ["content-md5" in request.headers for request in proxy.of_kind("part")] == [True, True]
+    assert bucket.get("a") == bytes(9_000_000)
+
+
+@pytest.mark.parametrize(("on_terminal", "rank", "shown"), [(True, "0", True), (True, "1", False), (False, "0", False)])
+def test_a_long_transfer_shows_a_bar_on_the_first_ranks_terminal(petrel, large, on_terminal, rank, shown):
+    reader, writer = pty.openpty() if on_terminal else os.pipe()
+    if on_terminal:
+        termios.tcsetwinsize(writer, (24, 100))
+    code = f"""
+        from autopatch.storage import progress
+        progress._DELAY_SECONDS = 0
+        {READ_ALL}
+        with open(ROOT + "/copy", "wb") as file:
+            file.write(bytes(20_000_000))
+    """
+    with petrel.start(code, stderr=writer, env={"RANK": rank}) as process, contextlib.suppress(OSError):
+        os.close(writer)
+        said = b""
+        while chunk := os.read(reader, 4096):  # a terminal ends with an error
+            said += chunk
+    os.close(reader)
+    assert process.returncode == 0
+    assert (b"reading large: 100%" in said and b"writing copy: 20.0MB" in said) if shown else said == b""

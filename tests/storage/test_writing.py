@@ -219,3 +219,16 @@ def test_writing_leaves_the_random_stream_alone(petrel, proxy):
         assert random.getstate() == before
     """)
     assert proxy.faults_done == 1
+
+
+def test_lines_logged_while_their_folder_is_renamed_are_kept(petrel, bucket, proxy):
+    proxy.spoil("copy", lambda exchange: (answer := exchange.forward(), time.sleep(3.5), exchange.answer(*answer)))
+    petrel("""
+        import threading
+        with open(ROOT + "/old/log", "a", buffering=1) as log:
+            log.write("one\\n")
+            threading.Timer(0.5, log.write, ["two\\n"]).start()
+            os.rename(ROOT + "/old", ROOT + "/new")
+            log.write("three\\n")
+    """)
+    assert {key: bucket.get(key) for key in bucket.files()} == {"new/log": b"one\ntwo\nthree\n"}

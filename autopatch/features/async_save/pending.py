@@ -1,8 +1,10 @@
 """The one write that is under way, and the ways of waiting for it. Imports no torch."""
 
+import contextlib
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
@@ -12,6 +14,7 @@ from autopatch.engine.registry import is_enabled
 from autopatch.storage.location import locate
 
 Place = tuple[str, ...]  # a file's resolved name, by component; a cluster and a bucket come first for a remote one
+Concerns = Callable[[Place, Place], bool]  # is given the written place, and the one that a call names
 
 _OUR_MODULES = ("autopatch.storage", "autopatch.features.async_save.writing", __name__)
 
@@ -25,33 +28,46 @@ class Write:
         self.name, self.place = name, place
         self.failure: BaseException | None = None
         self.saver = threading.current_thread()
-        self.done = threading.Event()
-        self._work: Callable[[], None] | None = work
+        self.done = False
+        self._work = [work]
 
     def run(self) -> None:
-        work, self._work = self._work, None
         try:
-            assert work
+            work = self._work.pop()  # once only, and the snapshot is let go of afterwards
+        except IndexError:
+            return
+        try:
             work()
+            writes.remove(self)
         except BaseException as cause:
             log.warning(f"saving {self.name} in the background failed: {cause}")
             self.failure = cause
-        finally:
-            self.done.set()
-            if not self.failure:
-                writes.remove(self)
+        self.done = True
+
+    def wait(self) -> None:
+        while not self.done:  # no lock: a signal handler may wait in the middle of a wait
+            time.sleep(0.001)
+
+    def error(self) -> SaveFailed:
+        return SaveFailed(f"{self.name} was not saved: {self.failure}")
 
 
 writes: list[Write] = []  # the one under way, and failed ones that have not been raised yet
+_is_past_exit = False
 os.register_at_fork(after_in_child=writes.clear)
 
 
 def start(write: Write) -> None:
-    writes.append(write)
+    thread = threading.Thread(target=write.run, name="autopatch-save", daemon=True)
     try:
-        threading.Thread(target=write.run, name="autopatch-save", daemon=True).start()
-    except RuntimeError:  # the interpreter is shutting down
-        write.run()
+        writes.append(write)
+        with contextlib.suppress(RuntimeError):  # the interpreter is shutting down
+            thread.start()
+    finally:
+        if thread.ident is None:
+            write.run()
+    if _is_past_exit:
+        _finish_at_exit()
 
 
 def place_of(path: Any) -> Place | None:
@@ -77,54 +93,75 @@ def is_inside(place: Place, folder: Place) -> bool:
     return place[: len(folder)] == folder
 
 
-def wait(concerns: Callable[[Place, Place], bool] | None = None, *paths: Any) -> None:
+def is_listed_by(place: Place, folder: Place) -> bool:
+    return place[:-1] == folder or is_seen_by(place, folder)
+
+
+def is_seen_by(place: Place, asked: Place) -> bool:
+    """A folder in a bucket may exist only through the file."""
+    return place == asked or (is_remote(place) and is_inside(place, asked))
+
+
+def wait(concerns: Concerns | None = None, *paths: Any) -> None:
     """Wait for the writes whose place `concerns` one of `paths`, or for all. Raises if one of those has failed."""
-    if not writes or _is_our_own_call():
+    if writes and not _is_our_own_call():
+        wait_regardless(concerns, *paths)
+
+
+def wait_regardless(concerns: Concerns | None, *paths: Any) -> None:
+    if not writes or threading.current_thread().name.startswith("autopatch-"):
         return
     places = [place for place in map(place_of, paths) if place]
     for write in list(writes):
         if concerns is None or any(concerns(write.place, place) for place in places):
-            write.done.wait()
-            # In some other thread, such as a logger's, the program would not hear of it.
-            if write.failure and threading.current_thread() in (write.saver, threading.main_thread()):
-                _raise(write)
-            elif write.failure and concerns is None:
-                raise SaveFailed(f"{write.name} was not saved: {write.failure}") from write.failure
+            write.wait()
+            if write.failure:
+                # Finalizers and libraries delete files and start processes, and swallow what that raises.
+                _raise(write, is_heard=concerns is not None)
 
 
 def wait_quietly(place: Place | None = None) -> None:
     for write in list(writes):
         if place in (None, write.place):
-            write.done.wait()
+            write.wait()
 
 
 def raise_earlier_failure() -> None:
     for write in list(writes):
         if write.failure:
-            _raise(write)
+            _raise(write, is_heard=True)
 
 
-def _raise(write: Write) -> None:
-    if threading.main_thread().is_alive():  # else this is an exit handler, whose exceptions change no exit status
+def _raise(write: Write, is_heard: bool) -> None:
+    """A failure is raised again and again, and fails the process, until the program is sure to have heard of it."""
+    main = threading.main_thread()
+    if is_heard and main.is_alive() and threading.current_thread() in (write.saver, main):
         writes.remove(write)
-    raise SaveFailed(f"{write.name} was not saved: {write.failure}") from write.failure
+    raise write.error() from write.failure
 
 
 def _is_our_own_call() -> bool:
-    """The write itself, the spool and the cache use the same patched functions."""
+    """The spool, the cache and this module use the patched functions too. A signal handler on top of them is not us."""
     frame: FrameType | None = sys._getframe(2)
     while frame:
-        if str(frame.f_globals.get("__name__")).startswith(_OUR_MODULES):
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith(_OUR_MODULES):
             return True
+        if (package := module.partition(".")[0]) != "autopatch" and package not in sys.stdlib_module_names:
+            return False
         frame = frame.f_back
     return False
 
 
 def _finish_at_exit() -> None:
+    global _is_past_exit
     wait_quietly()
     for write in [each for each in writes if each.failure]:
         writes.remove(write)
-        shutdown.fail(f"{write.name} was not saved: {write.failure}")
+        if _is_past_exit:
+            raise write.error()
+        shutdown.fail(str(write.error()))
+    _is_past_exit = True
 
 
 shutdown.at_exit(_finish_at_exit, order=-1)

@@ -24,7 +24,7 @@ class _Buffers:
     """Kept from one snapshot to the next, because fresh pages cost more than the copy."""
 
     def __init__(self) -> None:
-        self.in_use = threading.RLock()  # while a snapshot is taken
+        self.in_use = threading.Lock()  # while a snapshot is taken
         self._blocks: dict[mmap.mmap, int] = {}  # with the bytes taken
 
     def restart(self) -> None:

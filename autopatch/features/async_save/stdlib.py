@@ -1,27 +1,19 @@
 """Each way in which a program could notice an unfinished write waits for it."""
 
 import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
 from autopatch.features.async_save import pending
-from autopatch.features.async_save.pending import Place, is_inside, is_remote
+from autopatch.features.async_save.pending import is_inside, is_listed_by, is_seen_by
 
 Function = Callable[..., Any]
 
 
 def _paths(args: tuple[Any, ...], kwargs: dict[str, Any], count: int) -> list[Any]:
     return [*args[:count], *(kwargs[name] for name in ("file", "path", "s", "src", "dst") if name in kwargs)]
-
-
-def _is_it(written: Place, asked: Place) -> bool:
-    """A folder in a bucket may exist only through the file."""
-    return written == asked or (is_remote(written) and is_inside(written, asked))
-
-
-def _lists_it(written: Place, asked: Place) -> bool:
-    return written[:-1] == asked or _is_it(written, asked)
 
 
 @patch(
@@ -41,7 +33,7 @@ def wait_to_touch(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """
     if pending.writes:
         # A folder is opened in order to be synced, or to be listed through its descriptor.
-        pending.wait(_lists_it if original.__name__ == "open" else _is_it, *_paths(args, kwargs, 1))
+        pending.wait(is_listed_by if original.__name__ == "open" else is_seen_by, *_paths(args, kwargs, 1))
     return original(*args, **kwargs)
 
 
@@ -56,7 +48,7 @@ def wait_to_list(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     Why: the listing must show the file, and not our temporary one.
     """
     if pending.writes:
-        pending.wait(_lists_it, *(path or "." for path in _paths(args, kwargs, 1) or [None]))
+        pending.wait(is_listed_by, *(path or "." for path in _paths(args, kwargs, 1) or [None]))
     return original(*args, **kwargs)
 
 
@@ -108,4 +100,15 @@ def wait_to_start_process(original: Function, /, *args: Any, **kwargs: Any) -> A
     Why: that process may read the file, and cannot wait for it.
     """
     pending.wait()
+    return original(*args, **kwargs)
+
+
+@patch("os:kill", "os:killpg", "os:abort", "signal:raise_signal", "signal:pthread_kill")
+def wait_to_kill(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Wait for the write before the program sends a signal.
+
+    Why: a handler that saves on SIGTERM often ends by sending the signal to itself again.
+    """
+    if args[1:] != (0,) and not threading.current_thread().name.startswith("autopatch-"):
+        pending.wait_quietly()
     return original(*args, **kwargs)

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,6 +12,13 @@ Function = Callable[..., Any]
 _NEEDS = "torch>=2.1"
 
 
+class _ThisThread(threading.local):
+    is_saving = False  # a signal handler that saves meanwhile must keep out of the buffers
+
+
+_this_thread = _ThisThread()
+
+
 @patch("torch.serialization:save", aliases=["torch:save", "torch_npu.utils.serialization:save"], requires=_NEEDS)
 def save_in_background(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Return from `torch.save` once the tensors are copied, and write the file in a thread.
@@ -19,13 +27,23 @@ def save_in_background(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs
     """
     place = pending.place_of(f) if isinstance(f, str | os.PathLike) else None
     is_zip = args[2] if len(args) > 2 else kwargs.get("_use_new_zipfile_serialization", True)
-    if not place or not is_zip or not isinstance(path := os.fspath(f), str) or path.endswith("/"):
+    if (
+        _this_thread.is_saving
+        or not place
+        or not is_zip
+        or not isinstance(path := os.fspath(f), str)
+        or path.endswith("/")
+    ):
         pending.wait(pending.is_inside, f)
         return save(obj, f, *args, **kwargs)
 
-    with Snapshot() as snapshot:
-        save(obj, snapshot, *args, **kwargs)
-        writing.finish(snapshot, path, place)
+    _this_thread.is_saving = True
+    try:
+        with Snapshot() as snapshot:
+            save(obj, snapshot, *args, **kwargs)
+            writing.finish(snapshot, path, place)
+    finally:
+        _this_thread.is_saving = False
     pending.raise_earlier_failure()  # only now, so that this checkpoint is not lost with it
     return None
 

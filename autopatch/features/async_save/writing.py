@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import re
+import shutil
 import stat
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -10,6 +13,10 @@ from autopatch import storage
 from autopatch.features.async_save import pending
 from autopatch.features.async_save.snapshot import Snapshot
 from autopatch.storage.location import locate
+
+_HIDDEN = ".autopatch-save-"
+_LEFTOVER = re.compile(rf"{re.escape(_HIDDEN)}[0-9a-f]{{12}}")
+_DAY = 24 * 3600
 
 
 def finish(snapshot: Snapshot, path: str, place: pending.Place) -> None:
@@ -28,25 +35,35 @@ def finish(snapshot: Snapshot, path: str, place: pending.Place) -> None:
 def _through_temporary_file(snapshot: Snapshot, path: str) -> Callable[[], None] | None:
     """The work for the background. None if only writing in place does what torch would, or gives its error."""
     target = os.path.realpath(path)
+    # Hidden, so that after a kill no script takes it for a checkpoint.
+    folder = os.path.join(os.path.dirname(target), f"{_HIDDEN}{os.urandom(6).hex()}")
+    # torch names the archive after the file, less its last suffix.
+    name = os.path.basename(path)
+    temporary = os.path.join(folder, f"{name.rpartition('.')[0] if '.' in name else name}.part")
     try:
         previous = os.stat(target) if os.path.lexists(target) else None
-        if previous and not (stat.S_ISREG(previous.st_mode) and previous.st_nlink == 1 and os.access(target, os.W_OK)):
+        if previous and not _may_replace(target, previous):
             return None
-        # torch names the archive after the file, less its last suffix.
-        name = os.path.basename(path)
-        stem = name.rpartition(".")[0] if "." in name else name
-        temporary = os.path.join(os.path.dirname(target), f"{stem}.autopatch-{os.urandom(4).hex()}")
-        os.close(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if previous else 0o666))
-    except OSError:
-        return None
-    try:
+        os.mkdir(folder)
+        os.close(os.open(temporary, os.O_WRONLY | os.O_CREAT, 0o666))
         if previous:
-            os.chown(temporary, previous.st_uid, previous.st_gid)
+            os.chown(temporary, previous.st_uid, previous.st_gid)  # fails if it is another user's
             os.chmod(temporary, stat.S_IMODE(previous.st_mode))
-    except OSError:  # it is another user's, and a rename would make it ours
-        os.unlink(temporary)
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
         return None
     return partial(_write_and_rename, snapshot, temporary, target)
+
+
+def _may_replace(path: str, status: os.stat_result) -> bool:
+    """Not if the program can reach the old file by another way: a hard link, or a descriptor as of a temporary file."""
+    if not (stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and status.st_size and os.access(path, os.W_OK)):
+        return False
+    for descriptor in os.listdir("/dev/fd"):
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.fstat(int(descriptor)), status):
+                return False
+    return True
 
 
 def _write_and_rename(snapshot: Snapshot, temporary: str, target: str) -> None:
@@ -54,12 +71,19 @@ def _write_and_rename(snapshot: Snapshot, temporary: str, target: str) -> None:
         snapshot.write_to(temporary)
         _sync(temporary)
         os.replace(temporary, target)
-    except BaseException:
-        with contextlib.suppress(OSError):
-            os.unlink(temporary)
-        raise
+    finally:
+        shutil.rmtree(os.path.dirname(temporary), ignore_errors=True)
     with contextlib.suppress(OSError):  # some file systems cannot sync a folder
         _sync(os.path.dirname(target))
+    with contextlib.suppress(OSError):
+        _remove_leftovers(os.path.dirname(target))
+
+
+def _remove_leftovers(folder: str) -> None:
+    """By age, because a lock says nothing of a writer on another node."""
+    for name in os.listdir(folder):
+        if _LEFTOVER.fullmatch(name) and os.stat(path := os.path.join(folder, name)).st_mtime < time.time() - _DAY:
+            shutil.rmtree(path)
 
 
 def _sync(path: str) -> None:

@@ -26,6 +26,8 @@ _MODULES = {
     "peft.utils.save_and_load": ["peft_weights"],
     "torch.distributed.checkpoint.filesystem": ["torch_checkpoint"],
     "transformers.utils.hub": ["transformers", "transformers_hub"],
+    "transformers.modeling_utils": ["transformers_speed"],
+    "transformers.models.auto.modeling_auto": ["transformers_auto"],
     "transformers.tokenization_utils_tokenizers": ["transformers_tokenizers"],
 }
 

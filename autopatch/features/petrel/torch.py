@@ -1,5 +1,7 @@
 import errno
 import mmap
+import os
+import zipfile
 from typing import Any
 
 import torch
@@ -10,12 +12,14 @@ from autopatch.features.petrel.paths import Function, readable, writable
 from autopatch.storage.errors import error
 from autopatch.storage.location import locate
 
+_SMALLEST_MAPPED = 32 * 2**20  # a process may have only so many mappings, and a dataset has many files
+
 
 @patch("torch.serialization:load", aliases=["torch:load", "torch_npu.utils.serialization:load"], requires="torch>=2.1")
 def torch_load(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Let `torch.load` read remote checkpoints, downloaded in parallel and once for each node.
 
-    Why: `mmap=True` needs a real file.
+    Why: `mmap=True` needs a real file. A large checkpoint is mapped unless the caller says `mmap=False`.
     """
     if not (location := locate(f)):
         return load(f, *args, **kwargs)
@@ -23,7 +27,21 @@ def torch_load(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("mmap") and mapping == mmap.MAP_SHARED:
         raise error(errno.ENOTSUP, location, "a bucket cannot be mapped with MAP_SHARED; use MAP_PRIVATE")
     with readable(f) as path:
+        if kwargs.get("mmap") is None and mapping != mmap.MAP_SHARED and _is_worth_mapping(path):
+            kwargs["mmap"] = True
         return load(path, *args, **kwargs)
+
+
+def _is_worth_mapping(path: str) -> bool:
+    """A private mapping behaves like a copy, and the cache's file never changes. It saves reading it all again."""
+    if os.path.getsize(path) < _SMALLEST_MAPPED:
+        return False
+    try:
+        with open(path, "rb") as file:
+            is_zip = file.read(4) == b"PK\3\4"
+            return is_zip and all(each.compress_type == zipfile.ZIP_STORED for each in zipfile.ZipFile(file).infolist())
+    except zipfile.BadZipFile:
+        return False
 
 
 @patch("torch.serialization:save", aliases=["torch:save", "torch_npu.utils.serialization:save"], requires="torch>=2.1")

@@ -1,4 +1,5 @@
 import io
+import os
 import re
 import textwrap
 from pathlib import Path
@@ -90,6 +91,7 @@ def test_the_file_is_byte_for_byte_what_torch_writes(program):
 
 def test_links_modes_and_errors_are_those_of_torch(program):
     program("""
+        import tempfile
         os.mkdir("real")
         save("real/a.pt", 0)
         os.chmod("real/a.pt", 0o640)
@@ -105,6 +107,11 @@ def test_links_modes_and_errors_are_those_of_torch(program):
         assert not os.path.isfile(os.devnull)
 
         hold_writes()
+        with tempfile.NamedTemporaryFile() as file:
+            for value in (3, 4):
+                save(file.name, value)
+                file.seek(0)
+                assert torch.load(file.file)[0] == value
         save("relative.pt")
         os.chdir("real")
         assert os.path.exists("../relative.pt")
@@ -128,12 +135,12 @@ CANNOT_TELL = """
     def in_child(method):
         child = multiprocessing.get_context(method).Process(target=int)
         child.start()
-        done = all(write.done.is_set() for write in pending.writes)
+        done = all(write.done for write in pending.writes)
         child.join()
         return done
 
     def settled(result):
-        return all(write.done.is_set() for write in pending.writes)
+        return all(write.done for write in pending.writes)
 
     looks = {
         "exists": lambda: os.path.exists(path) and os.path.isfile(path),
@@ -156,6 +163,16 @@ CANNOT_TELL = """
         "system": lambda: settled(os.system("true")),
         "fork": lambda: in_child("fork"),
     }
+    if root == ROOT:
+        import fsspec
+        from petrel_client.client import Client
+
+        looks |= {
+            "fsspec": lambda: fsspec.filesystem("s3").size(path) > 4 * LARGE,
+            "fsspec deletes": lambda: settled(fsspec.filesystem("s3").rm(f"{folder}/old")),
+            "the SDK": lambda: len(Client().get(path)) > 4 * LARGE,
+            "the SDK deletes": lambda: settled(Client().delete(f"{folder}/old")),
+        }
     for number, (name, look) in enumerate(looks.items()):
         os.makedirs(folder := f"{root}/{number}")
         open(f"{folder}/old", "w").close()
@@ -212,10 +229,11 @@ LIMITED = """
 
 def test_a_failed_write_is_raised_at_the_next_point_and_the_older_checkpoint_stays(program, run):
     code = """
-    for look in (lambda: os.remove("old.pt"), lambda: os.path.exists("new.pt"), lambda: save("next.pt")):
+    for look in (lambda: os.path.exists("new.pt"), lambda: save("next.pt")):
         torch.save(too_large, "new.pt")
-        with pytest.raises(RuntimeError, match="new.pt was not saved"):
-            look()
+        for attempt in (lambda: os.remove("old.pt"), lambda: os.remove("old.pt"), look):
+            with pytest.raises(RuntimeError, match="new.pt was not saved"):
+                attempt()
     """
     program(LIMITED + code)
     assert sorted(path.name for path in run.cwd.iterdir()) == ["next.pt", "old.pt"]
@@ -235,9 +253,46 @@ def test_a_failed_upload_is_kept(program, bucket, proxy):
 
 
 def test_a_kill_during_the_write_leaves_the_previous_file(program, run):
-    code = "save('a.pt', 1); os.stat('a.pt'); hold_writes(60); save('a.pt', 2); os.kill(os.getpid(), 9)"
+    code = (
+        "save('a.pt', 1); os.stat('a.pt'); hold_writes(60); save('a.pt', 2); import posix; posix.kill(os.getpid(), 9)"
+    )
     assert program(code, check=False).returncode == -9
     assert torch.load(run.cwd / "a.pt")[0] == 1
+    (leftover,) = run.cwd.glob(".*")
+    os.utime(leftover, (0, 0))
+    program("save('b.pt')")
+    assert sorted(path.name for path in run.cwd.iterdir()) == ["a.pt", "b.pt"]
+
+
+def test_signal_handlers_that_save(program, run):
+    code = """
+        import ctypes, posix, signal, threading
+        hold_writes()
+
+        def handler(number, frame):
+            save("handler.tmp", 9)
+            os.replace("handler.tmp", f"handler-{number}.pt")
+            if number == signal.SIGTERM:
+                save("last.pt", 3)
+                signal.signal(number, signal.SIG_DFL)
+                os.kill(os.getpid(), number)
+
+        def interrupted_copy(*arguments):
+            ctypes.memmove = memmove
+            memmove(*arguments)
+            handler(0, None)
+
+        memmove, ctypes.memmove = ctypes.memmove, interrupted_copy
+        torch.save([torch.full((LARGE,), 2.0) for _ in range(2)], "outer.pt")
+        signal.signal(signal.SIGTERM, handler)
+        threading.Timer(0.05, posix.kill, (os.getpid(), signal.SIGTERM)).start()
+        while True:
+            os.stat("outer.pt")
+    """
+    assert program(code, check=False).returncode == -15
+    assert torch.cat(torch.load(run.cwd / "outer.pt")).unique().tolist() == [2]
+    names = ("handler-0.pt", "handler-15.pt", "last.pt")
+    assert [torch.load(run.cwd / name).unique().tolist() for name in names] == [[9], [9], [3]]
 
 
 @pytest.mark.slow

@@ -73,3 +73,20 @@ def test_transformers_names_a_missing_model_and_reads_plain_vocabularies(petrel,
             with pytest.raises(FileNotFoundError, match=ROOT + "/typo"):
                 kind.from_pretrained(ROOT + "/typo")
     """)
+
+
+@pytest.mark.slow
+def test_a_sharded_model_costs_one_listing_and_one_request_for_each_small_file(petrel, bucket, proxy):
+    petrel("""
+        import torch
+        from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
+
+        for _ in range(2):  # nothing is remembered from one load to the next
+            model = GPT2LMHeadModel(GPT2Config(vocab_size=50, n_positions=8, n_embd=16, n_layer=2, n_head=2))
+            model.save_pretrained(ROOT + "/model", max_shard_size="10KB")
+            open(ROOT + "/mark", "w").close()
+            loaded = AutoModelForCausalLM.from_pretrained(ROOT + "/model")
+            assert torch.equal(loaded.lm_head.weight, model.lm_head.weight)
+    """)
+    last_load = proxy.requests[max(at for at, each in enumerate(proxy.requests) if each.key == "mark") + 1 :]
+    assert sorted(request.key for request in last_load) == ["", *bucket.files()[1:]]

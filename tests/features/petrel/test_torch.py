@@ -154,6 +154,40 @@ def test_numpy(petrel, run, bucket):
     assert not list(run.cwd.iterdir())
 
 
+def test_an_array_that_does_not_fit_the_disk_leaves_the_previous_one(petrel, bucket):
+    bucket.put("a.npy", b"previous")
+    code = """
+        import numpy, resource, signal
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        numpy.save(ROOT + "/a.npy", numpy.ones(100_000))
+    """
+    assert "OSError" in petrel(code, check=False).stderr
+    assert bucket.get("a.npy") == b"previous"
+
+
+def test_a_large_checkpoint_is_mapped_unless_that_would_be_wrong_or_is_declined(petrel):
+    petrel("""
+        import io, torch, zipfile
+
+        def is_mapped(name, **options):
+            weight = torch.load(f"{ROOT}/{name}", **options)
+            assert torch.equal(weight, original)
+            weight.zero_()
+            return "/objects/" in open("/proc/self/maps").read()
+
+        original = torch.rand(9_000_000)
+        torch.save(original, ROOT + "/plain.pt")
+        torch.save(original, ROOT + "/legacy.pt", _use_new_zipfile_serialization=False)
+        with zipfile.ZipFile(ROOT + "/plain.pt") as plain:
+            with zipfile.ZipFile(ROOT + "/packed.pt", "w", zipfile.ZIP_DEFLATED, compresslevel=0) as packed:
+                for name in plain.namelist():
+                    packed.writestr(name, plain.read(name))
+        assert is_mapped("plain.pt") and is_mapped("plain.pt")
+        assert not (is_mapped("plain.pt", mmap=False) or is_mapped("legacy.pt") or is_mapped("packed.pt"))
+    """)
+
+
 def test_a_memory_map_that_is_only_read_is_not_uploaded(petrel, bucket, proxy):
     bucket.put("map", bytes([7]) * 1_000_000)
     assert petrel("import numpy; print(numpy.memmap(ROOT + '/map')[-1])").stdout == "7\n"

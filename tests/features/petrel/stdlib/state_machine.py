@@ -16,7 +16,9 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_s
 
 DISK, BUCKET, SEED, EXAMPLES = sys.argv[1:]
 paths = st.sampled_from(["a", "a", "b", "b", "a-1", "a/a", "a/a", "a/b", "b/a", "b/é +", "a/a/a"])
-contents = st.builds(lambda word, times: word * times, st.sampled_from([b"x", b"line\n"]), st.sampled_from([0, 1, 3, 70_000]))
+contents = st.builds(
+    lambda word, times: word * times, st.sampled_from([b"x", b"line\n"]), st.sampled_from([0, 1, 3, 70_000])
+)
 modes = st.sampled_from(["rb", "wb", "ab", "xb", "r+b", "w+b", "a+b"])
 examples = itertools.count()
 outcomes = Counter()

@@ -1,0 +1,107 @@
+"""Write the figures, and their chart, into docs/speed.md."""
+
+import re
+from pathlib import Path
+
+from benchmarks.transfers import cases
+
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "speed.md"
+OURS = "autopatch"
+MIB = cases.SIZE / 2**20
+CHARTED = {"load": "torch.load", "safetensors": "load_file", "from_pretrained": "from_pretrained", "save": "torch.save"}
+
+
+def _targets(results, counts):
+    """Each with what was measured, and the least or the most that it may be."""
+
+    def ours(race):
+        return results[race, "slow"][OURS]
+
+    def best(race, field="wall"):
+        return min(getattr(cost, field) for name, cost in results[race, "slow"].items() if name != OURS)
+
+    def stall(where):
+        race = f"stall, later save to a {where}"
+        return best(race) / ours(race).wall
+
+    return [
+        ("Cold `torch.load`, speed against the fastest peer", best("load") / ours("load").wall, "≥", 1.7),
+        ("Its memory against the checkpoint's size", ours("load").memory / MIB, "≤", 1.15),
+        ("Cold safetensors `load_file`, speed", best("safetensors") / ours("safetensors").wall, "≥", 1.6),
+        ("Cold sharded `from_pretrained`, speed", best("from_pretrained") / ours("from_pretrained").wall, "≥", 1.5),
+        ("`torch.save`, speed", best("save") / ours("save").wall, "≥", 0.95),
+        ("Its extra memory in MiB", ours("save").memory, "≤", 160),
+        ("Second load on a node, speed against the fastest cold peer", best("load") / ours("second load").wall, "≥", 5),
+        ("Bytes that four ranks fetch, against the checkpoint's size", counts["ranks"], "≤", 1.05),
+        ("MiB fetched beyond one tensor or slice", counts["beyond"], "≤", 16),
+        ("Requests for each 4 KB file", counts["requests"], "≤", 1),
+        (
+            "4 KB files for each second of CPU, against s3fs",
+            best("small files", "cpu") / ours("small files").cpu,
+            "≥",
+            2,
+        ),
+        ("`async-save`'s stall against `torch.save`, to a disk", stall("disk"), "≤", 0.25),
+        ("The same through the slow link", stall("bucket"), "≤", 0.1),
+    ]
+
+
+def _is_met(value, sign, bound):
+    return value >= bound if sign == "≥" else value <= bound
+
+
+def _table(header, rows):
+    return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _cell(cost):
+    return f"{cost.wall:.2f} / {cost.cpu:.2f} / {cost.memory:,.0f}" if cost else ""
+
+
+def write(results, counts, large, rounds):
+    """True if every target is met."""
+    targets = _targets(results, counts)
+    verdicts = [
+        (name, f"{value:.2f}", f"{sign} {bound}", "met" if _is_met(value, sign, bound) else "**missed**")
+        for name, value, sign, bound in targets
+    ]
+    costs = [
+        (race, client, _cell(cost), _cell(results.get((race, "direct"), {}).get(client)))
+        for (race, link), clients in results.items()
+        for client, cost in clients.items()
+        if link == "slow"
+    ]
+    costs += [(f"{race}, 5 GiB, one run", OURS, _cell(cost), "") for race, cost in large.items()]
+    parts = [
+        _table(["Through the slow link", "Measured", "Target", ""], verdicts),
+        "![Seconds for each client and operation](speed.svg)",
+        f"Seconds / seconds of the client's CPU / MiB of extra resident memory, as medians of {rounds} runs:",
+        _table(["Operation", "Client", "Slow link", "Direct"], costs),
+    ]
+    print(parts[0])
+    figures = "\n\n".join(["<!-- figures -->", *parts, "<!-- end of figures -->"])
+    page = re.sub("<!-- figures -->.*<!-- end of figures -->", lambda _: figures, PAGE.read_text(), flags=re.DOTALL)
+    PAGE.write_text(page)
+    _draw(results)
+    return all(_is_met(*target[1:]) for target in targets)
+
+
+def _draw(results):
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 5), layout="constrained")
+    heights = [len(results[race, "slow"]) for race in CHARTED]
+    for axes, (race, title) in zip(
+        figure.subplots(len(CHARTED), sharex=True, height_ratios=heights), CHARTED.items(), strict=True
+    ):
+        names = sorted(results[race, "slow"], key=lambda name: -results[race, "slow"][name].wall)
+        colours = ["#1f6feb" if name == OURS else "#b1b8c0" for name in names]
+        bars = axes.barh(names, [results[race, "slow"][name].wall for name in names], color=colours)
+        axes.bar_label(bars, fmt="%.2f", padding=3)
+        axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.margins(x=0.1)
+    axes.set_xlabel("Seconds for 512 MiB through the slow link; shorter is better")
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
+        figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None, "Creator": None})
