@@ -265,5 +265,6 @@ def joins_conditionally(location: Location) -> bool:
             _conditions_hold[endpoint] = means_changed(cause)
         else:
             _conditions_hold[endpoint] = False
-            objects.delete(trial)
+            with contextlib.suppress(PermissionError):
+                objects.delete(trial)
     return _conditions_hold[endpoint]

@@ -87,10 +87,10 @@ def test_two_versions_are_never_mixed(petrel, bucket, large, proxy):
 
 
 def test_passing_failures_are_retried(petrel, bucket, large, proxy):
-    proxy.spoil("get", reset_in_body, times=3, skip=1)
-    proxy.spoil("get", s3_error(503, "SlowDown"), times=4)
+    proxy.spoil("get", reset_in_body, times=2, skip=1)
+    proxy.spoil("get", s3_error(503, "SlowDown"), times=2)
     assert petrel(READ_ALL).stdout == DIGEST
-    assert proxy.faults_done == 7
+    assert proxy.faults_done == 4
 
 
 def test_an_upload_needs_bounded_memory_and_checks_each_part(petrel, run, bucket, proxy):

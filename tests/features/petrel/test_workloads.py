@@ -1,11 +1,19 @@
 """Ordinary scripts, unchanged, give the same result in a bucket as on a disk."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
 
-WORKLOADS = Path(__file__).resolve().parents[2] / "workloads"
+from tests.rigs.old_transformers import VERSION, with_old_transformers
+
+TESTS = Path(__file__).resolve().parents[2]
+WORKLOADS = TESTS / "workloads"
+QUICK = ["plain_torch", "images", "tables"]
+TRANSFORMERS = ["spm_train", "hf_pretrained", "hf_trainer"]
+STACK = ["ds_zero2", "ds_zero13", "accelerate_state", "mm_runner", "dcp_ranks", "hf_datasets", "lightning_fit"]
+ALWAYS_WITH_ASYNC_SAVE = ["plain_torch", "hf_trainer"]
 
 
 def result_of(process):
@@ -13,29 +21,59 @@ def result_of(process):
     return line
 
 
+def comparable(names):
+    """mmengine and TensorBoard name files after the time."""
+    return sorted({re.sub(r"\d{8}_\d{6}|(?<=tfevents)\..*", "TIME", str(name)) for name in names})
+
+
+def files_in(folder):
+    return comparable(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.fixture
+def compare(run, bucket, tmp_path):
+    def compare(name, *feature_sets):
+        script = WORKLOADS / f"{name}.py"
+        expected = result_of(run(script, tmp_path / "disk", env={"HF_HOME": tmp_path / "hf"}))
+        paths = [str(TESTS / "rigs" / "no_small_saves"), *filter(None, [run.env.get("PYTHONPATH")])]
+        for number, features in enumerate(feature_sets):
+            is_remote = "petrel" in features
+            root = f"{bucket.url}/{number}" if is_remote else tmp_path / str(number)
+            result = run(script, root, features=features, env={"PYTHONPATH": os.pathsep.join(map(str, paths))})
+
+            assert result_of(result) == expected
+            files = comparable(bucket.files(f"{number}/")) if is_remote else files_in(root)
+            assert files == files_in(tmp_path / "disk")
+            assert not list(run.cwd.iterdir())
+            assert not list(run.cache.glob("*/spool/*"))
+            assert not re.findall(r"autopatch: (?!.*found no NPU).*", result.stderr)
+
+    return compare
+
+
 @pytest.mark.parametrize(
-    "name",
-    [
-        "plain_torch",
-        pytest.param("spm_train", marks=pytest.mark.slow),
-        pytest.param("hf_pretrained", marks=pytest.mark.slow),
-        pytest.param("hf_trainer", marks=pytest.mark.slow),
-    ],
+    "name", [*QUICK, *(pytest.param(each, marks=pytest.mark.slow) for each in TRANSFORMERS + STACK)]
 )
-def test_same_result_and_files_as_on_a_disk(name, run, bucket, tmp_path):
-    disk = tmp_path / "disk"
-    on_disk = run(WORKLOADS / f"{name}.py", disk)
-    in_bucket = run(WORKLOADS / f"{name}.py", f"{bucket.url}/run", features="npu,petrel")
-
-    assert result_of(in_bucket) == result_of(on_disk)
-    assert bucket.files("run/") == sorted(str(path.relative_to(disk)) for path in disk.rglob("*") if path.is_file())
-    assert not list(run.cwd.iterdir())
-    assert not list(run.cache.glob("*/spool/*"))
-    assert not re.findall(r"autopatch: (?!.*NPU).*", in_bucket.stderr)
+def test_same_result_and_files_as_on_a_disk(compare, name):
+    if os.environ.get("ALL_WITH_ASYNC_SAVE"):
+        compare(name, "async-save,petrel")
+    elif name in ALWAYS_WITH_ASYNC_SAVE:
+        compare(name, "npu,petrel", "async-save,petrel", "async-save")
+    else:
+        compare(name, "npu,petrel")
 
 
-def test_without_the_feature_nothing_reaches_the_bucket(run, bucket):
-    run(WORKLOADS / "plain_torch.py", f"{bucket.url}/run", check=False)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TRANSFORMERS)
+def test_transformers_4(compare, run, name):
+    run.env |= with_old_transformers()
+    assert run("from importlib.metadata import version; print(version('transformers'))").stdout.strip() == VERSION
+    compare(name, "petrel")
+
+
+@pytest.mark.parametrize("name", ["plain_torch", "images", pytest.param("accelerate_state", marks=pytest.mark.slow)])
+def test_without_the_feature_nothing_reaches_the_bucket(run, bucket, name):
+    run(WORKLOADS / f"{name}.py", f"{bucket.url}/run", check=False)
 
     assert bucket.keys() == []
     assert [path.name for path in run.cwd.iterdir()] == ["s3:"]

@@ -1,0 +1,8 @@
+"""On PYTHONPATH, this sends every `torch.save` to the background. The workloads' checkpoints are tiny."""
+
+import wrapt
+
+
+@wrapt.when_imported("autopatch.features.async_save.snapshot")
+def _lower_the_bar(snapshot):
+    snapshot.SMALL = 0
