@@ -4,6 +4,7 @@ import base64
 import contextlib
 import errno
 import io
+import mmap
 import os
 import time
 import zlib
@@ -28,7 +29,7 @@ PART = 8 * MIB
 LARGEST_COPY = 5 * 1024 * MIB
 ABSENT = ""  # as `expect`: no object may be there
 _MOST_PARTS = 10_000
-_MEMORY = 128 * MIB
+_MEMORY = 144 * MIB
 _FEWEST_BUFFERS = 4
 _COPY_PART = 1024 * MIB
 _COPY_THREADS = 8
@@ -100,7 +101,7 @@ class Upload(io.RawIOBase):
         self._parts: list[str] = []  # what to say of each at the end; empty until it has arrived
         self._progress = Progress("writing", location)
         self._workers = Workers()
-        self._spare: deque[bytearray] = deque()
+        self._spare: deque[Any] = deque()
         self._buffer: Any = bytearray()  # grows for the first part, so that a small object needs little memory
         self._one_piece = in_one_piece
         if in_one_piece:
@@ -216,9 +217,11 @@ class Upload(io.RawIOBase):
             while len(self._buffer) != size:
                 self._buffer = self._spare.pop()
             return
-        self._buffer = bytearray(size)
+        self._buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with contextlib.suppress(AttributeError, OSError):  # small pages cost a fifth of a save's CPU time to fault in
+            self._buffer.madvise(mmap.MADV_HUGEPAGE)
 
-    def _put_part(self, query: dict[str, str], buffer: bytearray, length: int) -> None:
+    def _put_part(self, query: dict[str, str], buffer: Any, length: int) -> None:
         body = memoryview(buffer)[:length]
         if self._multipart and self._multipart.checks_crc32:
             crc = base64.b64encode(zlib.crc32(body).to_bytes(4, "big")).decode()

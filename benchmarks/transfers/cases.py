@@ -81,7 +81,7 @@ def check_saved(bucket):
 
 
 def load_saved(client, size):
-    found, cost = measure(lambda: checksum(client.load("saved.pt")))
+    found, cost = measure(lambda: checksum(client.load("saved.pt")), warmed=2 * size)
     assert found == checksum(make_state(size))
     return cost
 

@@ -123,6 +123,7 @@ class S3fs(ThroughFiles):
         options = {"max_pool_connections": THREADS, "request_checksum_calculation": "when_required"}
         self.options = {"endpoint_url": self.endpoint, "config_kwargs": options, "max_concurrency": THREADS}
         self.filesystem = s3fs.S3FileSystem
+        self.first = self.fs  # a forked worker would otherwise finalize it, and spend its time on errors
         self.read("tiny")
 
     @property

@@ -15,8 +15,6 @@ from typing import NamedTuple
 
 import torch
 
-_WARMED = 1536 * 2**20
-
 
 class Cost(NamedTuple):
     wall: float
@@ -33,12 +31,12 @@ def _cpu():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
-def measure(action):
+def measure(action, warmed=1536 * 2**20):
     """The action's result, and its cost."""
     # A virtual machine hands idle memory back to its host, and whoever touches it next would pay for that.
-    with mmap.mmap(-1, _WARMED, mmap.MAP_PRIVATE) as block:
+    with mmap.mmap(-1, warmed, mmap.MAP_PRIVATE) as block:
         block.madvise(mmap.MADV_HUGEPAGE)
-        block[:: mmap.PAGESIZE] = bytes(_WARMED // mmap.PAGESIZE)
+        block[:: mmap.PAGESIZE] = bytes(warmed // mmap.PAGESIZE)
     Path("/proc/self/clear_refs").write_text("5")
     memory, cpu, wall = _resident_mib("VmRSS"), _cpu(), time.perf_counter()
     result = action()
