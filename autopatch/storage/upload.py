@@ -30,6 +30,7 @@ LARGEST_COPY = 5 * 1024 * MIB
 ABSENT = ""  # as `expect`: no object may be there
 _MOST_PARTS = 10_000
 _MEMORY = 144 * MIB
+_SETTLE_SECONDS = 2
 _FEWEST_BUFFERS = 4
 _COPY_PART = 1024 * MIB
 _COPY_THREADS = 8
@@ -189,6 +190,7 @@ class Upload(io.RawIOBase):
         self._buffer = bytearray()
         started, self._multipart = self._multipart, None
         if started and self._pid == os.getpid():
+            self._workers.settle(_SETTLE_SECONDS)  # a part that arrives after the abort would stay on the server
             try:
                 started.abort(attempts=1)
             except OSError as cause:

@@ -3,9 +3,11 @@
 `ThreadPoolExecutor` refuses work at exit, which is when unclosed files are sent, and its threads do not survive a fork.
 """
 
+import contextlib
 import threading
+import time
 from collections.abc import Callable, Iterable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -38,6 +40,14 @@ class Workers:
             self._running -= 1
             if outcome:
                 raise outcome
+
+    def settle(self, seconds: float) -> None:
+        """Give running tasks that long to end, whatever their outcome."""
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(Empty):
+            while self._running:
+                self._outcomes.get(timeout=max(deadline - time.monotonic(), 0))
+                self._running -= 1
 
     def stop(self) -> None:
         """Let the threads end. Tasks that are still running are not waited for, so that Ctrl-C is prompt."""

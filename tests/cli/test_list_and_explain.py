@@ -9,7 +9,7 @@ EXPLAINED = "shout.upper-case  (toy.core:greet)\n    Greet in capitals.\n\n    W
 def test_list_shows_built_in_features_aliases_and_plug_ins(cli, toys):
     rows = {line.split()[0]: " ".join(line.split()[1:]) for line in cli("list", features="shout").stdout.splitlines()}
     assert rows["shout"] == "on Makes toy louder."
-    assert rows["npu"].startswith("off Ascend")
+    assert rows["npu"].startswith("off CUDA code runs on Ascend")
     assert rows["s3"] == "The same as petrel"
 
 
