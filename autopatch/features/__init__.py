@@ -13,4 +13,6 @@ BUILT_IN = {
     "npu": ("npu",),
     "cpu": ("cpu",),
     "async-save": ("async-save",),
+    "onnx-check": ("onnx-check",),
+    "onnx-fix": ("onnx-fix",),
 }

@@ -1,0 +1,117 @@
+"""Decide whether two results differ by more than rounding explains."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import torch
+
+# Relative to the value, and relative to the tensor's typical magnitude.
+TOLERANCES = {
+    torch.float64: (1e-6, 1e-7),  # ONNX keeps attributes such as an epsilon in float32
+    torch.float32: (1e-4, 1e-5),
+    torch.float16: (1e-2, 4e-3),
+    torch.bfloat16: (5e-2, 3e-2),
+}
+_EIGHT_BITS = (0.13, 0.0)
+_SAMPLE = 4096
+_SHOWN = 3
+
+Noise = Callable[[], Sequence[Any]]
+
+
+def nudged(value: Any) -> Any:
+    """A float tensor moved by a few roundings. What that does to an output shows how exact the output can be."""
+    if not isinstance(value, torch.Tensor) or value.dtype not in TOLERANCES:
+        return value
+    size = torch.finfo(value.dtype).eps * (16 if value.element_size() > 2 else 1)
+    moved = torch.randn(value.shape, generator=torch.Generator().manual_seed(value.numel())).mul_(size).add_(1) * value
+    moved = moved.to(value.dtype)
+    return torch.where(moved.isfinite(), moved, value)
+
+
+def typical(tensor: torch.Tensor) -> float:
+    """The median magnitude, leaving out zeros and the extremes that masks hold."""
+    flat = tensor.reshape(-1)
+    sample = flat[:: flat.numel() // _SAMPLE | 1].double().abs()
+    sample = sample[(sample > 0) & (sample < torch.finfo(tensor.dtype).max / 4)]
+    return float(sample.median()) if sample.numel() else 0.0
+
+
+def compare(
+    expected: Sequence[torch.Tensor],
+    actual: Sequence[torch.Tensor],
+    *,
+    inputs: Iterable[Any] = (),
+    noise: Noise | None = None,
+    precision: torch.dtype = torch.float64,
+    slack: float = 1,
+    sides: tuple[str, str] = ("PyTorch", "ONNX Runtime"),
+) -> str | None:
+    """Describe the first output that differs, or return None.
+
+    noise: gives, for each output, its change under `nudged` inputs, or None. Asked only if the outputs seem to differ.
+    precision: the coarsest float type on the way to the outputs.
+    """
+    if len(expected) != len(actual):
+        return f"{sides[0]} gives {len(expected)} outputs, {sides[1]} {len(actual)}"
+    changes = cache(noise) if noise else lambda: [None] * len(expected)
+    # Approximations such as a runtime's sigmoid are exact to a fraction of 1, however small their result.
+    floor = cache(lambda: min(1.0, max((typical(each) for each in inputs if _is_float(each)), default=0.0)))
+    for number, (right, got) in enumerate(zip(expected, actual, strict=True)):
+        which = f"output {number}: " if len(expected) > 1 else ""
+        if right.shape != got.shape:
+            return f"{which}the shape is {list(right.shape)} in {sides[0]}, {list(got.shape)} in {sides[1]}"
+        if right.dtype != got.dtype:
+            return f"{which}the dtype is {right.dtype} in {sides[0]}, {got.dtype} in {sides[1]}"
+        if right.element_size() > 1 and torch.equal(right, got):
+            continue
+        if right.is_floating_point():
+            coarsest = max(right.dtype, precision, key=lambda dtype: torch.finfo(dtype).eps)
+            relative, absolute = (slack * each for each in TOLERANCES.get(coarsest, _EIGHT_BITS))
+            scale = max(typical(right), floor())
+            right, got = (each.double() if each.dtype == torch.float64 else each.float() for each in (right, got))
+            allowed = right.abs().mul_(relative).add_(absolute * scale)
+            if right.numel() and (right - got).abs_().sub_(allowed).max() <= 0:  # NaN and infinities fail this
+                continue
+            wrong = _beyond(right, got, allowed)
+            if wrong.any() and (change := changes()[number]) is not None:
+                change = change.nan_to_num(0, 0, 0)
+                wrong = _beyond(right, got, allowed + 4 * (change + typical(change)))
+        else:
+            wrong = right != got
+            # Near a tie, rounding decides an argmax or a comparison.
+            if wrong.any() and (change := changes()[number]) is not None and wrong.sum() <= change.count_nonzero():
+                continue
+        if wrong.any():
+            return which + _describe(right, got, wrong, sides)
+    return None
+
+
+def distances(first: Sequence[torch.Tensor], second: Sequence[torch.Tensor]) -> list[torch.Tensor | None]:
+    return [
+        (one.double() - other.double()).abs() if one.shape == other.shape else None
+        for one, other in zip(first, second, strict=True)
+    ]
+
+
+def _is_float(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_floating_point()
+
+
+def _beyond(right: torch.Tensor, got: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
+    close = ((right - got).abs() <= allowed) & right.isfinite()
+    return ~(close | (right == got) | (right.isnan() & got.isnan()))
+
+
+def _describe(right: torch.Tensor, got: torch.Tensor, wrong: torch.Tensor, sides: tuple[str, str]) -> str:
+    places, rights, gots = wrong.nonzero(), right[wrong], got[wrong]
+    if right.dtype == torch.int64:
+        errors = (torch.maximum(rights, gots) - torch.minimum(rights, gots)).double().abs()  # exact above 2**53
+    else:
+        errors = (rights.double() - gots.double()).abs().nan_to_num(nan=torch.inf, posinf=torch.inf)
+    lines = [f"{len(places):,} of {wrong.numel():,} values differ, by up to {float(errors.max()):.3g}"]
+    for worst in errors.argsort(descending=True, stable=True)[:_SHOWN]:
+        values = [format(each[worst].item(), ".8g" if right.is_floating_point() else "") for each in (rights, gots)]
+        lines.append(f"at {places[worst].tolist()}: {values[0]} in {sides[0]}, {values[1]} in {sides[1]}")
+    return "\n".join(lines)

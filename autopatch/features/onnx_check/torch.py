@@ -1,0 +1,100 @@
+"""Patches of the torch.export-based exporter. They only watch it."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from autopatch.engine.patch import patch
+from autopatch.features.onnx_check import report, source
+
+_TORCH = "torch>=2.13"
+
+_export: ContextVar[Any] = ContextVar("export", default=None)
+
+
+def _begin(opset: int | None = None) -> Any:
+    if not report.can_check():
+        return None
+    from autopatch.features.onnx_check.export import Export
+
+    return Export(opset, keep_cases=report.is_wanted())
+
+
+@patch("torch.onnx._internal.exporter._core:export", requires=_TORCH)
+def check_export(export: Callable[..., Any], /, model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Check the optimizer and the whole model, and report on the export before it is saved.
+
+    Why: the exporter gives wrong models without a word.
+    """
+    token = _export.set(checks := _begin(kwargs.get("opset_version")))
+    try:
+        onnx_program = export(model, *args, **kwargs)
+        if checks:
+            report.publish(type(model).__name__, checks.finish(onnx_program))
+        return onnx_program
+    finally:
+        _export.reset(token)
+        source.forget()
+
+
+@patch("torch.fx.proxy:TracerBase.create_node", requires=_TORCH)
+def note_source_line(create_node: Callable[..., Any], /, self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Remember the stack at which each operator of an export is captured.
+
+    Why: torch's record leaves out functions that are not named `forward`, and the faulty line is often in one.
+    """
+    node = create_node(self, *args, **kwargs)
+    if (checks := _export.get()) and checks.captured is None and node.stack_trace:
+        source.remember(node.stack_trace)
+    return node
+
+
+@patch("torch.onnx._internal.exporter._core:_prepare_exported_program_for_export", requires=_TORCH)
+def note_captured_program(prepare: Callable[..., Any], /, exported_program: Any, **kwargs: Any) -> Any:
+    """Remember the program as it was captured.
+
+    Why: it stands for PyTorch in the end-to-end check, so the model's own code is not run a second time.
+    """
+    if checks := _export.get():
+        checks.captured = exported_program
+    return prepare(exported_program, **kwargs)
+
+
+@patch("torch.onnx._internal.exporter._core:_translate_fx_graph", requires=_TORCH)
+def note_translations(translate: Callable[..., Any], /, fx_graph: Any, *args: Any, **kwargs: Any) -> Any:
+    """Remember which ONNX values each operator became.
+
+    Why: the check cuts each translation out of the real model, and so tests what was really exported.
+    """
+    values = translate(fx_graph, *args, **kwargs)
+    if checks := _export.get():
+        checks.translated[fx_graph] = values
+    return values
+
+
+@patch("torch.onnx._internal.exporter._core:_exported_program_to_onnx_program", requires=_TORCH)
+def check_operators(convert: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Run each operator in PyTorch, and its translation in ONNX Runtime, on the same inputs.
+
+    Why: in a run of the whole model, one wrong operator makes all later ones look wrong.
+    """
+    onnx_program = convert(*args, **kwargs)
+    if checks := _export.get():
+        checks.check_operators(onnx_program)
+    return onnx_program
+
+
+@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.optimize", requires=_TORCH)
+def check_optimizer(optimize: Callable[..., Any], /, self: Any) -> Any:
+    """Keep the model as it was before the optimizer, to compare the two.
+
+    Why: the optimizer deletes additions such as `+ 1e-8`, which no check of a single operator can see.
+    """
+    in_export = _export.get()
+    checks = in_export or (self.exported_program is not None and _begin())
+    if checks:
+        checks.keep_unoptimized(self.model)
+    result = optimize(self)
+    if checks and not in_export:
+        report.publish("ONNXProgram.optimize", checks.check_optimizer(self))
+    return result

@@ -1,0 +1,105 @@
+"""Patches of the TorchScript-based exporter. It runs the model itself, so its own outputs are the reference."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from autopatch.engine.patch import patch
+from autopatch.features.onnx_check import report
+
+_TORCH = "torch>=2.13"
+
+
+@dataclass
+class Trace:
+    title: str
+    input_ids: list[int] = field(default_factory=list)
+    inputs: dict[str, Any] = field(default_factory=dict)  # the weights too
+    outputs: list[Any] = field(default_factory=list)
+
+
+_trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
+
+
+def _copies(values: Any) -> list[Any]:
+    """Flattened as the exporter does it, which leaves out None and strings."""
+    found = []
+    for value in tree_leaves(values):
+        if isinstance(value, dict):  # a kind that pytree does not know
+            found += _copies(list(value.values()))
+        elif isinstance(value, torch.Tensor):
+            found.append(value.detach().to("cpu", copy=True))
+        elif isinstance(value, int | float):
+            found.append(value)
+    return found
+
+
+@patch("torch.onnx._internal.torchscript_exporter.utils:_export", requires=_TORCH)
+def watch_torchscript_export(export: Callable[..., Any], /, model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Follow an export with `dynamo=False`.
+
+    Why: that exporter gives wrong models without a word too.
+    """
+    token = _trace.set(Trace(type(model).__name__) if report.can_check() else None)
+    try:
+        return export(model, *args, **kwargs)
+    finally:
+        _trace.reset(token)
+
+
+@patch("torch.onnx._internal.torchscript_exporter.utils:_model_to_graph", requires=_TORCH)
+def note_trace(to_graph: Callable[..., Any], /, model: Any, args: Any, *others: Any, **kwargs: Any) -> Any:
+    """Remember the inputs and the outputs of the trace.
+
+    Why: running the model once more could change its state.
+    """
+    if not (trace := _trace.get()):
+        return to_graph(model, args, *others, **kwargs)
+    inputs = _copies(args)
+    graph, weights, outputs = to_graph(model, args, *others, **kwargs)
+    names = {value.unique(): value.debugName() for value in graph.inputs()}
+    trace.inputs = {names[each]: data for each, data in zip(trace.input_ids, inputs, strict=False) if each in names}
+    trace.inputs |= weights
+    trace.outputs = trace.outputs or _copies(outputs)
+    return graph, weights, outputs
+
+
+@patch("torch.onnx._internal.torchscript_exporter.utils:_get_example_outputs", requires=_TORCH)
+def note_script_outputs(get_outputs: Callable[..., Any], /, model: Any, args: Any) -> Any:
+    """Remember the outputs of a scripted model.
+
+    Why: it is not traced.
+    """
+    outputs = get_outputs(model, args)
+    if trace := _trace.get():
+        trace.outputs = _copies(outputs)
+    return outputs
+
+
+@patch("torch.onnx._internal.torchscript_exporter.utils:_set_input_and_output_names", requires=_TORCH)
+def note_trace_inputs(set_names: Callable[..., Any], /, graph: Any, input_names: Any, output_names: Any) -> Any:
+    """Remember which input of the graph is which argument.
+
+    Why: the exporter goes on to drop the unused ones, after which their order says nothing.
+    """
+    result = set_names(graph, input_names, output_names)
+    if trace := _trace.get():
+        trace.input_ids = [value.unique() for value in graph.inputs()]
+    return result
+
+
+@patch("torch.onnx._internal.torchscript_exporter.onnx_proto_utils:_export_file", requires=_TORCH)
+def check_torchscript_export(write: Callable[..., Any], /, model_bytes: bytes, f: Any, export_map: Any) -> Any:
+    """Run the whole model in ONNX Runtime before it is saved.
+
+    Why: this exporter keeps no link from its nodes to operators that could be run alone.
+    """
+    if trace := _trace.get():
+        from autopatch.features.onnx_check import traced
+
+        report.publish(trace.title, traced.check(trace, model_bytes, report.is_wanted()))
+    return write(model_bytes, f, export_map)
