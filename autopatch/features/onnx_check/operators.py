@@ -24,6 +24,7 @@ RANDOM = "its result is random"
 UNINITIALISED = "its result is uninitialised memory"
 TIES = "equal values may come in another order"
 _EMPTY = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+_PLACEMENT = {"device", "layout", "memory_format", "pin_memory"}
 _ANY_OF_EQUALS = {"topk", "sort", "kthvalue", "median", "nanmedian", "mode"}
 
 
@@ -140,7 +141,11 @@ class Operators:
             return replace(result, detail=TIES)
         case = piece.case(feeds, expected) if self._keep_cases else None
         if case and getattr(node.target, "namespace", "") in ("aten", "prims"):
-            case.call = (str(node.target), *programs.arguments(node, given), used)
+            args, kwargs = programs.arguments(node, given)
+            # As plain containers: torch.load refuses fx's own.
+            plain = [list(each) if isinstance(each, list) else each for each in args]
+            named = {name: list(each) if isinstance(each, list) else each for name, each in kwargs.items()}
+            case.call = (str(node.target), plain, {name: named[name] for name in named.keys() - _PLACEMENT}, used)
         return replace(result, status=Status.MISMATCH, detail=difference, case=case)
 
     def _in_onnx(self, given: dict[Node, Any]) -> dict[ir.Value, Any]:

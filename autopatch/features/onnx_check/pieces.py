@@ -38,7 +38,7 @@ def reads(node: ir.Node) -> list[ir.Value]:
 
 
 def upstream(outputs: Sequence[ir.Value], stop: Collection[ir.Value] = ()) -> tuple[list[ir.Node], list[ir.Value]]:
-    """The nodes between `stop` and `outputs`, in an order in which they can run, and the values that they start from."""
+    """The nodes between `stop` and `outputs`, in running order, and the values that they start from."""
     nodes: dict[ir.Node, None] = {}
     leaves: dict[ir.Value, None] = {}
     stack = [(value, False) for value in reversed(outputs)]
@@ -89,7 +89,7 @@ class Piece:
             if is_sequence:
                 forms = [(tensors.ONNX_DTYPES[each.dtype], None) for each in given[leaf]]
             else:
-                forms = [(leaf.dtype or weight.dtype, leaf.shape)]
+                forms = [(leaf.dtype or leaf.const_value.dtype, leaf.shape)]
             carriers = [
                 ir.val(f"input_{len(graph.inputs) + number}", _FLOAT if dtype in _UNKNOWN_TO_NUMPY else dtype, shape)
                 for number, (dtype, shape) in enumerate(forms)

@@ -37,7 +37,9 @@ def remember(stack_trace: str) -> None:
         found.append(Line(frame.f_code.co_filename, frame.f_lineno))
         depth = len(found) if frame.f_code.co_name == "forward" else depth
         frame = frame.f_back
-    _stacks[id(stack_trace)] = stack_trace, found[:depth]
+    # In a branch of torch.cond or the like, the stack is the compiler's, and torch's own trace is complete.
+    is_compiled = any("_higher_order_ops" in line.file for line in found[:depth])
+    _stacks[id(stack_trace)] = stack_trace, [] if is_compiled else found[:depth]
 
 
 def forget() -> None:

@@ -65,6 +65,7 @@ def test_exports_of_many_kinds(run):
     assert [said[name] for name in clean if not re.fullmatch(CLEAN, said[name])] == []
 
     assert faults(said["wrong_branch"]) == ["mismatch: aten.sin.default"]  # in the branch that is not taken
+    assert "lambda x: x.sin()" in said["wrong_branch"]
     assert "6 of 8 operators passed, 1 mismatch, 1 skipped" in said["wrong_branch"]
     for part in (
         "the shape is [3] in PyTorch, [1, 3] in ONNX Runtime",
@@ -147,17 +148,18 @@ def test_checking_changes_nothing_and_strict_mode_raises(run):
         torch.onnx.export(pool, (torch.ones(1, 1, 2, 2),), "wrong.onnx", verbose=False)
         print("strict", file=sys.stderr)
         autopatch.enable("onnx-check")
+        os.environ["AUTOPATCH_STRICT"] = "1"
         for dynamo in (True, False):
             try:
                 torch.onnx.export(pool, (torch.ones(1, 1, 2, 2),), "refused.onnx", dynamo=dynamo, verbose=False)
             except RuntimeError as error:
                 print("4 in PyTorch, 1 in ONNX Runtime" in str(error), os.path.exists("refused.onnx"))
     """
-    result = run(code, env={"AUTOPATCH_STRICT": 1})
+    result = run(code)
     assert result.stdout == "True False\n" * 2
     checked, _, unchecked = result.stderr.partition("unchecked\n")
     assert (
-        checked.count("autopatch: onnx-check: Stateful") == 3 and "autopatch" not in unchecked.partition("strict\n")[0]
+        checked.count("onnx-check: Stateful") == 3 and "autopatch" not in unchecked.partition("strict\n")[0]
     )
 
 

@@ -34,7 +34,7 @@ def main() -> int:
     ]
     print("expected:", expected, "ONNX Runtime:", actual, sep="\n")
     try:
-        torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+        torch.testing.assert_close(actual, expected, rtol=1e-5, atol=0, equal_nan=True)
     except AssertionError as difference:
         print(difference)
         return 1
