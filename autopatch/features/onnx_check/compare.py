@@ -16,6 +16,7 @@ TOLERANCES = {
 _EIGHT_BITS = (0.13, 0.0)
 _SAMPLE = 4096
 _SHOWN = 3
+_NUDGES = 3
 
 Noise = Callable[[], Sequence[Any]]
 
@@ -25,7 +26,7 @@ def nudged(value: Any) -> Any:
     if not isinstance(value, torch.Tensor) or value.dtype not in TOLERANCES:
         return value
     size = torch.finfo(value.dtype).eps * (16 if value.element_size() > 2 else 1)
-    moved = torch.randn(value.shape, generator=torch.Generator().manual_seed(value.numel())).mul_(size).add_(1) * value
+    moved = torch.randn(value.shape).mul_(size).add_(1) * value
     moved = moved.to(value.dtype)
     return torch.where(moved.isfinite(), moved, value)
 
@@ -77,7 +78,7 @@ def compare(
             wrong = _beyond(right, got, allowed)
             if wrong.any() and (change := changes()[number]) is not None:
                 change = change.nan_to_num(0, 0, 0)
-                wrong = _beyond(right, got, allowed + 4 * (change + typical(change)))
+                wrong = _beyond(right, got, allowed + 3 * (change + typical(change)))
         else:
             wrong = right != got
             # Near a tie, rounding decides an argmax or a comparison.
@@ -88,11 +89,16 @@ def compare(
     return None
 
 
-def distances(first: Sequence[torch.Tensor], second: Sequence[torch.Tensor]) -> list[torch.Tensor | None]:
-    return [
-        (one.double() - other.double()).abs() if one.shape == other.shape else None
-        for one, other in zip(first, second, strict=True)
-    ]
+def spread(outputs: Sequence[torch.Tensor], run_nudged: Callable[[], Sequence[torch.Tensor]]) -> list[Any]:
+    """The largest change of each output value over a few nudged runs. None for an output whose shape changes."""
+    largest: list[Any] = [torch.zeros(each.shape, dtype=torch.float64) for each in outputs]
+    for _ in range(_NUDGES):
+        for number, (first, second) in enumerate(zip(outputs, run_nudged(), strict=True)):
+            if largest[number] is None or first.shape != second.shape:
+                largest[number] = None
+            else:
+                largest[number] = largest[number].fmax((first.double() - second.double()).abs())
+    return largest
 
 
 def _is_float(value: Any) -> bool:

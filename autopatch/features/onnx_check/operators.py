@@ -13,7 +13,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from autopatch.features.onnx_check import programs, tensors
-from autopatch.features.onnx_check.compare import compare, distances, nudged
+from autopatch.features.onnx_check.compare import compare, nudged, spread
 from autopatch.features.onnx_check.pieces import Piece, RuntimeFailure
 from autopatch.features.onnx_check.results import BROKE, Place, Result, Stage, Status, first_line
 
@@ -122,7 +122,7 @@ class Operators:
         def noise() -> list[torch.Tensor | None]:
             if torch.Tag.pointwise in getattr(node.target, "tags", (torch.Tag.pointwise,)):
                 return [None] * len(expected)  # nothing adds up, and a nudge would hide a wrong rounding mode
-            changes = distances(expected, in_use(_call(node, tree_map(nudged, given))))
+            changes = spread(expected, lambda: in_use(_call(node, tree_map(nudged, given))))
             return [
                 change if each.is_floating_point() else None for each, change in zip(expected, changes, strict=True)
             ]

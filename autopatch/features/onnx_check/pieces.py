@@ -17,7 +17,7 @@ from autopatch.features.onnx_check.results import Case
 
 _FLOAT, _BFLOAT16 = ir.DataType.FLOAT, ir.DataType.BFLOAT16
 _UNKNOWN_TO_NUMPY = {_BFLOAT16, *(each for each in ir.DataType if each.name.startswith("FLOAT8"))}
-_EMBEDDED_BYTES = 1024  # larger weights are passed in as inputs, which copies nothing
+_EMBEDDED_VALUES = 16  # larger weights are passed in as inputs, which copies nothing
 LOOP_SECONDS = 60
 
 Given = Mapping[ir.Value, Any]  # a tensor for each value, or a list for a sequence
@@ -81,7 +81,7 @@ class Piece:
         graph.inputs.clear()
         for leaf, copy in zip(leaves, copies, strict=True):
             weight = None if leaf in given else leaf.const_value
-            if weight is not None and weight.nbytes <= _EMBEDDED_BYTES and not tensors.is_made_up(leaf):
+            if weight is not None and weight.size <= _EMBEDDED_VALUES and not tensors.is_made_up(leaf):
                 copy.const_value = ir.Tensor(weight.numpy(), dtype=weight.dtype)
                 graph.register_initializer(copy)
                 continue

@@ -29,6 +29,7 @@ def undisturbed() -> Iterator[None]:
         torch._C.DisableTorchFunction(),
         _quiet(),
     ):
+        torch.default_generator.manual_seed(0)
         yield
 
 

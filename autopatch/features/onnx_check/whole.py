@@ -8,7 +8,7 @@ import torch
 from torch.utils._pytree import tree_map
 
 from autopatch.features.onnx_check import tensors
-from autopatch.features.onnx_check.compare import compare, distances, nudged
+from autopatch.features.onnx_check.compare import compare, nudged, spread
 from autopatch.features.onnx_check.pieces import Given, Piece, RuntimeFailure
 from autopatch.features.onnx_check.results import Place, Result, Stage, Status
 
@@ -41,8 +41,8 @@ def difference(
 
     def noise() -> list[torch.Tensor | None]:
         try:
-            return distances(
-                piece.run(feeds), piece.run(dict(zip(feeds, tree_map(nudged, [*feeds.values()]), strict=True)))
+            return spread(
+                piece.run(feeds), lambda: piece.run({value: tree_map(nudged, feeds[value]) for value in feeds})
             )
         except RuntimeFailure:
             return [None] * len(expected)
