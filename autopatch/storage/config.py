@@ -42,15 +42,19 @@ class Cluster:
 
 
 _clusters: dict[str, Cluster] = {}
+_last_good: dict[str, Cluster] = {}
 os.register_at_fork(after_in_child=_clusters.clear)  # credentials hold locks and connections
+os.register_at_fork(after_in_child=_last_good.clear)
 
 
 def cluster_of(location: Location) -> Cluster:
     cluster = _clusters.get(location.cluster)
     if cluster is None:
         try:
-            cluster = _clusters[location.cluster] = load(location.cluster)
+            cluster = _clusters[location.cluster] = _last_good[location.cluster] = load(location.cluster)
         except OSError as cause:
+            if location.cluster in _last_good:  # whoever rotates the keys may be in the middle of writing the file
+                return _last_good[location.cluster]
             raise OSError(cause.errno, cause.strerror, location.path) from None
     return cluster
 

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from tests.rigs.ceph import make_certificate
+from tests.rigs.petreloss import write_conf
 from tests.rigs.proxy import Proxy, after, s3_error
 from tests.rigs.s3_server import ACCESS_KEY, SECRET_KEY, free_port
 
@@ -176,6 +177,18 @@ def test_keys_that_were_rotated_on_disk_are_picked_up(petrel, bucket, proxy):
         {READ}
     """
     assert petrel(code, "").stdout == "hello\n"
+
+
+def test_a_conf_that_is_missing_while_it_is_rotated_fails_no_request(petrel, run, bucket, proxy):
+    bucket.put("a", b"hello")
+    proxy.spoil("get", s3_error(400, "ExpiredToken"), skip=1)
+    conf = write_conf(run.folder / "rotated.conf", proxy.endpoint)
+    code = f"""
+        open(ROOT + "/a").close()
+        os.remove(os.environ["AUTOPATCH_PETREL_CONF"])
+        {READ}
+    """
+    assert petrel(code, "", env={"AUTOPATCH_PETREL_CONF": conf}).stdout == "hello\n"
 
 
 EVERY_WAY_IN = """
