@@ -32,11 +32,13 @@ def nudged(value: Any) -> Any:
 
 
 def typical(tensor: torch.Tensor) -> float:
-    """The median magnitude, leaving out zeros and the extremes that masks hold."""
-    flat = tensor.reshape(-1)
+    """The median magnitude, leaving out the extremes that masks hold, and zeros or what rounding left of them."""
+    flat, limits = tensor.reshape(-1), torch.finfo(tensor.dtype)
     sample = flat[:: flat.numel() // _SAMPLE | 1].double().abs()
-    sample = sample[(sample > 0) & (sample < torch.finfo(tensor.dtype).max / 4)]
-    return float(sample.median()) if sample.numel() else 0.0
+    sample = sample[(sample > 0) & (sample < limits.max / 4)]
+    if not sample.numel():
+        return 0.0
+    return float(sample[sample >= limits.eps * sample.max().clamp(max=4)].median())
 
 
 def compare(
