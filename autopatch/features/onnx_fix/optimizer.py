@@ -1,9 +1,13 @@
 """Patches of onnxscript's optimizer."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
+from autopatch.features.onnx_fix.soundness import SOUNDNESS
+
+_NEGATIVE_SUMMAND = re.compile(r"\+-|^-\d+\+")  # the folder names a sum by its summands, as in "s0+-10"
 
 
 @patch("onnxscript.rewriter._matcher:SimplePatternMatcher._match_constant", requires="onnxscript>=0.5")
@@ -16,3 +20,30 @@ def match_zero_and_one_exactly(match: Callable[..., Any], /, self: Any, pattern_
     if all(float(number).is_integer() for number in (wanted if isinstance(wanted, list) else [wanted])):
         pattern_constant = type(pattern_constant)(wanted, rel_tol=0, abs_tol=0)
     return match(self, pattern_constant, value)
+
+
+@patch("onnxscript.rewriter._rewrite_rule:Pattern.match", requires="onnxscript>=0.5")
+def skip_unsound_rewrites(match: Callable[..., Any], /, self: Any, *args: Any, **kwargs: Any) -> Any:
+    """Keep a rewrite rule from firing where it would change the result.
+
+    Why: rules drop the reshapes around a `MatMul` whenever the shapes fit, turn an `index_add` over all rows into an
+    assignment, and merge clamps whose ranges do not meet.
+    """
+    found = match(self, *args, **kwargs)
+    if not found:
+        return found
+    is_sound = SOUNDNESS.get(self.name or self._condition_function.__name__)
+    return found if is_sound is None or is_sound(found.nodes) else None
+
+
+@patch("onnxscript.optimizer._constant_folding:OptimizerState.set_sym_value", requires="onnxscript>=0.5")
+def track_only_sizes(set_sym_value: Callable[..., Any], /, self: Any, value: Any, sym_value: Any) -> None:
+    """Keep the constant folder from taking any small integer tensor for a list of sizes.
+
+    Why: it deletes the `abs` of a size plus a negative number, and indexes a matrix of sizes as if it were flat.
+    """
+    if hasattr(sym_value, "dims"):
+        is_matrix = value.shape is not None and len(value.shape) > 1
+        if is_matrix or any(_NEGATIVE_SUMMAND.search(str(size)) for size in sym_value.dims):
+            return
+    set_sym_value(self, value, sym_value)
