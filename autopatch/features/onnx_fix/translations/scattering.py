@@ -3,16 +3,12 @@
 from typing import Any
 
 import torch
-from onnxscript import opset18 as op
 
 from autopatch.features.onnx_fix.building import INT64, Term, term, working_dtype
+from autopatch.features.onnx_fix.extents import filled_like
 from autopatch.features.onnx_fix.table import Translation, fix
 
 aten = torch.ops.aten
-
-
-def _filled_like(shaped: Term, number: int, dtype: Any) -> Term:
-    return term(number, dtype).apply("Expand", op.Shape(shaped.value))
 
 
 def _scatter(target: Term, dim: int, index: Term, source: Term, reduction: str = "none") -> Term:
@@ -21,9 +17,9 @@ def _scatter(target: Term, dim: int, index: Term, source: Term, reduction: str =
 
 def _scatter_mean(target: Term, dim: int, index: Term, source: Term, include_self: bool) -> Term:
     if not include_self:
-        target = _scatter(target, dim, index, _filled_like(index, 0, target.dtype))
+        target = _scatter(target, dim, index, filled_like(index, 0, target.dtype))
     total = _scatter(target, dim, index, source, "add")
-    count = _scatter(_filled_like(target, int(include_self), INT64), dim, index, _filled_like(index, 1, INT64), "add")
+    count = _scatter(filled_like(target, int(include_self), INT64), dim, index, filled_like(index, 1, INT64), "add")
     count = count.maximum(1).to(total.dtype)
     if total.dtype.is_integer():  # PyTorch rounds down, and ONNX towards zero
         total = total - total.apply("Mod", count.value)

@@ -1,0 +1,28 @@
+"""Sizes and positions as values of the graph, so that a translation holds for symbolic shapes too."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx_ir as ir
+from onnxscript import opset18 as op
+
+from autopatch.features.onnx_fix.building import INT64, Term, term
+
+
+def size_of(tensor: Term, axis: int) -> Term:
+    return Term(op.Gather(op.Shape(tensor.value), axis), INT64)
+
+
+def positions(count: Term) -> Term:
+    """0, 1, ... up to `count`, without it."""
+    return term(0, INT64).apply("Range", count.value, 1)
+
+
+def filled_like(shaped: Term, number: float, dtype: Any) -> Term:
+    return term(number, dtype).apply("Expand", op.Shape(shaped.value))
+
+
+def as_argument(result: Term, shape: Sequence[Any]) -> Any:
+    """A term for a stock translation, which expects to be told its arguments' dtypes and ranks."""
+    result.value.dtype, result.value.shape = result.dtype, ir.Shape(shape)
+    return result.value
