@@ -1,12 +1,22 @@
 """Patches of torch's exporter."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+import onnx_ir as ir
+import torch
+
 from autopatch.engine.patch import patch
 
+_TORCH = "torch>=2.9"
+_EXPORTER = "torch.onnx._internal.exporter"
+_PROMOTION = "torch.onnx._internal.fx.passes.type_promotion"
+_HALVES = (torch.float16, torch.bfloat16)
+_ALIASES = {"aten.divide": "div", "aten.multiply": "mul", "aten.subtract": "sub"}
 
-@patch("torch.onnx._internal.exporter._registration:ONNXRegistry.from_torchlib", requires="torch>=2.9")
+
+@patch(f"{_EXPORTER}._registration:ONNXRegistry.from_torchlib", requires=_TORCH)
 def correct_translations(from_torchlib: Callable[..., Any], /, cls: Any, *args: Any, **kwargs: Any) -> Any:
     """Put correct translations before the stock ones, and after those of `custom_translation_table`.
 
@@ -17,3 +27,94 @@ def correct_translations(from_torchlib: Callable[..., Any], /, cls: Any, *args: 
     registry = from_torchlib(cls, *args, **kwargs)
     table.install(registry)
     return registry
+
+
+@patch(f"{_EXPORTER}._building:_get_or_create_constant", requires=_TORCH)
+def keep_zeros_apart(get: Callable[..., Any], /, constant_farm: Any, arg: Any, dtype: Any, opset: Any) -> Any:
+    """Keep constants that hold a -0.0 out of the exporter's cache.
+
+    Why: the cache is a dictionary, to which -0.0 equals 0.0, so whichever comes first stands for both.
+    """
+    numbers = arg if isinstance(arg, list | tuple) else [arg]
+    parts = [part for each in numbers if isinstance(each, float | complex) for part in (each.real, each.imag)]
+    return get({} if "-0.0" in map(str, parts) else constant_farm, arg, dtype, opset)
+
+
+@patch(f"{_EXPORTER}._building:OpRecorder._call_op", requires=_TORCH)
+def cast_python_floats_from_float64(
+    call: Callable[..., Any], /, self: Any, op_signature: Any, named_inputs: Any, named_attrs: Any, num_outputs: int
+) -> Any:
+    """Let a Python float keep all its digits when it is cast to float64 or to an integer.
+
+    Why: it becomes a float32 first, so on a float64 tensor `x * 0.1` is right to 8 digits and `x * 1e100` is infinite.
+    """
+    from autopatch.features.onnx_fix import python_floats
+
+    if op_signature.name in ("Cast", "CastLike") and not op_signature.domain:
+        source = named_inputs["input"]
+        target = named_attrs.get("to") or getattr(named_inputs.get("target_type"), "dtype", None)
+        narrow = target in (ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
+        if not narrow and python_floats.is_float(source):
+            named_inputs = {**named_inputs, "input": python_floats.in_float64(source).value}
+    return call(self, op_signature, named_inputs, named_attrs, num_outputs)
+
+
+@patch(f"{_PROMOTION}:ElementwiseTypePromotionRule.preview_type_promotion", requires=_TORCH)
+def scale_halves_in_float32(preview: Callable[..., Any], /, self: Any, args: Any, kwargs: Any) -> Any:
+    """Multiply or divide a half-precision tensor by a Python number in float32, as PyTorch does, where it matters.
+
+    Why: the number is rounded to the tensor's dtype, so in float16 `x / 1e5` and `x * 1e-8` are always 0, and a
+    quotient that is rounded to a whole number can be off by one.
+    """
+    plan = preview(self, args, kwargs)
+    if self.op_name not in ("mul", "div", "true_divide", "floor_divide") or plan.out_dtype not in _HALVES:
+        return plan
+    limits = torch.finfo(plan.out_dtype)
+    rounds = self.op_name == "floor_divide" or kwargs.get("rounding_mode")
+    numbers = [abs(each) for each in args if isinstance(each, int | float) and each]
+    if any(rounds or not limits.tiny <= number <= limits.max for number in numbers):
+        return dataclasses.replace(plan, args_dtypes=dict.fromkeys(plan.args_dtypes, torch.float32))
+    return plan
+
+
+@patch(f"{_PROMOTION}:TypePromotionTable.get_rule", requires=_TORCH)
+def promote_for_aliases(get_rule: Callable[..., Any], /, self: Any, py_op: Any) -> Any:
+    """Give `torch.divide`, `multiply` and `subtract` the type promotion of their short names.
+
+    Why: they have none, so for integers `divide(x, 2)` is truncated and `multiply(x, 0.5)` is 0.
+    """
+    short_name = _ALIASES.get(str(py_op))
+    return get_rule(self, getattr(torch.ops.aten, short_name) if short_name else py_op)
+
+
+@patch(f"{_PROMOTION}:_TypePromotionInterpreter._maybe_promote_node", requires=_TORCH)
+def compare_in_half_precision(promote: Callable[..., Any], /, self: Any, node: Any, rule: Any) -> Any:
+    """Round what is compared with a float16 or bfloat16 tensor to that dtype, as PyTorch does.
+
+    Why: both sides go straight to float32, where a tensor that was filled with 0.1 no longer equals 0.1.
+    """
+    if rule.op_name in ("eq", "ne", "lt", "le", "gt", "ge") and len(node.args) == 2:
+        common = torch.result_type(*(_for_promotion(each) for each in self.fetch_args_kwargs_from_env(node)[0]))
+        if common in _HALVES:
+            node.args = tuple(self._maybe_promote_arg(node, each, common) for each in node.args)
+    return promote(self, node, rule)
+
+
+def _for_promotion(operand: Any) -> Any:
+    """A symbolic number promotes as any other number does, and asking for its value would make it static."""
+    return 0 if isinstance(operand, torch.SymInt | torch.SymFloat | torch.SymBool) else operand
+
+
+@patch(f"{_EXPORTER}._core:_prepare_exported_program_for_export", requires=_TORCH)
+def keep_the_casts_of_outputs(prepare: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Give an output's name to the cast that type promotion puts behind it.
+
+    Why: outputs are found by name, so the cast is dropped and a model that ends in a float16 `sum` returns float32.
+    """
+    program = prepare(*args, **kwargs)
+    for spec, node in zip(program.graph_signature.output_specs, program.graph.output_node().args[0], strict=True):
+        is_cast = getattr(node, "target", None) == torch.ops.prims.convert_element_type.default
+        if is_cast and (source := node.args[0]).name == spec.arg.name:
+            source.name, node.name = node.name, source.name
+            program.graph_module.recompile()
+    return program

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from autopatch.features.onnx_fix.building import Term, in_floats, where
+from autopatch.features.onnx_fix.building import Term, in_floats, term, where
 from autopatch.features.onnx_fix.table import Translation, fix
 
 aten = torch.ops.aten
@@ -56,3 +56,41 @@ def logaddexp2(stock: Translation, a: Any, b: Any) -> Any:
 def log_sigmoid(stock: Translation, x: Any) -> Any:
     """Imprecise below -10, and -inf below -18."""
     return in_floats(lambda x: x.minimum(0) - log_of_one_plus((-abs(x)).apply("Exp")), x)
+
+
+def logarithm_to(base: int, x: Term) -> Term:
+    estimate = x.apply("Log") / math.log(base)
+    whole = estimate.apply("Round")
+    return where(term(base, x.dtype).apply("Pow", whole.value).equals(x), whole, estimate)
+
+
+@fix(aten.log2.default)
+def log2(stock: Translation, x: Any) -> Any:
+    """Misses the whole number at some powers of 2, so `floor` or `ceil` of it is off by one; float32 precision only."""
+    return in_floats(lambda x: logarithm_to(2, x), x)
+
+
+@fix(aten.log10.default)
+def log10(stock: Translation, x: Any) -> Any:
+    """Misses the whole number at some powers of 10; float32 precision only."""
+    return in_floats(lambda x: logarithm_to(10, x), x)
+
+
+@fix(aten.logit.default)
+def logit(stock: Translation, x: Any, eps: float | None = None) -> Any:
+    """With `eps`, NaN becomes a number, and the bounds are swapped if `eps` is above 0.5."""
+    if eps is None:
+        return stock(x)
+
+    def formula(x: Term, low: Term) -> Term:
+        high = 1 - low
+        clamped = where(x < low, low, where(x > high, high, x))
+        return (clamped / (1 - clamped)).apply("Log")
+
+    return in_floats(formula, x, eps)
+
+
+@fix(aten.xlogy.Tensor, aten.xlogy.Scalar_Self, aten.xlogy.Scalar_Other)
+def xlogy(stock: Translation, x: Any, y: Any) -> Any:
+    """`xlogy(0, nan)` is 0 for NaN."""
+    return in_floats(lambda x, y: where(x.equals(0) & ~y.is_nan(), 0, x * y.apply("Log")), x, y)

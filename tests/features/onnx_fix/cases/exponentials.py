@@ -30,3 +30,23 @@ def logaddexp_far_from_zero(x):
 @case(WIDE)
 def logaddexp2_far_from_zero(x):
     return torch.logaddexp2(x, x[:, None])
+
+
+@case(2.0 ** torch.arange(-30, 60))
+def log2_of_powers(x):
+    return torch.log2(x).floor(), torch.log2(x * 1.5), torch.log2(x * 0)
+
+
+@case(10.0 ** torch.arange(-9, 12))
+def log10_of_powers(x):
+    return torch.log10(x).floor(), torch.log10(x * 1.5)
+
+
+@case(WIDE)
+def logit_with_eps(x):
+    return torch.logit(x, 0.1), torch.logit(x, 0.7)
+
+
+@case(torch.tensor([0.0, 2.0, nan]))
+def xlogy_of_zero_and_nan(x):
+    return torch.xlogy(x[:, None], x)
