@@ -33,6 +33,7 @@ class Operators:
         self._model, self._translated, self._opset, self._keep_cases = model, translated, opset, keep_cases
         self._results: dict[Node, Result] = {}
         self._made_up = False
+        self._scalars: dict[ir.Value, Any] = {}  # a translation may go back to the numbers that its input came from
 
     def check(self, module: GraphModule, inputs: Sequence[Any]) -> dict[Node, Result]:
         """A result for every operator, in the order of the graphs."""
@@ -127,7 +128,9 @@ class Operators:
                 change if each.is_floating_point() else None for each, change in zip(expected, changes, strict=True)
             ]
 
-        onnx_given = self._in_onnx(given)
+        onnx_given = self._scalars | self._in_onnx(given)
+        if not isinstance(output, torch.Tensor | list | tuple):
+            self._scalars |= {value: data for value, data in onnx_given.items() if _is_computed_scalar(value, data)}
         piece = Piece(self._model, [values] if used is None else [values[i] for i in used], onnx_given, self._opset)
         expected, feeds = in_use(output), piece.feeds(onnx_given)
         actual = piece.run(feeds)
@@ -163,6 +166,11 @@ class Operators:
 
 def _name(node: Node) -> str:
     return str(getattr(node.target, "__name__", "")).partition(".")[0]
+
+
+def _is_computed_scalar(value: ir.Value, data: Any) -> bool:
+    is_constant = value.producer() is not None and value.producer().op_type == "Constant"
+    return isinstance(data, torch.Tensor) and data.numel() == 1 and not is_constant
 
 
 def _call(node: Node, given: dict[Node, Any]) -> Any:

@@ -113,6 +113,8 @@ class Piece:
             node.outputs[0].name = f"output_{number}"
             graph.append(node)
             graph.outputs[number] = node.outputs[0]
+        for value in (value for node in graph for value in node.outputs if not value.uses()):
+            value.type = None  # the optimizer drops a spare output, whatever it was declared to be
 
     @cached_property
     def precision(self) -> torch.dtype:
