@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import onnx_ir as ir
+import torch
 from onnxscript import opset18 as op
 
 from autopatch.features.onnx_fix.building import INT64, Term, term
@@ -26,3 +27,16 @@ def as_argument(result: Term, shape: Sequence[Any]) -> Any:
     """A term for a stock translation, which expects to be told its arguments' dtypes and ranks."""
     result.value.dtype, result.value.shape = result.dtype, ir.Shape(shape)
     return result.value
+
+
+def traced(value: Any) -> Any:
+    """The fake tensor that stood for a value while the model was traced, or None if the exporter kept none."""
+    producer = value.producer()
+    node = (value if producer is None else producer).meta.get("node")
+    example = None if node is None else node.meta.get("val")
+    return example if isinstance(example, torch.Tensor) else None
+
+
+def in_example(size: Any) -> Any:
+    """What a size or stride of a fake tensor is for the example inputs, or None if it depends on their values."""
+    return size if isinstance(size, int) else size.node.hint

@@ -47,3 +47,12 @@ def track_only_sizes(set_sym_value: Callable[..., Any], /, self: Any, value: Any
         if is_matrix or any(_NEGATIVE_SUMMAND.search(str(size)) for size in sym_value.dims):
             return
     set_sym_value(self, value, sym_value)
+
+
+@patch("onnxscript.optimizer._constant_folding:ReferenceEvaluator.get_evaluator", requires="onnxscript>=0.5")
+def fold_only_faithfully(get: Callable[..., Any], /, self: Any, domain: str, op: str, version: int) -> Any:
+    """Leave pooling and resampling of constants to the runtime, which folds them when it loads the model.
+
+    Why: the optimizer computes them with ONNX's reference code, which has other sizes, borders and divisors.
+    """
+    return None if op in ("AveragePool", "GridSample", "Resize") else get(self, domain, op, version)

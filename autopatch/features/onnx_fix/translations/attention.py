@@ -40,8 +40,8 @@ def _with_dropout(attend: Translation, query: Any, key: Any, value: Any, mask: A
     identity = positions(count).apply("Unsqueeze", [1]).equals(positions(count)).to(query.dtype)
     identity = identity.apply("Expand", op.Concat(op.Shape(key, end=2), op.Constant(value_ints=[1, 1]), axis=0))
     weights = Term(_masked(attend, query, key, as_argument(identity, [*key.shape[:3], None]), mask), query.dtype)
-    kept = weights.to(FLOAT).apply("RandomUniformLike") >= probability
-    weights = where(kept, weights * (1 / (1 - probability) if probability < 1 else 0), 0)
+    # `Dropout` takes no probability of 1.
+    weights = weights * 0 if probability == 1 else Term(op.Dropout(weights.value, probability, True)[0], query.dtype)
     # Heads that share their values are multiplied as one.
     grouped = weights.apply("Reshape", [0, size_of(term(value), 1).value, -1, count.value])
     shape = op.Concat(op.Shape(weights.value, end=3), op.Shape(value, start=3), axis=0)

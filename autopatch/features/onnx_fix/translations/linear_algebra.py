@@ -9,6 +9,7 @@ import torch
 from onnxscript import opset18 as op
 
 from autopatch.features.onnx_fix.building import DOUBLE, Term, term, where
+from autopatch.features.onnx_fix.extents import in_example, traced
 from autopatch.features.onnx_fix.table import Translation, fix
 
 aten = torch.ops.aten
@@ -48,7 +49,9 @@ def addr(stock: Translation, *tensors: Any, **factors: Any) -> Any:
 def cross(stock: Translation, self: Any, other: Any, dim: int | None = None) -> Any:
     """Without `dim` it takes the last axis, not the first of size 3."""
     if dim is None:
-        dim = next((axis for axis, size in enumerate(self.shape) if size == 3), -1)
+        example = traced(self)
+        sizes = self.shape if example is None else map(in_example, example.shape)
+        dim = next((axis for axis, size in enumerate(sizes) if size == 3), -1)
     return stock(self, other, dim=dim)
 
 
@@ -58,6 +61,6 @@ def logdet(stock: Translation, self: Any) -> Any:
     matrix = term(self)
     direct = Term(stock(self), self.dtype)
     # With each row's largest value at 1, the determinant of a well-conditioned matrix stays in range.
-    scales = abs(matrix).apply("ReduceMax", [-1]).maximum(float(self.dtype.tiny))
+    scales = abs(matrix).apply("ReduceMax", [-1]).maximum(float(self.dtype.tiny)).minimum(float(self.dtype.max))
     scaled = (matrix / scales).apply("Det").apply("Log") + scales.apply("Log").apply("ReduceSum", [-2, -1], keepdims=0)
     return where(abs(direct) < -math.log(self.dtype.tiny), direct, scaled).value

@@ -18,6 +18,8 @@ from autopatch.features.onnx_fix.table import Translation, fix
 
 aten = torch.ops.aten
 
+_NEAREST = 1  # a value of `interpolation_mode`
+_BORDER, _REFLECTION = 1, 2  # values of `padding_mode`
 _SAMPLE_SIZE = 4096  # stands in for a symbolic size when two roundings are compared
 _SMALL_IMAGE = 128  # height plus width, up to which PyTorch's CPU kernel for `nearest` takes shortcuts
 
@@ -111,6 +113,8 @@ class Filter:
             step = where(length.equals(size), 1, step)
         targets = positions(length).to(image.dtype)
         centres = targets * step if align_corners and not self.antialias else (targets + 0.5) * step - 0.5
+        if self.slope is None and not self.antialias:
+            centres = centres.maximum(0)
         width = step.maximum(1) if self.antialias else term(1, image.dtype)
         reach = width * (1 if self.slope is None else 2)
         taps = positions((reach * 2).apply("Ceil").to(INT64)).apply("Unsqueeze", [1])
@@ -147,6 +151,17 @@ def upsample_nearest_to_size(stock: Translation, self: Any, output_size: Any, *s
     return _nearest(partial(stock, self, output_size), self, _axes(self, output_size, scales))
 
 
+@fix(aten._upsample_nearest_exact1d.vec, aten._upsample_nearest_exact2d.vec, aten._upsample_nearest_exact3d.vec)
+def upsample_nearest_exact(stock: None, input: Any, output_size: Any, scale_factors: Any) -> Any:
+    """With symbolic sizes, a pixel that lies halfway between two can take the other one."""
+    result = image = term(input)
+    for axis in _axes(input, output_size, scale_factors):
+        step = axis.step(image, working_dtype(input.dtype))
+        pixels = ((positions(axis.length(image)).to(step.dtype) + 0.5) * step).to(FLOAT).to(INT64)
+        result = result.apply("Gather", pixels.minimum(size_of(image, axis.index) - 1).value, axis=axis.index)
+    return result.value
+
+
 @fix(aten.upsample_linear1d.vec, aten.upsample_bilinear2d.vec, aten.upsample_trilinear3d.vec)
 def upsample_linear(
     stock: Translation | None, input: Any, output_size: Any, align_corners: bool, scale_factors: Any
@@ -175,3 +190,16 @@ def upsample_bicubic_aa(stock: Translation, self: Any, output_size: Any, align_c
     """With `antialias`, `scale_factor` does not place the pixels, and `align_corners` shifts them."""
     resize = partial(stock, self, output_size, align_corners)
     return _smooth(resize, self, _axes(self, output_size, scales), Filter(-0.5, antialias=True), align_corners)
+
+
+@fix(aten.grid_sampler.default, aten.grid_sampler_2d.default)
+def grid_sampler(
+    stock: Translation, input: Any, grid: Any, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Any:
+    """`nearest` with `reflection` rounds before it reflects, and so takes the other of two equally near pixels."""
+    if (interpolation_mode, padding_mode) != (_NEAREST, _REFLECTION):
+        return stock(input, grid, interpolation_mode, padding_mode, align_corners)
+    points = term(grid, working_dtype(grid.dtype))
+    reflected = 1 - abs(abs(points + 1).apply("Mod", term(4, points.dtype).value, fmod=1) - 2)
+    points = where(abs(points) > 1, reflected, points)
+    return stock(input, points.to(grid.dtype).value, _NEAREST, _BORDER, align_corners)

@@ -7,7 +7,7 @@ import torch
 from onnxscript import opset18 as op
 
 from autopatch.features.onnx_fix.building import INT64, term
-from autopatch.features.onnx_fix.extents import size_of
+from autopatch.features.onnx_fix.extents import in_example, size_of, traced
 from autopatch.features.onnx_fix.table import Translation, fix, refuse
 
 aten = torch.ops.aten
@@ -53,14 +53,6 @@ def unfold(stock: Translation, self: Any, dimension: int, size: Any, step: Any) 
     return windows if len(self.shape) else op.Slice(windows, [0], [size])
 
 
-def _traced(value: Any) -> Any:
-    """The fake tensor that stood for a value while the model was traced, if the exporter kept it."""
-    producer = value.producer()
-    node = (value if producer is None else producer).meta.get("node")
-    example = None if node is None else node.meta.get("val")
-    return example if isinstance(example, torch.Tensor) else None
-
-
 def _addresses(size: Any, stride: Any, offset: int) -> Any:
     return offset + np.tensordot(np.array(stride, np.int64), np.indices(size), 1)
 
@@ -76,12 +68,11 @@ def _refuse_hidden_storage() -> Any:
 @fix(aten.as_strided.default)
 def as_strided(stock: Translation, self: Any, size: Any, stride: Any, storage_offset: Any = None) -> Any:
     """The input is taken to be contiguous and to start its storage, which a transposed or sliced one does not."""
-    view = _traced(self)
+    view = traced(self)
     if view is None:
         return stock(self, size, stride, storage_offset)
     own = [*view.shape, *view.stride(), view.storage_offset()]
-    # Symbolic sizes are judged by the example inputs. Those that depend on data have no example.
-    *layout, start = (each if isinstance(each, int) else each.node.hint for each in own)
+    *layout, start = map(in_example, own)
     if None in (*layout, start):
         return stock(self, size, stride, storage_offset)
     own_size, own_stride = layout[: view.ndim], layout[view.ndim :]

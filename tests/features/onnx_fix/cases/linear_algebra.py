@@ -24,7 +24,7 @@ def addr_of_doubles(x):
     return torch.addr(x, x[0], x[1], beta=0.1)
 
 
-@case(torch.randn(3, 3), torch.randn(3, 3))
+@case(torch.randn(3, 3), torch.randn(3, 3), dynamic=True)
 def cross_without_a_dimension(x, y):
     return torch.cross(x, y)
 

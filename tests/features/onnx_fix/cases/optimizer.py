@@ -59,3 +59,13 @@ def row_of_a_matrix_of_sizes(x):
         .view(2, 2)
         .index_select(0, torch.tensor([1]))
     )
+
+
+@case()
+def pooling_of_a_constant():
+    return torch.nn.functional.avg_pool1d(torch.arange(5.0)[None], 2, ceil_mode=True)
+
+
+@case()
+def resampling_of_a_constant():
+    return torch.nn.functional.interpolate(torch.arange(10.0)[None, None], scale_factor=0.7)

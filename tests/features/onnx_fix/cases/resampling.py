@@ -1,6 +1,6 @@
 import torch
 from rig import case
-from torch.nn.functional import interpolate
+from torch.nn.functional import grid_sample, interpolate
 
 IMAGE = torch.randn(1, 2, 7, 30)
 
@@ -43,3 +43,13 @@ def antialias_with_aligned_corners(x):
 @case(IMAGE[0].double())
 def control_linear_in_one_dimension(x):
     return interpolate(x, size=41, mode="linear", align_corners=True)
+
+
+@case(torch.randn(1, 1, 4, 4), torch.arange(-12, 12).view(1, 3, 4, 2) / 2)
+def nearest_reflection_at_a_tie(x, grid):
+    return grid_sample(x, grid, "nearest", "reflection", align_corners=False)
+
+
+@case(torch.randn(2, 2, 7, 9), dynamic=True)
+def nearest_exact_at_a_tie(x):
+    return interpolate(x, scale_factor=1.7, mode="nearest-exact")
