@@ -132,6 +132,8 @@ class Operators:
         if not isinstance(output, torch.Tensor | list | tuple):
             self._scalars |= {value: data for value, data in onnx_given.items() if _is_computed_scalar(value, data)}
         piece = Piece(self._model, [values] if used is None else [values[i] for i in used], onnx_given, self._opset)
+        if used is not None:
+            piece.forget_types([value for index, value in enumerate(values) if index not in used])
         expected, feeds = in_use(output), piece.feeds(onnx_given)
         actual = piece.run(feeds)
         if not isinstance(output, torch.Tensor | list | tuple):  # ONNX may hold a size as a vector of one

@@ -113,8 +113,13 @@ class Piece:
             node.outputs[0].name = f"output_{number}"
             graph.append(node)
             graph.outputs[number] = node.outputs[0]
-        for value in (value for node in graph for value in node.outputs if not value.uses()):
-            value.type = None  # the optimizer drops a spare output, whatever it was declared to be
+
+    def forget_types(self, values: Sequence[ir.Value | None]) -> None:
+        """Let ONNX Runtime infer the types of these values, if they are in the piece."""
+        names = {value.name for value in values if value is not None}
+        for node in self._model.graph:
+            for value in node.outputs:
+                value.type = None if value.name in names else value.type
 
     @cached_property
     def precision(self) -> torch.dtype:
