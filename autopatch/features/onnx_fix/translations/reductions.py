@@ -53,10 +53,21 @@ def _converted(x: Any, dtype: Any) -> Any:
     return converted
 
 
-@fix(aten.softmax.int, aten.special_softmax.default, aten.log_softmax.int, aten.special_log_softmax.default)
+@fix(aten.softmax.int, aten.special_softmax.default)
 def softmax(stock: Translation, x: Any, dim: int, dtype: Any = None) -> Any:
     """`dtype` converts the result instead of the input."""
     return stock(_converted(x, dtype), dim)
+
+
+@fix(aten.log_softmax.int, aten.special_log_softmax.default)
+def log_softmax(stock: Translation, x: Any, dim: int, dtype: Any = None) -> Any:
+    """`dtype` converts the result instead of the input; in float64, a row that holds NaN gives numbers."""
+    x = _converted(x, dtype)
+    if x.dtype != DOUBLE:
+        return stock(x, dim)
+    axes = _axes(x, dim)
+    shifted = term(x) - _reduce("ReduceMax", term(x), axes, True)
+    return (shifted - _reduce("ReduceSum", shifted.apply("Exp"), axes, True).apply("Log")).value
 
 
 @fix(aten.mean.default, aten.mean.dim)

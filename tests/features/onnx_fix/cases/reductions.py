@@ -1,4 +1,4 @@
-from math import inf
+from math import inf, nan
 
 import torch
 from rig import case
@@ -11,6 +11,11 @@ EXACT = {"rtol": 1e-12, "atol": 0}
 @case(BLOCK, **EXACT)
 def softmax_in_another_dtype(x):
     return x.softmax(1, dtype=torch.float64), x.log_softmax(1, dtype=torch.float64)
+
+
+@case(torch.tensor([[1, nan, -2], [inf, 0, 1], [-inf, 0, 1], [-inf, -inf, -inf]], dtype=torch.float64), **EXACT)
+def log_softmax_of_nan_in_float64(x):
+    return x.log_softmax(1), x.log_softmax(0)
 
 
 @case(torch.tensor([[1, 2], [3, 6]]))
