@@ -79,10 +79,9 @@ def _refusals():
 def _accepted(outcomes):
     rows = []
     for entry in accepted.ACCEPTED:
-        samples = sum(any(entry.covers(each, mismatch) for mismatch in each.fixed.mismatches) for each in outcomes)
-        values = ", ".join(entry.triggers) + (f" ({entry.dtype})" if entry.dtype else "")
-        rows.append([_names(entry.operators.split()), values, str(samples), entry.reason])
-    return _table(["Operators", "Values", "Samples", "What differs, and why it stays"], rows)
+        samples = sum(any(map(entry.covers, each.fixed.mismatches)) for each in outcomes)
+        rows.append([_names(entry.operators.split()), entry.when, entry.reason, str(samples) if entry.triggers else ""])
+    return _table(["Operators", "What differs", "Why it stays", "Samples"], rows)
 
 
 def write(outcomes, seconds):
