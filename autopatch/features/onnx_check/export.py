@@ -25,6 +25,7 @@ class Export:
     keep_cases: bool = False
     captured: Any = None  # the program before decomposition, whose faults only the whole model shows
     translated: dict[Graph, Any] = field(default_factory=dict)
+    outputs: Any = None
     optimized: bool = False
     unoptimized: Any = None
     operators: list[Result] = field(default_factory=list)
@@ -35,7 +36,10 @@ class Export:
 
         def check() -> list[Result]:
             checker = operators.Operators(onnx_program.model, self.translated, self.opset, self.keep_cases)
-            return list(checker.check(program.graph_module, programs.example_inputs(program)).values())
+            results = checker.check(program.graph_module, programs.example_inputs(program))
+            if programs.compute_alike(self.captured, program):  # then the captured program need not run as well
+                self.outputs = checker.outputs
+            return list(results.values())
 
         with tensors.undisturbed():
             self.operators = attempt(Stage.OPERATOR, _OPERATORS, check)
@@ -75,7 +79,7 @@ class Export:
         # Copied first, because the program may write to its inputs.
         given = dict(zip(model.graph.inputs, [each.clone() for each in _user_inputs(program, inputs)], strict=True))
         try:
-            outputs = programs.run(program.graph_module, inputs)
+            outputs = self.outputs or programs.run(program.graph_module, inputs)
         except Exception as error:
             return Result(Stage.MODEL, Status.FAILED_IN_TORCH, whole.PLACE, f"{type(error).__name__}: {error}")
         expected = [

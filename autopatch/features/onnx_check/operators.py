@@ -33,12 +33,14 @@ class Operators:
         self._model, self._translated, self._opset, self._keep_cases = model, translated, opset, keep_cases
         self._results: dict[Node, Result] = {}
         self._made_up = False
+        self.outputs: Any = None  # the program's, unless values were made up on the way
         self._scalars: dict[ir.Value, Any] = {}  # a translation may go back to the numbers that its input came from
 
     def check(self, module: GraphModule, inputs: Sequence[Any]) -> dict[Node, Result]:
         """A result for every operator, in the order of the graphs."""
         self._made_up = any(map(tensors.is_fake, inputs))
-        programs.run(module, inputs, self._step)
+        outputs = programs.run(module, inputs, self._step)
+        self.outputs = None if self._made_up else outputs
         unreached = "the example inputs never reach it"
         return {
             node: self._results.get(node) or _result(node, Status.SKIPPED, unreached)

@@ -68,8 +68,12 @@ class Optimizer:
 
     def _rewritten_parts(self) -> Iterator[tuple[Region | None, Result]]:
         """Deep in a model, no choice of inputs gives zeros. So each rewritten part gets its own edge values."""
+        sound = set()
         for region in filter(Region.is_rewritten, self._regions):
-            if any(node.op_type in ("Loop", "Dropout", *whole.RANDOM_NODES) for node in region.before.nodes):
+            form = region.before.form(), region.after.form()
+            if form in sound or any(
+                node.op_type in ("Loop", "Dropout", *whole.RANDOM_NODES) for node in region.before.nodes
+            ):
                 continue
             for label, fill in _EDGES.items():
                 try:
@@ -81,6 +85,8 @@ class Optimizer:
                 if result:
                     yield region, result
                     break
+            else:
+                sound.add(form)
 
     def _filled(self, name: str, fill: Callable[..., torch.Tensor]) -> torch.Tensor:
         value = self._joints[name][0]

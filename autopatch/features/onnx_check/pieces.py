@@ -18,6 +18,7 @@ from autopatch.features.onnx_check.results import Case
 _FLOAT, _BFLOAT16 = ir.DataType.FLOAT, ir.DataType.BFLOAT16
 _UNKNOWN_TO_NUMPY = {_BFLOAT16, *(each for each in ir.DataType if each.name.startswith("FLOAT8"))}
 _EMBEDDED_VALUES = 16  # larger weights are passed in as inputs, which copies nothing
+_FEW_NODES = 16
 LOOP_SECONDS = 60
 
 Given = Mapping[ir.Value, Any]  # a tensor for each value, or a list for a sequence
@@ -152,7 +153,7 @@ class Piece:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
-        options.enable_cpu_mem_arena = False
+        options.enable_cpu_mem_arena = len(self._model.graph) > _FEW_NODES  # else there is nothing to reuse
         options.intra_op_num_threads = torch.get_num_threads()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # PyTorch runs in between
         precision = self.precision

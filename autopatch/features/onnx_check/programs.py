@@ -11,6 +11,7 @@ from torch.fx import GraphModule, Node, map_arg
 from autopatch.features.onnx_check import tensors
 
 Step = Callable[[Node, dict[Node, Any]], Any]  # gets the values of the node's inputs
+_MOVES = {"clone", "contiguous", "reshape", "view", "_unsafe_view", "_assert_tensor_metadata"}
 
 
 def call(node: Node, given: dict[Node, Any]) -> Any:
@@ -58,6 +59,21 @@ def example_inputs(program: Any, changed_parameters: Sequence[str] = ()) -> list
             value = value if stays else value.detach().to("cpu", copy=True)
         inputs.append(value)
     return inputs
+
+
+def compute_alike(first: Any, second: Any) -> bool:
+    """Whether two programs hold the same operators in the same order, but for reshapes and copies."""
+
+    def steps(program: Any) -> list[Any]:
+        nodes = (node for node in program.graph.nodes if node.op in ("call_function", "get_attr"))
+        return [node.target if node.op != "get_attr" else node for node in nodes if not _only_moves(node)]
+
+    return steps(first) == steps(second)
+
+
+def _only_moves(node: Node) -> bool:
+    name = str(node.target).removeprefix("aten.").partition(".")[0]
+    return name in _MOVES or (name == "dropout" and not node.args[2])
 
 
 def _is_users(spec: Any) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from autopatch.features.onnx_check.pieces import reads, upstream
+from autopatch.features.onnx_check.tensors import is_fake
 
 _LARGEST = 200  # nodes
 _MEASURES = {"Shape", "Size"}
@@ -30,6 +31,19 @@ class Side:
                 active.update(node.outputs)
                 found += [] if node.op_type in _MOVES else [node]
         return found
+
+    def form(self) -> str:
+        """The same for parts that differ only in their sizes and weights, as a model's layers do."""
+        parts = []
+        for node in self.nodes:
+            weights = [value.const_value for value in reads(node) if not value.producer()]
+            for each in (*(attribute.value for attribute in node.attributes.values()), *weights):
+                if isinstance(each, ir.TensorProtocol):
+                    is_number = each.size == 1 and not is_fake(getattr(each, "raw", None))
+                    each = (each.dtype, each.tobytes() if is_number else None)
+                parts.append(each)
+            parts.append(node.op_type)
+        return repr(parts)
 
     def data(self) -> set[str]:
         """The joints whose values matter, not only their shapes."""
