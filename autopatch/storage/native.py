@@ -40,8 +40,11 @@ def local_copy(location: Location) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def local_folder(folder: Location) -> Iterator[str]:
-    """An empty folder to write to. Unless the block raises, its files are then uploaded into `folder`."""
+def local_folder(folder: Location, last: str = "") -> Iterator[str]:
+    """An empty folder to write to. Unless the block raises, its files are then uploaded into `folder`.
+
+    last: the name of a file that refers to the others, and so must not appear before them.
+    """
     with tree.if_allowed_to_list():
         tree.is_folder(folder)  # a wrong bucket or key is found before the work is done
     with workspace.scratch_folder() as scratch:
@@ -53,7 +56,7 @@ def local_folder(folder: Location) -> Iterator[str]:
                 os.replace(path, spool.data)
                 spool.update(closed=True)
                 spools.append(spool)
-    _send_all(spools)
+    _send_all(sorted(spools, key=lambda spool: spool.location.name == last))
 
 
 def _send_all(spools: list[Spool]) -> None:
@@ -72,7 +75,7 @@ def _send_all(spools: list[Spool]) -> None:
 def local_file(location: Location) -> Iterator[str]:
     """A path with the same name to write to."""
     tree.check_can_be_file(location)
-    with local_folder(location.parent) as folder:
+    with local_folder(location.parent, last=location.name) as folder:
         yield os.path.join(folder, location.name)
 
 

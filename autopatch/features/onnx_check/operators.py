@@ -38,7 +38,7 @@ class Operators:
 
     def check(self, module: GraphModule, inputs: Sequence[Any]) -> dict[Node, Result]:
         """A result for every operator, in the order of the graphs."""
-        self._made_up = any(map(tensors.is_fake, inputs))
+        self._made_up = any(map(tensors.is_unknown, inputs))
         outputs = programs.run(module, inputs, self._step)
         self.outputs = None if self._made_up else outputs
         unreached = "the example inputs never reach it"

@@ -12,8 +12,10 @@ from onnx_ir.passes.common import InlinePass, NameFixPass
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 from onnxscript import version_converter
 
+from autopatch.engine import registry
 from autopatch.features.onnx_check import tensors
 from autopatch.features.onnx_check.results import Case
+from autopatch.features.weights.tensors import in_a_file
 
 _FLOAT, _BFLOAT16 = ir.DataType.FLOAT, ir.DataType.BFLOAT16
 _UNKNOWN_TO_NUMPY = {_BFLOAT16, *(each for each in ir.DataType if each.name.startswith("FLOAT8"))}
@@ -141,7 +143,9 @@ class Piece:
         for (leaf, carriers), names in zip(self._inputs, self._names, strict=True):
             parts = feeds[leaf] if isinstance(feeds[leaf], list) else [feeds[leaf]]
             for carrier, name, part in zip(carriers, names, parts, strict=True):
-                named[name] = part.to(tensors.TORCH_DTYPES[carrier.dtype]).contiguous()
+                part = part.to(tensors.TORCH_DTYPES[carrier.dtype])
+                is_weight_copy = leaf.const_value is not None and not part.is_contiguous() and _keeps_weights_in_files()
+                named[name] = in_a_file(part.contiguous()) if is_weight_copy else part.contiguous()
         return named
 
     def _serialized(self) -> bytes:
@@ -190,6 +194,10 @@ class Piece:
 
     def case(self, feeds: Given, expected: list[torch.Tensor]) -> Case:
         return Case(self._serialized(), self._by_name(feeds), expected)
+
+
+def _keeps_weights_in_files() -> bool:
+    return registry.is_enabled("lowmem") or registry.is_enabled("fake-weights")
 
 
 def _called(model: ir.Model, nodes: Sequence[ir.Node]) -> list[ir.Function]:

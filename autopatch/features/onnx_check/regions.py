@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from autopatch.features.onnx_check.pieces import reads, upstream
-from autopatch.features.onnx_check.tensors import is_fake
+from autopatch.features.onnx_check.tensors import is_unknown
 
 _LARGEST = 200  # nodes
 _MEASURES = {"Shape", "Size"}
@@ -39,7 +39,7 @@ class Side:
             weights = [value.const_value for value in reads(node) if not value.producer()]
             for each in (*(attribute.value for attribute in node.attributes.values()), *weights):
                 if isinstance(each, ir.TensorProtocol):
-                    is_number = each.size == 1 and not is_fake(getattr(each, "raw", None))
+                    is_number = each.size == 1 and not is_unknown(getattr(each, "raw", None))
                     each = (each.dtype, each.tobytes() if is_number else None)
                 parts.append(each)
             parts.append(node.op_type)

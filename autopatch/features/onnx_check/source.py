@@ -9,7 +9,7 @@ from types import FrameType
 from typing import NamedTuple
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in ')
-_MACHINERY = re.compile(r"[/\\](torch|importlib_bootstrap|autopatch[/\\](features|engine))[/\\]|^<eval_with_key>")
+_MACHINERY = re.compile(r"[/\\](torch|importlib_bootstrap|autopatch[/\\](features|engine))[/\\]|^<")
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 
 
@@ -37,9 +37,7 @@ def remember(stack_trace: str) -> None:
         found.append(Line(frame.f_code.co_filename, frame.f_lineno))
         depth = len(found) if frame.f_code.co_name == "forward" else depth
         frame = frame.f_back
-    # In a branch of torch.cond or the like, the stack is the compiler's, and torch's own trace is complete.
-    is_compiled = any("_higher_order_ops" in line.file for line in found[:depth])
-    _stacks[id(stack_trace)] = stack_trace, [] if is_compiled else found[:depth]
+    _stacks[id(stack_trace)] = stack_trace, found[:depth]
 
 
 def forget() -> None:

@@ -12,6 +12,8 @@ from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 from torch.onnx._internal.exporter import _core
 from torch.utils._pytree import tree_map
 
+from autopatch.engine import registry
+
 ONNX_DTYPES = _core._TORCH_DTYPE_TO_ONNX
 TORCH_DTYPES = {onnx_type: dtype for dtype, onnx_type in ONNX_DTYPES.items()}
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -51,6 +53,15 @@ def is_fake(value: Any) -> bool:
     return isinstance(value, FakeTensor) or (isinstance(value, torch.Tensor) and value.is_meta)
 
 
+def is_unknown(value: Any) -> bool:
+    """Fake, with no values to be had from fake-weights."""
+    if not isinstance(value, FakeTensor) or not registry.is_enabled("fake-weights"):
+        return is_fake(value)
+    from autopatch.features.fake_weights import filling
+
+    return filling.gap(value) is not None
+
+
 def example(number: Any) -> Any:
     """A symbolic number's value for the example inputs. `int()` would add a guard to the export."""
     if not isinstance(number, _SYMBOLS):
@@ -59,11 +70,15 @@ def example(number: Any) -> Any:
 
 
 def real(value: Any, name: str = "") -> Any:
-    """An argument with its tensors on the CPU, and with seeded random values where they are fake."""
+    """An argument with its tensors on the CPU, and with seeded random values where those are unknown."""
 
     def one(leaf: Any) -> Any:
-        if is_fake(leaf):
+        if is_unknown(leaf):
             return made_up([example(size) for size in leaf.shape], leaf.dtype, name)
+        if is_fake(leaf):
+            from autopatch.features.fake_weights import filling
+
+            return filling.real(leaf, name)
         if isinstance(leaf, torch.Tensor):
             return leaf.detach().cpu()
         return torch.device("cpu") if isinstance(leaf, torch.device) else example(leaf)
@@ -91,13 +106,16 @@ def as_onnx(value: Any) -> torch.Tensor:
 
 
 def is_made_up(weight: ir.Value) -> bool:
-    return is_fake(getattr(weight.const_value, "raw", None))
+    return is_unknown(getattr(weight.const_value, "raw", None))
 
 
 def of_initializer(weight: ir.Value) -> torch.Tensor:
     tensor = weight.const_value
-    if isinstance(getattr(tensor, "raw", None), torch.Tensor):
-        return real(tensor.raw)
-    array = tensor.numpy()
+    raw = getattr(tensor, "raw", None)
+    if isinstance(raw, torch.Tensor) and is_fake(raw) == is_unknown(raw):
+        return real(raw)
+    array = tensor.numpy()  # what fake-weights fills in lies in a file
+    if min(array.strides, default=0) < 0 or not array.flags.writeable:
+        array = array.copy()
     # By way of integers, because torch does not know numpy's stand-ins for bfloat16 and the like.
-    return torch.from_numpy(array.view(f"i{array.itemsize}").copy()).view(TORCH_DTYPES[tensor.dtype])
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(TORCH_DTYPES[tensor.dtype])

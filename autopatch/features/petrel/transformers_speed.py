@@ -4,6 +4,7 @@ from autopatch import storage
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.model_folder import reading_model
 from autopatch.features.petrel.paths import Function
+from autopatch.features.weights import reads_headers_only
 from autopatch.storage.location import locate
 
 
@@ -27,6 +28,6 @@ def fetch_shards(find: Function, /, *args: Any, **kwargs: Any) -> Any:
     Why: one shard is too small to keep the connections busy.
     """
     shards, metadata = find(*args, **kwargs)
-    if locations := list(filter(None, map(locate, shards))):
+    if not reads_headers_only() and (locations := list(filter(None, map(locate, shards)))):
         storage.prefetch.into_cache(locations)
     return shards, metadata

@@ -158,9 +158,7 @@ def test_checking_changes_nothing_and_strict_mode_raises(run):
     result = run(code)
     assert result.stdout == "True False\n" * 2
     checked, _, unchecked = result.stderr.partition("unchecked\n")
-    assert (
-        checked.count("onnx-check: Stateful") == 3 and "autopatch" not in unchecked.partition("strict\n")[0]
-    )
+    assert checked.count("onnx-check: Stateful") == 3 and "autopatch" not in unchecked.partition("strict\n")[0]
 
 
 class Page(HTMLParser):

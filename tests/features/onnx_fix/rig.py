@@ -63,7 +63,9 @@ def verdicts(cases, opset):
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
     arrays = [real(tensor).contiguous().numpy() for tensor in tree_leaves(inputs)]
-    outputs = iter(session.run(None, {each.name: array for each, array in zip(session.get_inputs(), arrays, strict=True)}))
+    outputs = iter(
+        session.run(None, {each.name: array for each, array in zip(session.get_inputs(), arrays, strict=True)})
+    )
     for each, expected in zip(cases, model(inputs), strict=True):
         expected = [real(tensor) for tensor in tree_leaves(expected)]
         actual = [torch.from_numpy(next(outputs)) for _ in expected]
@@ -103,7 +105,9 @@ def main():
     report = {}
     for (opset, _), cases in groups.items():
         for (name, each), verdict in zip(cases.items(), judge(list(cases.values()), opset), strict=True):
-            report[name] = "refused" if each.refused and verdict.startswith("error") and each.refused in verdict else verdict
+            report[name] = (
+                "refused" if each.refused and verdict.startswith("error") and each.refused in verdict else verdict
+            )
     print(json.dumps(report, indent=1))
 
 

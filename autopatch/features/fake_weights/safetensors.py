@@ -1,0 +1,51 @@
+from collections.abc import Callable
+from typing import Any
+
+import safetensors
+
+from autopatch.engine.patch import patch
+from autopatch.features.weights import in_fake_mode, safetensors_copies
+
+_SAFETENSORS = "safetensors>=0.8"
+
+
+@patch("safetensors:safe_open", aliases=safetensors_copies("safe_open"), requires=_SAFETENSORS)
+def open_as_fakes(
+    safe_open: Callable[..., Any], /, filename: Any, framework: str, device: Any = "cpu", **kwargs: Any
+) -> Any:
+    """Under `FakeTensorMode`, give fake tensors that remember their place in the file.
+
+    Why: the library raises there.
+    """
+    if framework not in ("pt", "torch", "pytorch") or not in_fake_mode():
+        return safe_open(filename, framework, device, **kwargs)
+    import torch
+
+    from autopatch.features.fake_weights import recipes
+    from autopatch.features.fake_weights.files import Checkpoint
+    from autopatch.features.weights.safetensors_file import Entry, SafetensorsFile
+
+    def make(entry: Entry, index: Any) -> Any:
+        with mode:
+            fake = torch.empty(entry.shape, dtype=entry.dtype, device="cpu" if device is None else device)
+            recipes.assign(
+                fake.untyped_storage(), recipes.Stored(entry.size, entry.offset, files=frozenset([checkpoint]))
+            )
+            return fake if index is ... else fake[index].contiguous()
+
+    mode = torch._guards.detect_fake_mode(None)
+    handle = safe_open(filename, framework, "cpu", **kwargs | {"backend": "pread"})
+    checkpoint = Checkpoint(filename)
+    return SafetensorsFile(handle, checkpoint.file, make)
+
+
+@patch("safetensors.torch:load_file", requires=_SAFETENSORS)
+def load_file_as_fakes(load_file: Callable[..., Any], /, filename: Any, device: Any = "cpu", **kwargs: Any) -> Any:
+    """Under `FakeTensorMode`, read only the header.
+
+    Why: a remote file would be downloaded whole.
+    """
+    if not in_fake_mode():
+        return load_file(filename, device, **kwargs)
+    with safetensors.safe_open(filename, "pt", device) as file:
+        return file.get_tensors()

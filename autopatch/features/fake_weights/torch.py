@@ -1,0 +1,152 @@
+import io
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+import wrapt
+
+from autopatch.base import log
+from autopatch.engine.patch import patch
+from autopatch.features.fake_weights import recipes, recording
+from autopatch.features.fake_weights.files import Checkpoint
+from autopatch.features.weights import in_fake_mode, tensors
+
+Function = Callable[..., Any]
+
+_TORCH = "torch>=2.13"
+
+
+@dataclass
+class _Load:
+    checkpoint: Checkpoint
+    records: dict[int, str] = field(default_factory=dict)  # by the offset that torch notes on the storage
+    storages: dict[str, Any] = field(default_factory=dict)
+
+    def storage_for(self, storage: Any) -> Any:
+        """torch makes a storage for each tensor. Tensors that shared one when they were saved share one again."""
+        if (record := self.records.get(getattr(storage, "_checkpoint_offset", -1))) is None:
+            return storage
+        if record not in self.storages:
+            recipes.assign(storage, recipes.Stored(storage.nbytes(), record, files=frozenset([self.checkpoint])))
+        return self.storages.setdefault(record, storage)
+
+
+class _State(threading.local):
+    load: _Load | None = None
+    dispatching = False
+
+
+_state = _State()
+
+
+class _Archive(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    def __init__(self, reader: Any, records: dict[int, str]) -> None:
+        super().__init__(reader)
+        self._self_records = records
+
+    def get_record_offset(self, name: str) -> int:
+        return self._self_note(self.__wrapped__.get_record_offset(name), name)
+
+    def get_record_offset_no_read(self, after: int, name: str, *others: Any) -> int:
+        return self._self_note(self.__wrapped__.get_record_offset_no_read(after, name, *others), name)
+
+    def _self_note(self, offset: int, name: str) -> int:
+        self._self_records[offset] = name
+        return offset
+
+
+def _source(f: Any) -> Any:
+    if isinstance(f, str | os.PathLike):
+        return f
+    if isinstance(f, io.BytesIO):
+        return memoryview(f.getvalue())[f.tell() :]
+    return f.name if isinstance(f, io.BufferedReader) and isinstance(f.name, str) and not f.tell() else None
+
+
+@patch("torch.serialization:load", aliases=["torch:load"], requires=_TORCH)
+def load_headers_only(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
+    """Under `FakeTensorMode`, make `torch.load` remember the file, and read no more of it than its index.
+
+    Why: the export needs the file again, and a remote checkpoint would be downloaded whole.
+    """
+    if not in_fake_mode() or (source := _source(f)) is None:
+        return load(f, *args, **kwargs)
+    if isinstance(source, str | os.PathLike) and os.fspath(source).endswith(".safetensors"):
+        from safetensors.torch import load_file
+
+        return load_file(source)
+    checkpoint = Checkpoint(source)
+    if not torch.serialization._is_zipfile(checkpoint.file):
+        log.warning(
+            f"fake-weights cannot follow {checkpoint.name or 'a checkpoint'} in the legacy format; save it again"
+        )
+        return load(f, *args, **kwargs)
+    outer, _state.load = _state.load, _Load(checkpoint)
+    try:
+        return load(checkpoint.file, *args, **kwargs | {"mmap": False})
+    finally:
+        _state.load = outer
+
+
+@patch("torch.serialization:_open_zipfile_reader.__init__", requires=_TORCH)
+def note_records(init: Function, /, self: Any, name_or_buffer: Any) -> None:
+    """Remember which record of a checkpoint each fake storage stands for.
+
+    Why: torch only works out an offset, which is wrong once another tool has packed the file again.
+    """
+    init(self, name_or_buffer)
+    if _state.load and name_or_buffer is _state.load.checkpoint.file:
+        reader = self.file_like
+        if not reader.has_record("byteorder") or reader.get_record("byteorder").decode() == sys.byteorder:
+            self.file_like = _Archive(reader, _state.load.records)
+
+
+@patch("torch._subclasses.fake_tensor:FakeTensorMode.dispatch", requires=_TORCH)
+def follow_operators(
+    dispatch: Function, /, self: Any, func: Any, types: Any, args: Any = (), kwargs: Any = None
+) -> Any:
+    """Record how each fake tensor is made from files and constants, and answer `item` where that is known.
+
+    Why: weights are copied, cast, tied and split after they are loaded, and buffers are computed.
+    """
+    kwargs = kwargs or {}
+    if _state.load and func is torch.ops.aten.set_.source_Storage_storage_offset:
+        args = (args[0], _state.load.storage_for(args[1]), *args[2:])
+    if _state.dispatching or torch.compiler.is_compiling() or not recording.is_followed(func):
+        return dispatch(self, func, types, args, kwargs)
+    _state.dispatching = True
+    try:
+        return recording.record(func, args, kwargs, lambda: dispatch(self, func, types, args, kwargs))
+    finally:
+        _state.dispatching = False
+
+
+@patch("torch._subclasses.fake_tensor:FakeTensorMode.from_tensor", requires=_TORCH)
+def follow_conversions(from_tensor: Function, /, self: Any, tensor: Any, **kwargs: Any) -> Any:
+    """Remember the real tensor that a fake one was made from.
+
+    Why: it is that weight's source.
+    """
+    fake = from_tensor(self, tensor, **kwargs)
+    if self.shape_env is None and tensors.is_plain(tensor) and recording.is_simple(fake):
+        recipes.assign(fake.untyped_storage(), recording.given(tensor, copy=False).recipe)
+    return fake
+
+
+@patch("torch.utils:swap_tensors", requires=_TORCH)
+def swap_fakes(swap: Function, /, t1: Any, t2: Any) -> None:
+    """Let `module.half()` and `module.to(...)` work on fake parameters.
+
+    Why: they swap each one with its cast, which torch refuses because the mode holds a weak reference to it.
+    """
+    if not (recording.is_simple(t1) and recording.is_simple(t2) and any(map(weakref.getweakrefcount, (t1, t2)))):
+        swap(t1, t2)
+        return
+    t1.data, t2.data = t2.detach(), t1.detach()
+    t1.fake_device, t2.fake_device = t2.fake_device, t1.fake_device
+    t1.constant = t2.constant = None

@@ -1,0 +1,14 @@
+from collections.abc import Callable
+from typing import Any
+
+from autopatch.engine.patch import patch
+from autopatch.features.weights import in_fake_mode
+
+
+@patch("transformers.core_model_loading:spawn_materialize")
+def load_in_this_thread(spawn: Callable[..., Any], /, thread_pool: Any, *args: Any, **kwargs: Any) -> Any:
+    """Under `FakeTensorMode`, keep `from_pretrained` from loading weights in other threads.
+
+    Why: the mode holds only in the thread that entered it.
+    """
+    return spawn(None if in_fake_mode() else thread_pool, *args, **kwargs)

@@ -1,0 +1,33 @@
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from autopatch.engine.patch import patch
+from autopatch.features.weights import in_fake_mode, safetensors_copies
+
+
+@patch("safetensors:safe_open", aliases=safetensors_copies("safe_open"), requires="safetensors>=0.8")
+def read_safetensors_into_files(
+    safe_open: Callable[..., Any], /, filename: Any, framework: str, device: Any = "cpu", **kwargs: Any
+) -> Any:
+    """Copy each large tensor of a safetensors file into a temporary file when it is asked for.
+
+    Why: the library maps the file privately, so its pages stay resident and count against `RLIMIT_DATA`.
+    """
+    if framework not in ("pt", "torch", "pytorch") or device not in ("cpu", None) or in_fake_mode():
+        return safe_open(filename, framework, device, **kwargs)
+    from autopatch.features.weights import tensors
+    from autopatch.features.weights.safetensors_file import Entry, SafetensorsFile
+
+    def make(entry: Entry, index: Any) -> Any:
+        is_whole = index is ... or (type(index) is slice and index == slice(None))
+        if not is_whole or not tensors.is_worth_a_file(entry.size):
+            return None
+        with lock:
+            return tensors.shaped(tensors.read(file, entry.offset, entry.size), entry.dtype, entry.shape)
+
+    handle = safe_open(filename, framework, device, **kwargs | {"backend": "pread"})
+    file, lock = open(filename, "rb"), threading.Lock()  # noqa: SIM115
+    weakref.finalize(make, file.close)  # a slice may outlive the `with` block
+    return SafetensorsFile(handle, file, make)

@@ -1,0 +1,33 @@
+import contextlib
+import os
+import weakref
+from typing import Any
+
+from autopatch.engine.patch import patch
+from autopatch.features.petrel.model_files import local_model
+from autopatch.features.petrel.paths import Function
+from autopatch.storage.location import locate
+
+
+@patch("onnxruntime.capi.onnxruntime_inference_collection:InferenceSession.__init__")
+def inference_session(init: Function, /, self: Any, path_or_bytes: Any, *args: Any, **kwargs: Any) -> None:
+    """Let `onnxruntime.InferenceSession` take a remote model and its external data.
+
+    Why: it opens them in native code, and again when the providers are changed.
+    """
+    if isinstance(path_or_bytes, bytes) or not locate(path_or_bytes):
+        init(self, path_or_bytes, *args, **kwargs)
+        return
+    with contextlib.ExitStack() as stack:
+        init(self, stack.enter_context(local_model(path_or_bytes)), *args, **kwargs)
+        weakref.finalize(self, _close_unless_forked, stack.pop_all(), os.getpid())
+
+
+def _close_unless_forked(files: contextlib.ExitStack[Any], owner: int) -> None:
+    if os.getpid() == owner:
+        files.close()
+    else:
+        _inherited.append(files)  # if it were collected, it would delete the parent's files
+
+
+_inherited: list[object] = []

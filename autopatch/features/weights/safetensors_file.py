@@ -1,0 +1,62 @@
+"""An open safetensors file whose tensors we make ourselves. The library still judges it, and answers all else."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import wrapt
+from safetensors.torch import _TYPES
+
+_LENGTH_FIELD = 8
+
+
+class Entry(NamedTuple):
+    name: str
+    dtype: Any
+    shape: list[int]
+    offset: int
+    size: int
+
+
+class SafetensorsFile(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    def __init__(self, handle: Any, file: Any, make: Callable[[Entry, Any], Any]) -> None:
+        """make: returns an entry's tensor under an index, or None to leave it to the library."""
+        super().__init__(handle)
+        length = int.from_bytes(file.read(_LENGTH_FIELD), "little")
+        self._self_entries = {}
+        for name, fields in json.loads(file.read(length)).items():
+            if name != "__metadata__" and (dtype := _TYPES.get(fields["dtype"])):
+                start, stop = fields["data_offsets"]
+                if stop - start == math.prod(fields["shape"]) * dtype.itemsize:  # else several values share a byte
+                    offset = _LENGTH_FIELD + length + start
+                    self._self_entries[name] = Entry(name, dtype, fields["shape"], offset, stop - start)
+        self._self_make = make
+
+    def __enter__(self) -> "SafetensorsFile":
+        self.__wrapped__.__enter__()
+        return self
+
+    def __exit__(self, *exception: Any) -> Any:
+        self._self_entries = {}  # the library says that it is closed
+        return self.__wrapped__.__exit__(*exception)
+
+    def get_tensor(self, name: str) -> Any:
+        tensor = self._self_make(self._self_entries[name], ...) if name in self._self_entries else None
+        return self.__wrapped__.get_tensor(name) if tensor is None else tensor
+
+    def get_tensors(self) -> dict[str, Any]:
+        return {name: self.get_tensor(name) for name in self.__wrapped__.offset_keys()}
+
+    def get_slice(self, name: str) -> Any:
+        return _Slice(self.__wrapped__.get_slice(name), self._self_entries.get(name), self._self_make)
+
+
+class _Slice(wrapt.ObjectProxy):  # type: ignore[type-arg]
+    def __init__(self, wrapped: Any, entry: Entry | None, make: Callable[..., Any]) -> None:
+        super().__init__(wrapped)
+        self._self_entry, self._self_make = entry, make
+
+    def __getitem__(self, index: Any) -> Any:
+        tensor = self._self_make(self._self_entry, index) if self._self_entry else None
+        return self.__wrapped__[index] if tensor is None else tensor
