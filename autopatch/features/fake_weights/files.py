@@ -28,7 +28,7 @@ class Checkpoint:
         else:
             self.file = open(source, "rb")  # noqa: SIM115
             self._location = locate(source) if registry.is_enabled("petrel") else None
-            self.name = self._location.path if self._location else os.path.abspath(os.fsdecode(source))
+            self.name = os.fsdecode(self._location.path if self._location else os.path.abspath(source))
         weakref.finalize(self, self.file.close)
         self._loaded_version = self._version()
 

@@ -96,8 +96,8 @@ def _overwritten(operator: Any, arguments: Any, files: frozenset[Any]) -> Recipe
     size, layout = target.recipe.size, target.layout
     if layout.nbytes < size or 0 in layout.stride:
         return Written(size, target.recipe, operator, arguments, layout, files=files | target.recipe.files)
-    if operator is aten.copy_.default and isinstance(sources[0], View):
-        if (sources[0].layout, sources[0].recipe.size) == (layout, size):
-            return sources[0].recipe  # as `load_state_dict` mostly does
+    is_copy = operator is aten.copy_.default and isinstance(sources[0], View)
+    if is_copy and (sources[0].layout, sources[0].recipe.size) == (layout, size):
+        return sources[0].recipe  # as `load_state_dict` mostly does
     blank = View(Recipe(size), layout)  # what was there no longer matters
     return Written(size, blank.recipe, operator, ((blank, *sources), kwargs), layout, files=files)
