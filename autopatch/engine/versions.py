@@ -1,5 +1,6 @@
 """Compare the libraries at hand with requirement strings."""
 
+import re
 import sys
 from importlib import metadata
 
@@ -18,14 +19,11 @@ def installed_version(distribution: str) -> str | None:
 def unmet(requirement: str) -> str | None:
     """Why a requirement such as `torch>=2.1` does not hold, or None if it does."""
     from packaging.requirements import Requirement
-    from packaging.version import InvalidVersion, Version
 
     wanted = Requirement(requirement)
     found = installed_version(wanted.name)
-    try:
-        # Nightly and vendor builds ("2.1.0a0+git") count as the release that they lead to.
-        if found and wanted.specifier.contains(Version(found).base_version):
-            return None
-    except InvalidVersion:
-        pass
+    # Nightly and vendor builds ("2.1.0a0+git", "2026.5.1-23908-releases/2026") count as the release that they lead to.
+    release = re.match(r"v?(\d+(?:\.\d+)*)", found or "")
+    if release and wanted.specifier.contains(release[1]):
+        return None
     return f"needs {requirement}, found {found or 'no version'}"

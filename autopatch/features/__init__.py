@@ -21,4 +21,5 @@ BUILT_IN = {
     "fake-weights": ("fake-weights",),
     "onnx": ("onnx-check", "onnx-fix", "fake-weights"),
     "lowmem": ("lowmem",),
+    "openvino": ("openvino",),
 }

@@ -34,7 +34,15 @@ def test_two_patches_of_one_name_are_reported(run, toys):
 
 @pytest.mark.parametrize(
     ("version", "applies"),
-    [("2.1", True), ("2.1.0a0+git1234", True), ("2.10.0+cpu", True), ("2.0.1", False), ("3.0", False), ("dev", False)],
+    [
+        ("2.5.1-239-ab24-releases/2/5.1", True),
+        ("2.1", True),
+        ("2.1.0a0+git1234", True),
+        ("2.10.0+cpu", True),
+        ("2.0.1", False),
+        ("3.0", False),
+        ("dev", False),
+    ],
 )
 def test_version_ranges(run, toys, version, applies):
     toys.write("ranged.py", f"__version__ = {version!r}\ndef f(): return 1")

@@ -10,6 +10,7 @@ _MODULES = {
     "fsspec": ["fsspec"],
     "cv2": ["cv2"],
     "onnx": ["onnx"],
+    "openvino": ["openvino"],
     "onnx_ir": ["onnx_ir"],
     "onnxruntime": ["onnxruntime"],
     "torch.onnx._internal.torchscript_exporter.utils": ["torch_onnx"],

@@ -1,0 +1,1 @@
+from tests.rigs.storage_fixtures import petrel, proxy  # noqa: F401
