@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from autopatch.features import BUILT_IN
 from tests.rigs.old_transformers import VERSION, with_old_transformers
 
 TESTS = Path(__file__).resolve().parents[2]
@@ -55,10 +56,10 @@ def compare(run, bucket, tmp_path):
     "name", [*QUICK, *(pytest.param(each, marks=pytest.mark.slow) for each in TRANSFORMERS + STACK)]
 )
 def test_same_result_and_files_as_on_a_disk(compare, name):
-    if os.environ.get("ALL_WITH_ASYNC_SAVE"):
-        compare(name, "async-save,petrel")
+    if chosen := os.environ.get("WORKLOAD_FEATURES"):
+        compare(name, chosen)
     elif name in ALWAYS_WITH_ASYNC_SAVE:
-        compare(name, "npu,petrel", "async-save,petrel", "async-save")
+        compare(name, "npu,petrel", ",".join(BUILT_IN), "async-save")
     else:
         compare(name, "npu,petrel")
 
