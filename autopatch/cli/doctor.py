@@ -77,6 +77,7 @@ def _settings(asked: list[str], selection: catalog.Selection) -> Iterator[Findin
 
 def _patches(names: list[str]) -> list[Finding]:
     environment = os.environ | {"AUTOPATCH": "", "AUTOPATCH_STRICT": "0", "AUTOPATCH_LOG": "warning"}
+    environment |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}  # they report being imported
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         command = [sys.executable, *startup.own_flags(), "-m", "autopatch.cli.survey", str(report), *names]

@@ -25,6 +25,7 @@ def no_ml_libraries(toys):
     """They take seconds to import, and say nothing about storage."""
     hidden = ["torch", "transformers", "peft", "accelerate", "deepspeed", "datasets", "mmengine"]
     hidden += ["lightning", "lightning_fabric", "pytorch_lightning", "cv2", "pandas", "pyarrow", "tensorboard"]
+    hidden += ["onnx", "onnx_ir", "onnxruntime", "onnxscript", "openvino"]
     toys.write("sitecustomize.py", f"import sys; sys.modules.update(dict.fromkeys({hidden}))")
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import sys
+
 from autopatch.base import log, settings
 from autopatch.engine import strict
 
@@ -29,10 +32,22 @@ def is_wanted() -> bool:
         return False  # reported at start-up
 
 
+def _import_runtime() -> None:
+    """The program did not ask for ONNX Runtime, so it must not come with its telemetry on."""
+    switch = "ORT_DISABLE_TELEMETRY"
+    is_ours = switch not in os.environ and "onnxruntime" not in sys.modules
+    os.environ.update({switch: "1"} if is_ours else {})
+    try:
+        import onnxruntime  # noqa: F401
+    finally:
+        if is_ours:
+            del os.environ[switch]
+
+
 def can_check() -> bool:
     try:
+        _import_runtime()
         import onnx_ir  # noqa: F401
-        import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401
     except ImportError as error:
         strict.problem(f"onnx-check cannot check this export: {error}; install onnxruntime and onnxscript")
