@@ -25,7 +25,7 @@ def open_as_fakes(
     from autopatch.features.fake_weights.files import Checkpoint
     from autopatch.features.weights.safetensors_file import Entry, SafetensorsFile
 
-    def make(entry: Entry, index: Any) -> Any:
+    def make(entry: Entry, index: Any, _: Any) -> Any:
         with mode:
             fake = torch.empty(entry.shape, dtype=entry.dtype, device="cpu" if device is None else device)
             recipes.assign(

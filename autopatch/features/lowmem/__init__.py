@@ -11,7 +11,7 @@ FEATURE = Feature(
         "safetensors": [f"{__name__}.safetensors"],
         "transformers.core_model_loading": [f"{__name__}.transformers"],
         "torch.onnx._internal.exporter._core": ["autopatch.features.weights.streaming"],
-        "torch._dynamo.trace_rules": ["autopatch.features.compiler"],
+        "torch._dynamo.trace_rules": ["autopatch.features.compiler", f"{__name__}.dynamo"],
         "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
     },
 )

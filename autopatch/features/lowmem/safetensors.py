@@ -1,7 +1,8 @@
-import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
+
+from safetensors import SafetensorError
 
 from autopatch.engine.patch import patch
 from autopatch.features.weights import in_fake_mode, safetensors_copies
@@ -17,17 +18,29 @@ def read_safetensors_into_files(
     """
     if framework not in ("pt", "torch", "pytorch") or device not in ("cpu", None) or in_fake_mode():
         return safe_open(filename, framework, device, **kwargs)
+    import torch
+
     from autopatch.features.weights import tensors
     from autopatch.features.weights.safetensors_file import Entry, SafetensorsFile
 
-    def make(entry: Entry, index: Any) -> Any:
-        is_whole = index is ... or (type(index) is slice and index == slice(None))
-        if not is_whole or not tensors.is_worth_a_file(entry.size):
-            return None
-        with lock:
-            return tensors.shaped(tensors.read(file, entry.offset, entry.size), entry.dtype, entry.shape)
+    def whole(entry: Entry, part: Any) -> Any:
+        if not entry.size:
+            return torch.empty(entry.shape, dtype=entry.dtype, device="cpu")
+        if not tensors.is_worth_a_file(entry.size):
+            return part[...]
+        # Opened again, because threads and forked processes would share the position.
+        with open(f"/proc/self/fd/{file.fileno()}", "rb", buffering=0) as own:
+            return tensors.shaped(tensors.read(own, entry.offset, entry.size), entry.dtype, entry.shape)
+
+    def make(entry: Entry, index: Any, part: Any) -> Any:
+        if index is ... or (type(index) is slice and index == slice(None)):
+            return whole(entry, part)
+        try:
+            return part[index]
+        except (SafetensorError, OverflowError):  # without a mapping, it takes fewer kinds of index
+            return whole(entry, part)[index]
 
     handle = safe_open(filename, framework, device, **kwargs | {"backend": "pread"})
-    file, lock = open(filename, "rb"), threading.Lock()  # noqa: SIM115
+    file = open(filename, "rb")  # noqa: SIM115
     weakref.finalize(make, file.close)  # a slice may outlive the `with` block
     return SafetensorsFile(handle, file, make)

@@ -1,4 +1,6 @@
 import mmap
+import os
+import zipfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -51,7 +53,8 @@ def load_without_mapping(load: Function, /, f: Any, *args: Any, **kwargs: Any) -
 
     Why: the pages of a private mapping stay resident, and count against `RLIMIT_DATA`.
     """
-    if kwargs.get("mmap") and torch.serialization.get_default_mmap_options() == mmap.MAP_PRIVATE:
+    is_private = kwargs.get("mmap") and torch.serialization.get_default_mmap_options() == mmap.MAP_PRIVATE
+    if is_private and isinstance(f, str | os.PathLike) and zipfile.is_zipfile(f):  # torch refuses to map all else
         kwargs["mmap"] = not arena.is_available()
     return load(f, *args, **kwargs)
 
@@ -78,7 +81,7 @@ def keep_weights_in_files() -> Iterator[None]:
         modules.register_module_parameter_registration_hook,
         modules.register_module_buffer_registration_hook,
     )
-    handles = [register(lambda module, name, tensor: moving.move(tensor)) for register in registrations]
+    handles = [register(moving.on_registration) for register in registrations]
     yield
     for handle in handles:
         handle.remove()

@@ -20,8 +20,8 @@ class Entry(NamedTuple):
 
 
 class SafetensorsFile(wrapt.ObjectProxy):  # type: ignore[type-arg]
-    def __init__(self, handle: Any, file: Any, make: Callable[[Entry, Any], Any]) -> None:
-        """make: returns an entry's tensor under an index, or None to leave it to the library."""
+    def __init__(self, handle: Any, file: Any, make: Callable[[Entry, Any, Any], Any]) -> None:
+        """make: returns an entry's tensor under an index. It also gets the library's slice object."""
         super().__init__(handle)
         length = int.from_bytes(file.read(_LENGTH_FIELD), "little")
         self._self_entries = {}
@@ -42,8 +42,7 @@ class SafetensorsFile(wrapt.ObjectProxy):  # type: ignore[type-arg]
         return self.__wrapped__.__exit__(*exception)
 
     def get_tensor(self, name: str) -> Any:
-        tensor = self._self_make(self._self_entries[name], ...) if name in self._self_entries else None
-        return self.__wrapped__.get_tensor(name) if tensor is None else tensor
+        return self.get_slice(name)[...] if name in self._self_entries else self.__wrapped__.get_tensor(name)
 
     def get_tensors(self) -> dict[str, Any]:
         return {name: self.get_tensor(name) for name in self.__wrapped__.offset_keys()}
@@ -58,5 +57,6 @@ class _Slice(wrapt.ObjectProxy):  # type: ignore[type-arg]
         self._self_entry, self._self_make = entry, make
 
     def __getitem__(self, index: Any) -> Any:
-        tensor = self._self_make(self._self_entry, index) if self._self_entry else None
-        return self.__wrapped__[index] if tensor is None else tensor
+        if self._self_entry is None:
+            return self.__wrapped__[index]
+        return self._self_make(self._self_entry, index, self.__wrapped__)

@@ -2,12 +2,14 @@
 
 import copy
 import hashlib
+import io
 import json
 import os
 import resource
 import zipfile
 from pathlib import Path
 
+import numpy
 import safetensors.torch
 import torch
 import transformers
@@ -97,11 +99,33 @@ note_place("copied", half.back.weight)
 note_place("cast", half.half().back.weight)
 seen["cast"] = digest(*half.parameters())
 
-safetensors.torch.save_file({"w": twin.back.weight, "b": twin.back.bias}, "a.safetensors")
+safetensors.torch.save_file({"w": twin.back.weight, "b": twin.back.bias, "none": torch.ones(0, 2)}, "a.safetensors")
 tensors = safetensors.torch.load_file("a.safetensors")
 note_place("safetensors", tensors["w"])
 with safetensors.safe_open("a.safetensors", "pt") as file:
     seen["safetensors"] = list(tensors), digest(*tensors.values(), file.get_slice("w")[2:4], file.get_slice("w")[:])
+    seen["slices"] = [digest(file.get_slice(name)[index]) for name in "wb" for index in (slice(-3, 999), [1, 3], None)]
+    child = os.fork()  # both read through one open file
+    is_intact = all(torch.equal(file.get_tensor("w"), tensors["w"]) for _ in range(200))
+    if not child:
+        os._exit(not is_intact)
+    assert os.waitpid(child, 0)[1] == 0 and is_intact
+
+lent = torch.ones(512, 512)
+borrowed = numpy.from_dlpack(lent)
+nn.Module().register_buffer("lent", lent)
+assert borrowed.ctypes.data == lent.data_ptr()
+
+
+class Counter(nn.Module):
+    def forward(self):
+        self.count = self.count + 1
+
+
+counter = Counter()
+counter.register_buffer("count", torch.zeros(512, 512))
+torch.compile(counter, backend="eager", fullgraph=True)()
+seen["compiled"] = digest(counter.count)
 
 config = transformers.GPT2Config(vocab_size=2000, n_embd=128, n_layer=1, n_head=2)
 transformers.GPT2LMHeadModel(config).save_pretrained("gpt", max_shard_size="600KB")
@@ -116,6 +140,11 @@ with zipfile.ZipFile("new.pt") as plain, zipfile.ZipFile("packed.pt", "w", zipfi
     for name in plain.namelist():
         packed.writestr(name, plain.read(name))
 seen["other formats"] = [digest(*torch.load(name).values()) for name in ("old.pt", "packed.pt")]
+for unmappable in ("old.pt", io.BytesIO(Path("new.pt").read_bytes())):
+    try:
+        torch.load(unmappable, mmap=True)
+    except (RuntimeError, ValueError) as error:
+        seen[type(error).__name__] = str(error)
 
 resource.setrlimit(resource.RLIMIT_DATA, (2**40, resource.RLIM_INFINITY))
 forked(model, "forked under a limit")
