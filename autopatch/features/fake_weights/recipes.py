@@ -70,8 +70,7 @@ class View:
         return cls(recipe, Layout.of(fake))
 
     def real(self) -> Any:
-        result: Any = replay(lambda tensor: tensor, (self,), {})
-        return result
+        return Call(lambda tensor: tensor, ((self,), {})).replay()
 
 
 @dataclass(eq=False)
@@ -103,17 +102,51 @@ class Given(Recipe):
 
 
 @dataclass(eq=False)
-class Computed(Recipe):
-    """One output of an operator."""
+class Call:
+    """An operator, with views for its tensors."""
 
     operator: Any
     arguments: Any
+    writes: frozenset[Recipe] = frozenset()
+    default_dtype: Any = field(default_factory=torch.get_default_dtype)
+
+    def run(self, built: Built, in_place: Built) -> Any:
+        """Whatever it writes to is a copy, unless that is in `in_place`: others may need it as it was."""
+        own = {recipe: recipe.build(built).clone() for recipe in self.writes - in_place.keys()} | in_place
+
+        def real(leaf: Any) -> Any:
+            if isinstance(leaf, View):
+                return leaf.layout.over(own[leaf.recipe] if leaf.recipe in own else leaf.recipe.build(built))
+            return torch.device("cpu") if isinstance(leaf, torch.device) else leaf
+
+        args, kwargs = tree_map(real, self.arguments)
+        outer = torch.get_default_dtype()
+        torch.set_default_dtype(self.default_dtype)
+        try:
+            return self.operator(*args, **kwargs)
+        finally:
+            torch.set_default_dtype(outer)
+
+    def replay(self) -> Any:
+        with (
+            unset_fake_temporarily(),
+            torch._C.DisableTorchFunction(),
+            torch.no_grad(),
+            torch.autocast("cpu", enabled=False),
+        ):
+            return self.run({}, {})
+
+
+@dataclass(eq=False)
+class Computed(Recipe):
+    """One output of an operator."""
+
+    call: Call
     index: int
     layout: Layout
 
     def _build(self, built: Built) -> Any:
-        args, kwargs = _real(self.arguments, built)
-        output = tree_leaves(self.operator(*args, **kwargs))[self.index]
+        output = tree_leaves(self.call.run(built, {}))[self.index]
         if Layout.of(output) == self.layout and output.untyped_storage().nbytes() == self.size:
             return output.untyped_storage()
         return self.layout.over(torch.UntypedStorage(self.size)).copy_(output).untyped_storage()
@@ -124,8 +157,7 @@ class Written(Recipe):
     """What an in-place operator made of `before`."""
 
     before: Recipe
-    operator: Any
-    arguments: Any
+    call: Call
     overwrites: Layout | None  # if it does not read what it writes to
 
     def _steps(self) -> Iterator["Written"]:
@@ -157,8 +189,7 @@ class Written(Recipe):
         steps = list(self._steps())[::-1]
         storage = steps[0].before.build(built).clone()  # others may need it as it was
         for step in steps:
-            args, kwargs = _real(step.arguments, built, {step.before: storage})
-            step.operator(*args, **kwargs)
+            step.call.run(built, {step.before: storage})
         return storage
 
 
@@ -168,26 +199,3 @@ def assign(storage: Any, recipe: Recipe) -> None:
 
 def has_recipe(storage: Any) -> bool:
     return hasattr(storage, _ATTRIBUTE)
-
-
-def _real(arguments: Any, built: Built, in_place: Built | None = None) -> Any:
-    def one(leaf: Any) -> Any:
-        if isinstance(leaf, View):
-            return leaf.layout.over(
-                in_place[leaf.recipe] if in_place and leaf.recipe in in_place else leaf.recipe.build(built)
-            )
-        return torch.device("cpu") if isinstance(leaf, torch.device) else leaf
-
-    return tree_map(one, arguments)
-
-
-def replay(operator: Any, args: Any, kwargs: Any) -> Any:
-    """Call an operator on the real values of views."""
-    with (
-        unset_fake_temporarily(),
-        torch._C.DisableTorchFunction(),
-        torch.no_grad(),
-        torch.autocast("cpu", enabled=False),
-    ):
-        args, kwargs = _real((args, kwargs), {})
-        return operator(*args, **kwargs)

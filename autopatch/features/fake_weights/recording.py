@@ -8,7 +8,7 @@ from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTens
 from torch.utils._pytree import tree_leaves, tree_map
 
 from autopatch.features.fake_weights import recipes
-from autopatch.features.fake_weights.recipes import Computed, Given, Layout, Recipe, Unknown, View, Written
+from autopatch.features.fake_weights.recipes import Call, Computed, Given, Layout, Recipe, Unknown, View, Written
 from autopatch.features.weights import tensors
 
 aten = torch.ops.aten
@@ -18,6 +18,14 @@ _RANDOM = "was initialised at random and never loaded"
 _OVERWRITING = {aten.copy_, aten.fill_, aten.zero_}
 _EMPTY = {aten.empty, aten.empty_like, aten.empty_strided, aten.empty_permuted, aten.new_empty, aten.new_empty_strided}
 _SHAPE_ONLY = {aten.zeros_like, aten.ones_like, aten.full_like, aten.new_zeros, aten.new_ones, aten.new_full}
+# Their schemas do not tell that they write.
+_UPDATING_STATISTICS = {
+    aten.native_batch_norm,
+    aten.cudnn_batch_norm,
+    aten.miopen_batch_norm,
+    aten.batch_norm_update_stats,
+}
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
@@ -26,6 +34,22 @@ def is_followed(operator: Any) -> bool:
     if not isinstance(operator, torch._ops.OpOverload) or operator.namespace == "prim":
         return False
     return operator is aten.lift_fresh.default or not (operator.is_view or torch.Tag.inplace_view in operator.tags)
+
+
+def is_composite(operator: Any, args: Any) -> bool:
+    """Autograd breaks such an operator up, except in inference mode. Whole, it hides what it aliases and writes."""
+    if not isinstance(operator, torch._ops.OpOverload) or operator.namespace == "prim":
+        return False
+    if not torch.is_inference_mode_enabled() and not any(is_simple(arg) and arg.is_inference() for arg in args):
+        return False
+    name = operator.name()
+    return bool(
+        torch._C._dispatch_has_kernel(name) and torch._C._dispatch_has_kernel_for_dispatch_key(name, _COMPOSITE)
+    )
+
+
+def in_parts(operator: Any, args: Any, kwargs: Any) -> Any:
+    return operator._op_dk(_COMPOSITE, *args, **kwargs)
 
 
 def is_simple(tensor: Any) -> bool:
@@ -51,53 +75,54 @@ def _frozen(leaf: Any) -> Any:
 
 
 def record(operator: Any, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any:
-    arguments = tree_map(_frozen, (args, kwargs))
-    packet = operator.overloadpacket
-    views = [leaf for leaf in tree_leaves(arguments) if isinstance(leaf, View)]
+    packet, schema = operator.overloadpacket, operator._schema.arguments
+    names = [each.name for each in schema]
+    arguments = frozen_args, frozen_kwargs = tree_map(_frozen, (args, kwargs))
+    live = dict(zip(names, args, strict=False)) | kwargs
+    frozen = dict(zip(names, frozen_args, strict=False)) | frozen_kwargs
     if packet in _SHAPE_ONLY:
-        views[0].recipe = Recipe(views[0].recipe.size)
-    read = views[1:] if packet in _OVERWRITING else views
+        template = frozen[names[0]]
+        template.recipe = Recipe(template.recipe.size)
+    written = [each.name for each in schema if each.alias_info and each.alias_info.is_write]
+    if packet in _UPDATING_STATISTICS and live.get("training", True):
+        written += ["running_mean", "running_var"]
+    unread = names[:1] if packet in _OVERWRITING else [each.name for each in schema if each.is_out]
+    read = _views([value for name, value in frozen.items() if name not in unread])
     gap = _UNINITIALISED if packet in _EMPTY else next(filter(None, (view.recipe.gap for view in read)), None)
     gap = _RANDOM if torch.Tag.nondeterministic_seeded in operator.tags else gap
+    call = Call(operator, arguments, frozenset(view.recipe for view in _views([frozen.get(name) for name in written])))
     try:
         outputs = run()
     except DataDependentOutputException:  # `item` or `equal`, say
         if gap:
             raise
-        return recipes.replay(operator, *arguments)
+        return call.replay()
 
     files = frozenset().union(*(view.recipe.files for view in read))
-    for tensor in _written(operator, args, kwargs):
-        storage, target = tensor.untyped_storage(), View.of(tensor)
-        if gap or packet is aten.native_batch_norm:
-            recipes.assign(storage, Unknown(storage.nbytes(), gap or "was updated by a run in training mode"))
-        elif packet in _OVERWRITING:
-            recipes.assign(storage, _overwritten(operator, arguments, files))
-        else:
-            recipes.assign(storage, Written(storage.nbytes(), target.recipe, operator, arguments, None, files=files))
+    for name in written:
+        for tensor, target in zip(tree_leaves(live.get(name)), tree_leaves(frozen.get(name)), strict=True):
+            if is_simple(tensor):
+                size, overwrites = tensor.untyped_storage().nbytes(), Layout.of(tensor) if name in unread else None
+                recipe = Unknown(size, gap) if gap else _written(call, target, size, overwrites, files)
+                recipes.assign(tensor.untyped_storage(), recipe)
     for index, tensor in enumerate(tree_leaves(outputs)):
         if is_simple(tensor) and not recipes.has_recipe(storage := tensor.untyped_storage()):
-            computed = Computed(storage.nbytes(), operator, arguments, index, Layout.of(tensor), files=files)
+            computed = Computed(storage.nbytes(), call, index, Layout.of(tensor), files=files)
             recipes.assign(storage, Unknown(computed.size, gap) if gap and computed.size else computed)
     return outputs
 
 
-def _written(operator: Any, args: Any, kwargs: Any) -> list[Any]:
-    schema = operator._schema.arguments
-    named = dict(zip((each.name for each in schema), args, strict=False)) | kwargs
-    names = [each.name for each in schema if each.alias_info and each.alias_info.is_write]
-    if operator is aten.native_batch_norm.default and named["training"]:  # its schema does not tell
-        names = ["running_mean", "running_var"]
-    return list(filter(is_simple, tree_leaves([named.get(name) for name in names])))
+def _views(tree: Any) -> list[View]:
+    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, View)]
 
 
-def _overwritten(operator: Any, arguments: Any, files: frozenset[Any]) -> Recipe:
-    (target, *sources), kwargs = arguments
-    size, layout = target.recipe.size, target.layout
-    if layout.nbytes < size or 0 in layout.stride:
-        return Written(size, target.recipe, operator, arguments, layout, files=files | target.recipe.files)
-    is_copy = operator is aten.copy_.default and isinstance(sources[0], View)
-    if is_copy and (sources[0].layout, sources[0].recipe.size) == (layout, size):
-        return sources[0].recipe  # as `load_state_dict` mostly does
+def _written(call: Call, target: View, size: int, overwrites: Layout | None, files: frozenset[Any]) -> Recipe:
+    layout = target.layout
+    if call.operator.overloadpacket not in _OVERWRITING or layout.nbytes < size or 0 in layout.stride:
+        return Written(size, target.recipe, call, overwrites, files=files | target.recipe.files)
+    (_, *sources), kwargs = call.arguments
+    source = sources[0] if call.operator is aten.copy_.default else None
+    if isinstance(source, View) and (source.layout, source.recipe.size) == (layout, size):
+        return source.recipe  # as `load_state_dict` mostly does
     blank = View(Recipe(size), layout)  # what was there no longer matters
-    return Written(size, blank.recipe, operator, ((blank, *sources), kwargs), layout, files=files)
+    return Written(size, blank.recipe, Call(call.operator, ((blank, *sources), kwargs)), layout, files=files)

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import wrapt
+from torch._subclasses.fake_tensor import in_kernel_invocation_manager
 
 from autopatch.base import log
 from autopatch.engine.patch import patch
@@ -117,7 +118,16 @@ def follow_operators(
     kwargs = kwargs or {}
     if _state.load and func is torch.ops.aten.set_.source_Storage_storage_offset:
         args = (args[0], _state.load.storage_for(args[1]), *args[2:])
-    if _state.dispatching or torch.compiler.is_compiling() or not recording.is_followed(func):
+    if _state.dispatching or torch.compiler.is_compiling():
+        return dispatch(self, func, types, args, kwargs)
+    # `torch.tensor(0, device="meta")`, a batch norm's counter for one, gets past the mode, which then refuses it.
+    args = tuple(
+        self.from_tensor(arg, static_shapes=True) if type(arg) is torch.Tensor and arg.is_meta else arg for arg in args
+    )
+    if recording.is_composite(func, args):
+        with self:
+            return recording.in_parts(func, args, kwargs)
+    if not recording.is_followed(func):
         return dispatch(self, func, types, args, kwargs)
     _state.dispatching = True
     try:
@@ -133,9 +143,27 @@ def follow_conversions(from_tensor: Function, /, self: Any, tensor: Any, **kwarg
     Why: it is that weight's source.
     """
     fake = from_tensor(self, tensor, **kwargs)
-    if self.shape_env is None and tensors.is_plain(tensor) and recording.is_simple(fake):
+    is_followed = self.shape_env is None and tensors.is_plain(tensor) and recording.is_simple(fake)
+    if is_followed and not recipes.has_recipe(fake.untyped_storage()):  # the mode gives the same fake each time
         recipes.assign(fake.untyped_storage(), recording.given(tensor, copy=False).recipe)
     return fake
+
+
+@patch("torch._subclasses.fake_tensor:FakeTensor.__deepcopy__", requires=_TORCH)
+def copy_fakes(deepcopy: Function, /, self: Any, memo: dict[Any, Any]) -> Any:
+    """Let `copy.deepcopy` of a fake model give one that is in the same mode, and whose tensors overlap as before.
+
+    Why: torch copies the mode too, which then refuses the copy, and clones each view on its own.
+    """
+    if torch.compiler.is_compiling() or not recording.is_simple(self) or not recipes.has_recipe(self.untyped_storage()):
+        return deepcopy(self, memo)
+    memo.setdefault(id(self.fake_mode), self.fake_mode)
+    copy, storage = deepcopy(self, memo), self.untyped_storage()
+    if (key := (copy_fakes, storage._cdata)) not in memo:
+        memo[key] = torch.UntypedStorage(storage.nbytes(), device="meta")
+        recipes.assign(memo[key], recipes.View.of(self).recipe)
+    with torch.no_grad(), in_kernel_invocation_manager(self.fake_mode):
+        return copy.set_(memo[key], self.storage_offset(), self.shape, self.stride())
 
 
 @patch("torch.utils:swap_tensors", requires=_TORCH)

@@ -1,6 +1,7 @@
 """Scripts that load under FakeTensorMode. Each named one asserts what it needs."""
 
 import contextlib
+import copy
 import os
 import sys
 import zipfile
@@ -77,6 +78,43 @@ def through_renames_casts_and_ties():
             assert all(isinstance(each, FakeTensor) for each in model.state_dict().values())
             torch.onnx.export(model, (torch.zeros(1, 4, dtype=torch.long),), "m.onnx", verbose=False)
         torch.testing.assert_close(run("m.onnx", IDS), list(load(path)(IDS)), rtol=1e-4, atol=1e-3)
+
+
+def changed_after_loading():
+    """`tolist` replays a fake tensor as the save does."""
+    layers = nn.Sequential(nn.Conv1d(2, 2, 1), nn.BatchNorm1d(2))
+    a, given = torch.randn(2, 2), torch.randn(2)
+    torch.save({"a": a, "row": a[1], "b": torch.randn(2, 2), "x": torch.randn(3, 2, 2), **layers.state_dict()}, "w.pt")
+
+    def results(convert):
+        state = torch.load("w.pt")
+        a, _, b, x = (state[name] for name in ("a", "row", "b", "x"))
+        twin = copy.deepcopy(state)
+        twin["row"].mul_(3)
+        torch._foreach_mul_([a, b], 2.0)
+        a.add_(b)
+        yield from (a, twin["a"], torch.add(a, b, out=torch.zeros(0)), nn.init.eye_(torch.empty(2, 2)))
+
+        with torch.device("meta"):
+            model = nn.Sequential(nn.Conv1d(2, 2, 1), nn.BatchNorm1d(2))
+        model.load_state_dict(state, strict=False, assign=True)
+        with torch.inference_mode():
+            model(x)
+            nn.functional.dropout(b, training=False).add_(1)
+        yield from (b, model[1].running_var, nn.utils.fuse_conv_bn_eval(*model.eval()).weight)
+
+        yield convert(given).mul_(2)
+        yield convert(given)
+        torch.set_default_dtype(torch.float64)
+        thirds = torch.arange(3) / 3
+        torch.set_default_dtype(torch.float32)
+        yield thirds
+
+    with FakeTensorMode() as mode:
+        fakes = list(results(mode.from_tensor))
+    replayed = [each.tolist() for each in fakes]
+    expected = [each.tolist() for each in list(results(lambda tensor: tensor))]
+    assert replayed == expected, (replayed, expected)
 
 
 def missing_and_changed_weights():

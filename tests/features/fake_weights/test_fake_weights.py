@@ -8,7 +8,7 @@ SCRIPTS = Path(__file__).with_name("scripts.py")
 
 
 def test_fake_models_export_with_their_real_weights(run):
-    names = "through_renames_casts_and_ties", "missing_and_changed_weights", "symbolic_trace"
+    names = "through_renames_casts_and_ties", "changed_after_loading", "missing_and_changed_weights", "symbolic_trace"
     run(SCRIPTS, *names, features="fake-weights", env={"AUTOPATCH_STRICT": 1})
     assert run(SCRIPTS, *names).stdout.splitlines() == [f"failed: {name}" for name in names]
 
