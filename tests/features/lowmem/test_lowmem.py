@@ -63,6 +63,8 @@ def test_temporary_files_are_freed_and_vanish_after_a_kill(run):
 
 def test_a_full_disk_is_an_error_and_a_cache_in_ram_is_named(run):
     """In a mount namespace of its own, with a cache folder of 6 MB."""
+    if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
     script = run.folder / "fill.py"
     script.write_text(
         "import errno, torch\n"
