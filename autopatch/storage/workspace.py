@@ -115,10 +115,12 @@ def scratch_folder() -> Iterator[str]:
     """An empty folder. If the process is killed, the next caller removes it."""
     sweep_scratch()
     path, descriptor = new_claimed_folder("scratch")
+    owner = os.getpid()
     try:
         yield path
     finally:
-        shutil.rmtree(path, ignore_errors=True)
+        if os.getpid() == owner:  # a forked child may get here while its parent still needs the files
+            shutil.rmtree(path, ignore_errors=True)
         os.close(descriptor)
 
 

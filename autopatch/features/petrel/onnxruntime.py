@@ -1,5 +1,4 @@
 import contextlib
-import os
 import weakref
 from typing import Any
 
@@ -20,14 +19,4 @@ def inference_session(init: Function, /, self: Any, path_or_bytes: Any, *args: A
         return
     with contextlib.ExitStack() as stack:
         init(self, stack.enter_context(local_model(path_or_bytes)), *args, **kwargs)
-        weakref.finalize(self, _close_unless_forked, stack.pop_all(), os.getpid())
-
-
-def _close_unless_forked(files: contextlib.ExitStack[Any], owner: int) -> None:
-    if os.getpid() == owner:
-        files.close()
-    else:
-        _inherited.append(files)  # if it were collected, it would delete the parent's files
-
-
-_inherited: list[object] = []
+        weakref.finalize(self, stack.pop_all().close)

@@ -5,12 +5,16 @@ pytestmark = pytest.mark.slow
 
 def test_models_and_their_external_data(petrel, run, bucket, proxy):
     code = """
-        import gc, glob, onnx, onnxruntime, torch, autopatch
+        import atexit, gc, glob, onnx, onnxruntime, torch, autopatch
 
         model, x = torch.nn.Linear(64, 64).eval(), torch.randn(2, 64)
 
         def check(source):
             session = onnxruntime.InferenceSession(source)
+            if not (child := os.fork()):  # a child that lets go of the session leaves the files to its parent
+                atexit._run_exitfuncs()
+                os._exit(0)
+            os.waitpid(child, 0)
             session.set_providers(["CPUExecutionProvider"])  # reads the files again
             (output,) = session.run(None, {session.get_inputs()[0].name: x.numpy()})
             torch.testing.assert_close(torch.from_numpy(output), model(x))
