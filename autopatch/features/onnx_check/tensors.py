@@ -112,9 +112,10 @@ def is_made_up(weight: ir.Value) -> bool:
 def of_initializer(weight: ir.Value) -> torch.Tensor:
     tensor = weight.const_value
     raw = getattr(tensor, "raw", None)
-    if isinstance(raw, torch.Tensor) and is_fake(raw) == is_unknown(raw):
+    is_filled_in = is_fake(raw) and not is_unknown(raw)  # by fake-weights, whose `numpy` keeps it in a file
+    if isinstance(raw, torch.Tensor) and not is_filled_in:
         return real(raw)
-    array = tensor.numpy()  # what fake-weights fills in lies in a file
+    array = tensor.numpy()
     if min(array.strides, default=0) < 0 or not array.flags.writeable:
         array = array.copy()
     # By way of integers, because torch does not know numpy's stand-ins for bfloat16 and the like.

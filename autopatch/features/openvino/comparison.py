@@ -101,12 +101,8 @@ def _match(ports: list[Any], leaves: list[tuple[str, Any]]) -> list[Any]:
     others = [tensor for name, tensor in leaves if name not in by_name]
     if len(by_name) + len(others) != len(ports):
         raise NotCompared(f"it has {len(ports)} inputs, and the example {len(leaves)}")
-    return [
-        next((by_name[name] for name in port.names if name in by_name), None)
-        if port.names & by_name.keys()
-        else others.pop(0)
-        for port in ports
-    ]
+    keys = [next(iter(port.names & by_name.keys()), None) for port in ports]
+    return [others.pop(0) if key is None else by_name[key] for key in keys]
 
 
 def _for_port(port: Any, tensor: Any) -> Any:

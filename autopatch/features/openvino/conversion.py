@@ -108,13 +108,14 @@ def _cast_weights(model: Any) -> None:
 
 def _narrow_constants(converted: Any, dtypes: frozenset[Any]) -> None:
     """Store each float32 constant in the narrowest of the model's types that holds it exactly."""
+    narrowest_first = sorted(dtypes, key=lambda each: (each.itemsize, str(each)))
     for node in converted.get_ops():
         if node.get_type_name() != "Constant" or node.get_element_type() != ov.Type.f32:
             continue
         values = torch.from_numpy(node.data)
-        for dtype in (
-            sorted(dtypes, key=lambda each: (each.itemsize, str(each))) if values.numel() >= _SMALLEST_NARROWED else ()
-        ):
+        if values.numel() < _SMALLEST_NARROWED:
+            continue
+        for dtype in narrowest_first:
             if torch.equal((narrow := values.to(dtype)).float(), values):
                 cast = ov.opset1.convert(torch_tensor_to_ov_const(narrow, shared_memory=False), ov.Type.f32)
                 node.output(0).replace(cast.output(0))

@@ -5,12 +5,12 @@ import sys
 from autopatch.engine import registry
 
 SAFETENSORS_FRAMEWORKS = [f"safetensors.{name}" for name in ("torch", "numpy", "flax", "tensorflow", "paddle", "mlx")]
+SAFETENSORS_USERS = ("transformers.modeling_utils", "accelerate.utils.modeling", "peft.utils.save_and_load")
 
 
 def safetensors_copies(name: str) -> list[str]:
     """Where a library that was imported before a feature was enabled has bound a function of safetensors."""
-    users = ("transformers.modeling_utils", "accelerate.utils.modeling", "peft.utils.save_and_load")
-    return [f"{module}:{name}" for module in (*SAFETENSORS_FRAMEWORKS, *users)]
+    return [f"{module}:{name}" for module in (*SAFETENSORS_FRAMEWORKS, *SAFETENSORS_USERS)]
 
 
 def in_fake_mode() -> bool:

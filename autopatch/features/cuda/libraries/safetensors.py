@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
+from autopatch.features.weights import SAFETENSORS_USERS
 
-_USERS = ("safetensors.torch", "transformers.modeling_utils", "accelerate.utils.modeling", "peft.utils.save_and_load")
 
-
-@patch("safetensors:safe_open", aliases=[f"{module}:safe_open" for module in _USERS])
+@patch("safetensors:safe_open", aliases=[f"{module}:safe_open" for module in ("safetensors.torch", *SAFETENSORS_USERS)])
 def open_onto_present_device(
     safe_open: Callable[..., Any], /, filename: Any, framework: Any, *args: Any, **kwargs: Any
 ) -> Any:
