@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'autopatch' has no attribute {name!r}")
-    from importlib import import_module
-
-    return getattr(import_module("autopatch.engine.patch" if name == "patch" else "autopatch.engine.api"), name)
+    # Not `import_module`: Python 3.10's locks even an imported module, and a fork can leave that lock held.
+    module = __import__("autopatch.engine.patch" if name == "patch" else "autopatch.engine.api", fromlist=[name])
+    return getattr(module, name)
 
 
 def _boot() -> None:

@@ -1,6 +1,8 @@
 """The object that stands in for a patched function."""
 
+import contextlib
 import pkgutil
+import sys
 from collections.abc import Callable
 from functools import partial, update_wrapper
 from operator import attrgetter
@@ -30,11 +32,9 @@ class Wrapper(wrapt.CallableObjectProxy):  # type: ignore[type-arg]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         name = getattr(self, "__qualname__", "")
-        try:
-            if pkgutil.resolve_name(f"{self.__module__}:{name}") is self:
+        with contextlib.suppress(AttributeError, KeyError):
+            if attrgetter(name)(sys.modules[self.__module__]) is self:
                 return name  # the bytes that the original would give
-        except (AttributeError, ImportError, ValueError):
-            pass
         return pkgutil.resolve_name, (self._self_location,)
 
     def __instancecheck__(self, instance: object) -> bool:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rigs.forks import FORK_DURING
 from tests.rigs.toys import GREET
 
 
@@ -111,29 +112,26 @@ def test_a_subprocess_is_patched(run, toys):
 
 
 def test_a_fork_while_another_thread_switches_patches_leaves_no_lock_held(run, toys):
+    toys.write("forks.py", FORK_DURING)
     code = """
-        import os, threading, autopatch, toy, plug_shout
-        done = threading.Event()
+        import autopatch, forks, toy, plug_shout
 
-        def churn():
-            while not done.is_set():
-                with autopatch.enabled(plug_shout.upper_case):
-                    pass
+        def switch():
+            with autopatch.enabled(plug_shout.upper_case):
+                pass
 
         @autopatch.patch("toy:greet")
-        def child(greet):
+        def constant(greet):
             return "child"
 
-        with autopatch.enabled(child):
-            threading.Thread(target=churn).start()
-        for _ in range(20):
-            if not (pid := os.fork()):
-                autopatch.enable(child)
-                os._exit(toy.greet().lower() != "child")
-            print(os.waitpid(pid, 0)[1], end="", flush=True)
-        done.set()
+        def child():
+            autopatch.enable(constant)
+            return toy.greet().lower() == "child"
+
+        switch()
+        print(forks.fork_during(switch, child))
     """
-    assert run(code, timeout=60).stdout == "0" * 20
+    assert run(code).stdout == "{0}\n"
 
 
 LAZY_FEATURE = """

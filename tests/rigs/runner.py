@@ -1,6 +1,8 @@
 """The front door: Python in a subprocess, with `AUTOPATCH` set and no way to a real service inherited."""
 
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -50,10 +52,12 @@ class Runner:
 
     def __call__(self, program, *args, check=True, timeout=400, **options):
         """Run to the end. Unless `check` is false, the exit status must be 0."""
-        with self.start(program, *args, **options) as process:
+        with self.start(program, *args, start_new_session=True, **options) as process:
             try:
                 stdout, stderr = process.communicate(timeout=timeout)
-            finally:
-                process.kill()
+            except BaseException:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)  # with its children, which may be what hangs
+                raise
         assert not check or process.returncode == 0, f"exit status {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.rigs.forks import FORK_DURING
 from tests.rigs.proxy import s3_error
 
 FEW_ATTEMPTS = {"AWS_MAX_ATTEMPTS": 2}
@@ -193,6 +194,23 @@ def test_forked_children_share_no_connection_with_their_parent(petrel, bucket):
             done.set()
     """)
     assert len(bucket.keys()) == 14
+
+
+def test_a_fork_during_another_threads_first_use_of_a_bucket_leaves_no_import_half_done(petrel, bucket, toys):
+    toys.write("forks.py", FORK_DURING)
+    code = """
+        import forks
+
+        def use_the_bucket():
+            with open(name := f"{ROOT}/{os.getpid()}", "w") as file:
+                file.write("x")
+            return open(name).read() == "x"
+
+        sys.stderr.isatty = lambda: True  # for the progress bar's imports
+        print(forks.fork_during(use_the_bucket, use_the_bucket, at=lambda function: function == "<module>"))
+    """
+    assert petrel(code, env={"AUTOPATCH_CACHE_DIR": None}).stdout == "{0}\n"
+    assert len(bucket.keys()) > 1
 
 
 def test_an_update_in_place_does_not_undo_another_writer(petrel, bucket):

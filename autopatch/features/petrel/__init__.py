@@ -52,7 +52,7 @@ FEATURE = Feature(
     order=50,
     after_import={
         **{library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()},
-        "posix": ["autopatch.features.exits"],
+        "posix": ["autopatch.features.exits", f"{__name__}.forks"],
         "torch._dynamo.trace_rules": ["autopatch.features.compiler"],
         "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
     },

@@ -6,7 +6,7 @@ from typing import Any
 
 import wrapt
 
-from autopatch.storage import native
+from autopatch import storage
 from autopatch.storage.location import Location
 
 _LENGTH_FIELD = 8
@@ -16,7 +16,7 @@ _AHEAD_FACTOR = 4
 
 class LazyFile(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def __init__(self, location: Location, open_local: Callable[[str], Any]) -> None:
-        entry = native.cache_entry(location)
+        entry = storage.native.cache_entry(location)
         with open(entry.path, "rb", buffering=0) as file:
             length = int.from_bytes(file.read(_LENGTH_FIELD), "little")
             if length <= _LONGEST_HEADER:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from autopatch.engine.patch import patch
+from autopatch.features.petrel.lazy_tensors import LazyFile
 from autopatch.features.petrel.paths import Function, readable, writable
 from autopatch.features.weights import SAFETENSORS_FRAMEWORKS, safetensors_copies
 from autopatch.storage.location import locate
@@ -14,8 +15,6 @@ def safe_open(original: Function, /, filename: Any, *args: Any, **kwargs: Any) -
     """
     if not (location := locate(filename)):
         return original(filename, *args, **kwargs)
-    from autopatch.features.petrel.lazy_tensors import LazyFile
-
     return LazyFile(location, lambda path: original(path, *args, **kwargs))
 
 
