@@ -21,7 +21,7 @@ class Checkpoint:
     def __init__(self, source: Any) -> None:
         """source: a path, or the file's bytes."""
         self._location = None
-        self._lock = threading.Lock()
+        self._lock, self._process = threading.Lock(), os.getpid()
         self.file: Any
         if isinstance(source, memoryview):
             self.name, self.file = "", io.BytesIO(source)
@@ -51,6 +51,8 @@ class Checkpoint:
 
     def read(self, place: int | str, into: memoryview) -> None:
         """place: an offset, or the name of a record in torch's zip format."""
+        if self._process != os.getpid():
+            self._reopen()
         with self._lock:
             try:
                 self._read(place, into)
@@ -59,6 +61,17 @@ class Checkpoint:
             # An open object in a bucket is pinned to its version. A local file can be written to at any time.
             if not self._location and (change := self.change()):
                 raise OSError(change)
+
+    def _reopen(self) -> None:
+        """A forked child would share the file's position with its parent and siblings, and read their bytes."""
+        if self.name:
+            file = open(self.name, "rb")  # noqa: SIM115
+            weakref.finalize(self, file.close)
+            if change := self.change():
+                raise OSError(change)
+            self.file = file
+            vars(self).pop("_archive", None)
+        self._lock, self._process = threading.Lock(), os.getpid()
 
     def _read(self, place: int | str, into: memoryview) -> None:
         if isinstance(place, str):

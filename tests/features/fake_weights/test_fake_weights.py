@@ -18,6 +18,28 @@ def test_pretrained_models_export_and_are_checked(run):
     assert len(re.findall(r"Logits: (\d+) of \1 operators passed; optimizer passed; whole model passed\n", stderr)) == 2
 
 
+def test_forked_workers_read_their_own_weights_at_the_same_time(petrel):
+    code = """
+        import multiprocessing, safetensors.torch, torch
+        from torch._subclasses.fake_tensor import FakeTensorMode
+
+        real = {str(number): torch.full([50_000], float(number)) for number in range(8)}
+        loaders = {"w.pt": torch.load, "w.st": safetensors.torch.load_file, ROOT + "/w.pt": torch.load}
+        torch.save(real, "w.pt"), torch.save(real, ROOT + "/w.pt"), safetensors.torch.save_file(real, "w.st")
+        with FakeTensorMode() as mode:
+            loaded = [load(path) for path, load in loaders.items()]
+
+        def values(name):
+            with mode:
+                return {each[name].mean().item() for each in loaded for _ in range(40)}
+
+        values("0")  # so that the workers inherit files that are in use
+        with multiprocessing.get_context("fork").Pool(4) as pool:
+            print(*pool.map(values, real))
+    """
+    assert petrel(code, features="petrel,fake-weights").stdout.split() == [f"{{{number}.0}}" for number in range(8)]
+
+
 def test_from_a_bucket_only_the_headers_are_read_until_the_save(petrel, bucket, proxy):
     code = """
         import safetensors.torch, torch, transformers
