@@ -1,5 +1,6 @@
 """One patch of one enabled feature: waits for its modules, applies it, undoes it."""
 
+import atexit
 import os
 import sys
 import threading
@@ -24,6 +25,14 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 # A child forked while another thread held wrapt's lock would wait for it for ever, at its next import.
 if _wrapt_lock := getattr(sys.modules.get("wrapt.importer"), "_post_import_hooks_lock", None):
     os.register_at_fork(after_in_child=_wrapt_lock._at_fork_reinit)
+
+
+@atexit.register
+def _keep_our_modules_whole() -> None:
+    """Python ends by emptying the modules in `sys.modules`, while finalizers still call patches. It spares a proxy."""
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "autopatch" and type(module) is ModuleType:
+            sys.modules[name] = wrapt.ObjectProxy(module)  # type: ignore[assignment]
 
 
 class Activation:

@@ -108,3 +108,23 @@ def test_undo_restores_every_kind_of_attribute(run, spied):
 def test_a_traceback_shows_the_patchs_source(run, spied):
     stderr = run("import shapes; shapes.fails()", features="spy", check=False).stderr
     assert "return original(*args, **kwargs)" in stderr and stderr.endswith("KeyError: 'why'\n")
+
+
+@pytest.mark.parametrize("features", [None, "petrel", "async-save"])
+def test_patched_functions_work_in_the_last_finalizers(run, features):
+    """Python ends by emptying every module that is still alive, the latest first."""
+    code = """
+        import os, sys
+
+        class Scratch:
+            def __init__(self):
+                self.descriptor = os.open("scratch", os.O_CREAT | os.O_WRONLY)
+
+            def __del__(self, close=os.close, remove=os.remove, stat=os.stat):
+                close(self.descriptor), stat("scratch"), remove("scratch")
+
+        sys.kept_alive = list(sys.modules.values())
+        scratch = Scratch()
+    """
+    assert run(code, features=features).stderr == ""
+    assert list(run.cwd.iterdir()) == []
