@@ -36,6 +36,22 @@ def skip_unsound_rewrites(match: Callable[..., Any], /, self: Any, *args: Any, *
     return found if is_sound is None or is_sound(found.nodes) else None
 
 
+@patch("onnxscript.rewriter._rewrite_rule:RewriteRule.try_rewrite", requires="onnxscript>=0.5")
+def name_new_constants_apart(
+    try_rewrite: Callable[..., Any], /, self: Any, model: Any, graph_or_function: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """Keep a constant that a rewrite adds from taking the place of one that is still in use.
+
+    Why: rules name it after their input, so two merged clamps of one tensor give a model that no runtime loads.
+    """
+    change = try_rewrite(self, model, graph_or_function, *args, **kwargs)
+    taken = getattr(graph_or_function, "initializers", {})  # a function has none
+    for new in change.new_initializers if change else ():
+        while new.name in taken and any(node not in change.match.nodes for node in taken[new.name].consumers()):
+            new.name += "_"
+    return change
+
+
 @patch("onnxscript.optimizer._constant_folding:OptimizerState.set_sym_value", requires="onnxscript>=0.5")
 def track_only_sizes(set_sym_value: Callable[..., Any], /, self: Any, value: Any, sym_value: Any) -> None:
     """Keep the constant folder from taking any small integer tensor for a list of sizes.

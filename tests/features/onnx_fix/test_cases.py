@@ -29,3 +29,32 @@ def test_stock_is_wrong_and_the_fix_is_right(run, features):
     right = {name: "refused" if refused else "right" for name, refused in cases}
     wanted = right if features else {name: "right" if name.startswith("control_") else "wrong" for name in right}
     assert {name: verdicts[name] for name in wanted if not verdicts[name].startswith(wanted[name])} == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("features", "outcome"), [(None, "is not a graph input"), ("onnx-fix", "right")])
+def test_two_rewrites_of_one_tensor_keep_their_own_constants(run, features, outcome):
+    code = """
+        import torch
+
+        class Twice(torch.nn.Module):
+            def forward(self, x):
+                return [
+                    result
+                    for low, high in ((1.0, 2.0), (3.0, 5.0), (-1.0, 4.0))
+                    for result in (
+                        x.clamp(low, 7.0).clamp(-7.0, high),
+                        x.clamp(low, high).relu(),
+                        x.maximum(torch.tensor(low)).minimum(torch.tensor(high)),
+                        x.maximum(torch.tensor(low)).maximum(torch.tensor(high)),
+                    )
+                ]
+
+        x = torch.linspace(-8, 8, 17)
+        program = torch.onnx.export(Twice().eval(), (x,), verbose=False)
+        try:
+            print("right" if torch.equal(torch.stack(program(x)), torch.stack(Twice()(x))) else "wrong")
+        except Exception as error:
+            print(error)
+    """
+    assert outcome in run(code, features=features).stdout
