@@ -1,4 +1,7 @@
-"""The private folder on this node that holds the cache, the spool and scratch files."""
+"""The private folder on this node that holds the cache, the spool and scratch files.
+
+`tempfile` is not used: its first call fixes the program's temporary folder, under a lock that a fork can leave held.
+"""
 
 import contextlib
 import errno
@@ -7,7 +10,6 @@ import json
 import mmap
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 
 from autopatch.base import settings
@@ -42,7 +44,8 @@ def folder(name: str) -> str:
         import platformdirs
 
         # A container's user often has no home to write to.
-        roots = [platformdirs.user_cache_dir("autopatch"), os.path.join(tempfile.gettempdir(), "autopatch")]
+        spare = [each for each in (settings.path("TMPDIR"), "/tmp", "/var/tmp") if each and not locate(each)]
+        roots = [platformdirs.user_cache_dir("autopatch"), *(_resolve(f"{each}/autopatch") for each in spare)]
     for root in roots:
         try:
             return _private_folder(root, name)
@@ -126,7 +129,8 @@ def scratch_folder() -> Iterator[str]:
 
 def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:
     """A descriptor of a file that vanishes when it is closed."""
-    descriptor, path = tempfile.mkstemp(dir=folder("scratch"))
+    path = os.path.join(folder("scratch"), os.urandom(12).hex())
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with open(descriptor, "wb") as file:
             file.write(content)

@@ -1,6 +1,7 @@
 """The node's cache: shared, bounded, private, and right after a kill."""
 
 import hashlib
+import os
 import random
 import stat
 import subprocess
@@ -127,3 +128,19 @@ def test_the_command_shows_the_cache_and_clears_all_but_what_is_used_or_unsent(p
     assert "removed  1 file, 2.0 MB" in cleared and "cached   1 file" in cleared
     assert bucket.get("c") == b"x"
     assert "AUTOPATCH_CACHE_SIZE" in run(AUTOPATCH, "cache", env={"AUTOPATCH_CACHE_SIZE": "big"}, check=False).stderr
+
+
+@pytest.mark.parametrize("has_home", [True, False])
+def test_the_default_folder_is_at_home_or_else_temporary_and_leaves_tempfile_alone(petrel, run, bucket, has_home):
+    bucket.put("a", b"hello")
+    code = """
+        import tempfile
+        print(os.read(os.open(ROOT + "/a", os.O_RDONLY), 5).decode())
+        os.environ["TMPDIR"] = os.getcwd()
+        print(tempfile.gettempdir())
+    """
+    home = run.home if has_home else os.devnull
+    result = petrel(code, env={"AUTOPATCH_CACHE_DIR": None, "HOME": home, "TMPDIR": run.folder})
+    assert result.stdout.splitlines() == ["hello", str(run.cwd)]
+    used = run.home / ".cache" if has_home else run.folder
+    assert [path.parents[2] for path in run.folder.rglob("scratch")] == [used]
