@@ -23,8 +23,13 @@ find_python() {
 make_venv() { # PYTHON; the folder is $VENV
     [ -x "$VENV/bin/uv" ] && return
     say "Creating $VENV"
-    "$1" -m venv "$VENV"
-    "$VENV/bin/python" -m pip install -q uv
+    if [ -x .venv/bin/uv ]; then
+        "$1" -m venv --without-pip "$VENV"
+        cp .venv/bin/uv "$VENV/bin"
+    else
+        "$1" -m venv "$VENV"
+        "$VENV/bin/python" -m pip install -q uv
+    fi
 }
 
 install_pinned() { "$VENV/bin/uv" pip install -q --python "$VENV/bin/python" -c "$PINS" "$@"; }

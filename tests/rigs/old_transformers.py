@@ -1,8 +1,6 @@
 """transformers 4, laid over the installed libraries."""
 
-import sys
-
-from tests.rigs.tools import call, made_once
+from tests.rigs.tools import install_into, made_once
 
 VERSION = "4.57.6"
 # Only what has to differ from tests/requirements.txt.
@@ -11,8 +9,5 @@ _PINS = (f"transformers=={VERSION}", "huggingface-hub==0.36.0", "tokenizers==0.2
 
 def with_old_transformers():
     """The variables that make a process import it."""
-    folder = made_once(
-        "-".join(_PINS).replace("==", "-"),
-        lambda target: call(sys.executable, "-m", "pip", "install", "--no-deps", "--target", target, *_PINS),
-    )
+    folder = made_once("-".join(_PINS).replace("==", "-"), lambda target: install_into(target, *_PINS))
     return {"PYTHONPATH": str(folder)}

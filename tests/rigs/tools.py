@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import shutil
 import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -23,6 +24,11 @@ def made_once(name, make):
             make(draft)
             draft.rename(folder)
     return folder
+
+
+def install_into(folder, *pins):
+    """Compiling every module would take longer than the tests, which import few of them."""
+    call(sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", folder, *pins)
 
 
 def digest(*sources):

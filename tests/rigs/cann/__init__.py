@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from tests.rigs.tools import TORCH_VERSION, call, digest, made_once
+from tests.rigs.tools import TORCH_VERSION, call, digest, install_into, made_once
 
 CPU_KERNELS = Path(__file__).resolve().with_name("site")
 _RUNTIME = Path(__file__).with_name("runtime.c")
@@ -38,9 +38,8 @@ def with_cann(devices):
 
 def _wheel():
     """torch_npu is numbered after the torch that it is for."""
-    install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"torch-npu=={TORCH_VERSION}"]
     name = f"torch-npu-{TORCH_VERSION}-{sys.implementation.cache_tag}"
-    return made_once(name, lambda folder: call(*install, "--target", folder))
+    return made_once(name, lambda folder: install_into(folder, f"torch-npu=={TORCH_VERSION}"))
 
 
 def _build(package, folder):
