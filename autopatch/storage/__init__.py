@@ -13,7 +13,6 @@ Each layer uses only those below it:
 Modules are imported at first use, so that a process that touches no bucket imports neither them nor botocore.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = ["drafts", "files", "native", "prefetch", "transfer", "tree"]
@@ -25,4 +24,5 @@ else:
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return import_module(f"{__name__}.{name}")
+        # Not `import_module`, for the reason that `autopatch.__getattr__` gives.
+        return __import__(f"{__name__}.{name}", fromlist=["__name__"])

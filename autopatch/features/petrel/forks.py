@@ -1,5 +1,6 @@
 import contextlib
 import threading
+from functools import cache
 from typing import Any
 
 from autopatch import storage
@@ -11,13 +12,22 @@ _IMPORTED_LATE = (*(f"{storage.__name__}.{name}" for name in storage.__all__), "
 
 
 @patch("os:fork", "os:forkpty")
-def import_before_fork(original: Function, /) -> Any:
-    """Import what a bucket needs before a process with several threads forks.
+def prepare_to_fork(original: Function, /) -> Any:
+    """Set up what a bucket needs before a process with several threads forks.
 
-    Why: a child forked while another thread was importing it would wait for that import for ever.
+    Why: a child forked while another thread was doing so would wait for its import, or for OpenSSL, for ever.
     """
     if threading.active_count() > 1:
-        for name in _IMPORTED_LATE:
-            with contextlib.suppress(ImportError):  # whoever uses a bucket will be told
-                __import__(name)
+        with contextlib.suppress(ImportError, OSError):  # whoever uses a bucket will be told
+            _set_up()
     return original()
+
+
+@cache
+def _set_up() -> None:
+    """A lock of our own around this work could deadlock with those that `fork` takes, such as logging's."""
+    import ssl
+
+    for name in _IMPORTED_LATE:
+        __import__(name)
+    ssl.create_default_context()  # the first one loads OpenSSL's algorithms, under its locks
