@@ -18,7 +18,7 @@ def test_pretrained_models_export_and_are_checked(run):
     assert len(re.findall(r"Logits: (\d+) of \1 operators passed; optimizer passed; whole model passed\n", stderr)) == 2
 
 
-def test_forked_workers_read_their_own_weights_at_the_same_time(petrel):
+def test_forked_workers_read_their_own_weights_at_the_same_time(petrel, bucket):
     code = """
         import multiprocessing, safetensors.torch, torch
         from torch._subclasses.fake_tensor import FakeTensorMode
@@ -38,6 +38,7 @@ def test_forked_workers_read_their_own_weights_at_the_same_time(petrel):
             print(*pool.map(values, real))
     """
     assert petrel(code, features="petrel,fake-weights").stdout.split() == [f"{{{number}.0}}" for number in range(8)]
+    assert bucket.keys() == ["w.pt"]
 
 
 def test_from_a_bucket_only_the_headers_are_read_until_the_save(petrel, bucket, proxy):
