@@ -1,6 +1,12 @@
 """Read `AUTOPATCH_*` variables as people type them."""
 
+from __future__ import annotations
+
 import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _PADDING = " \t\r\n\"'"
 _SWITCH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
@@ -8,14 +14,27 @@ _SIZE_PREFIXES = "kmgt"
 
 
 class SettingError(ValueError):
-    """A variable holds something that we cannot use."""
+    """A variable holds something that we cannot use. Of a list, `items` are the ones at fault."""
 
-    def __init__(self, variable: str, accepted: str) -> None:
-        super().__init__(variable, accepted)
+    def __init__(self, variable: str, accepted: str, *items: str) -> None:
+        super().__init__(variable, accepted, *items)
 
     def __str__(self) -> str:
-        variable, accepted = self.args
+        variable, accepted, *items = self.args
+        if items:
+            return f"{variable}: leaving out {', '.join(map(repr, items))}; use {accepted}"
         return f"{variable}={text(variable)!r} is not understood; use {accepted}"
+
+
+def problems(*checks: Callable[[], object]) -> list[str]:
+    """Run every check, so that one bad variable does not hide the next."""
+    found = []
+    for check in checks:
+        try:
+            check()
+        except SettingError as error:
+            found.append(str(error))
+    return found
 
 
 def text(variable: str) -> str:

@@ -14,7 +14,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.action == "clear":
         removed = eviction.clear()
         workspace.sweep_scratch()
-        spool.sweep()
+        spool.sweep(spool.folders())
         print(f"removed  {_count([entry.size for entry in removed])}")
     cached = [entry.size for entry in eviction.entries()]
     data = [os.path.join(folder, "data") for folder in spool.folders()]

@@ -68,11 +68,8 @@ def _settings(asked: list[str], selection: catalog.Selection) -> Iterator[Findin
     for problem in boot.setting_problems():
         yield Finding(section, "engine", "problem", problem)
     for feature in selection.features.values():
-        try:
-            if feature.check_settings:
-                feature.check_settings()
-        except settings.SettingError as error:
-            yield Finding(section, feature.name, "problem", str(error))
+        for problem in feature.setting_problems():
+            yield Finding(section, feature.name, "problem", problem)
 
 
 def _patches(names: list[str]) -> list[Finding]:

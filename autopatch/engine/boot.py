@@ -54,10 +54,4 @@ def _enable() -> None:
 
 def setting_problems() -> list[str]:
     """What is wrong with the variables that the engine itself reads."""
-    problems = []
-    for check in (log.check_level, lambda: settings.switch("AUTOPATCH_STRICT")):
-        try:
-            check()
-        except settings.SettingError as error:
-            problems.append(str(error))
-    return problems
+    return settings.problems(log.check_level, lambda: settings.switch("AUTOPATCH_STRICT"))

@@ -14,7 +14,7 @@ class Feature:
 
     `after_import` maps a library to the modules of patches to load once it is imported, and `before_import` to those
     to load just before its code runs. `patches` are already loaded. Where several features wrap one function, the
-    lowest `order` is outermost. `check_settings` raises `SettingError` for a bad variable.
+    lowest `order` is outermost. `setting_problems` says what is wrong with the feature's variables.
     """
 
     def __init__(
@@ -26,7 +26,7 @@ class Feature:
         after_import: Mapping[str, Sequence[str]] | None = None,
         before_import: Mapping[str, Sequence[str]] | None = None,
         patches: Sequence[Patch] = (),
-        check_settings: Callable[[], object] | None = None,
+        setting_problems: Callable[[], list[str]] = list,
     ) -> None:
         self.name = name
         self.summary = summary
@@ -34,7 +34,7 @@ class Feature:
         self.after_import = after_import or {}
         self.before_import = before_import or {}
         self.patches = patches
-        self.check_settings = check_settings
+        self.setting_problems = setting_problems
 
     def modules(self) -> dict[str, str]:
         """Each module of patches, with the first library that brings it in."""

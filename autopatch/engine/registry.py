@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 
-from autopatch.base import settings
 from autopatch.engine import strict
 from autopatch.engine.catalog import Selection, load_module
 from autopatch.engine.feature import Feature
@@ -28,11 +27,8 @@ class EnabledFeature:
         self.failed_modules: dict[str, str] = {}  # with the reason
 
     def start(self) -> None:
-        try:
-            if self.feature.check_settings:
-                self.feature.check_settings()
-        except settings.SettingError as error:
-            strict.problem(str(error))
+        for problem in self.feature.setting_problems():
+            strict.problem(problem)
         self._activate(self.feature.patches)
         for library, modules in self.feature.after_import.items():
             if sys.modules.get(library) is not None:

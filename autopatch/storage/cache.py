@@ -6,6 +6,7 @@ on the map; whoever downloads much of it holds an exclusive lock on the data, so
 """
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import mmap
@@ -13,11 +14,13 @@ import os
 import re
 import weakref
 from collections.abc import Iterator
-from functools import cache
 
+from autopatch.base import originals
 from autopatch.storage import config, download, eviction, workspace
 from autopatch.storage.download import BLOCK
+from autopatch.storage.errors import NO_ROOM
 from autopatch.storage.objects import Object
+from autopatch.storage.processes import boot_id
 from autopatch.storage.progress import Progress
 
 _WORTH_WAITING_FOR = 4 * BLOCK  # smaller reads do not queue behind another process's download
@@ -30,6 +33,7 @@ class Entry:
 
     def __init__(self, version: Object, first_block: bytes) -> None:
         self.version = version
+        self._lacked_room = False
         stem = os.path.join(workspace.folder("objects"), _name(version))
         suffix = _SUFFIX.search(version.location.name)  # some loaders choose a format by it
         self.path = f"{stem}{eviction.DATA}{suffix[0] if suffix else ''}"
@@ -41,7 +45,7 @@ class Entry:
                 if not self._arrived[0]:
                     eviction.make_room(len(first_block))
                     written = os.pwrite(data, first_block, 0)
-                    if not _boot_id():
+                    if not boot_id():
                         os.fsync(data)
                     self._arrived[0] = written == min(BLOCK, version.size)
 
@@ -53,7 +57,9 @@ class Entry:
 
     def close(self) -> None:
         # Not closed but let go of: after Ctrl-C, threads may still be writing to it.
-        if vars(self).pop("_arrived", None) is not None and self.version.size > workspace.cache_limit():
+        if vars(self).pop("_arrived", None) is None:
+            return
+        if self._lacked_room or self.version.size > min(workspace.cache_limit(), workspace.free_bytes(self.path)):
             eviction.trim()
 
     def has(self, wanted: range) -> bool:
@@ -70,8 +76,18 @@ class Entry:
                 return
             size = sum(map(len, missing))
             eviction.make_room(size)
+            if size > workspace.free_bytes(self.path):  # trying would fill the disk for everybody
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             with contextlib.closing(Progress("reading", self.version.location, size)) as progress:
-                download.in_pieces(missing, _Filler(self.version, self.path, self._arrived, progress).fetch, threads)
+                number = _Filler(self.version, self.path, self._arrived, progress).fill(missing, threads)
+            if number:
+                raise OSError(number, os.strerror(number), self.path)
+
+    def leaves_room(self, wanted: range) -> bool:
+        """Whether as much of the disk as this entry takes would stay free, after fetching these bytes."""
+        size = sum(map(len, self._missing(wanted)))
+        eviction.make_room(size)
+        return os.stat(self.path).st_blocks * 512 + size <= workspace.free_bytes(self.path) - size
 
     def _missing(self, *wanted: range) -> list[range]:
         size = self.version.size
@@ -103,11 +119,12 @@ class Entry:
         try:
             yield
         except OSError as cause:
+            self._lacked_room |= cause.errno in NO_ROOM
             raise workspace.explain_full_disk(cause, self.version.location.path) from None
 
 
 class _DiskError(Exception):
-    """Carries an `OSError` of the disk past the retries, which are for the network's."""
+    """Ends a request without the retries that an `OSError` would get."""
 
 
 class _Filler:
@@ -117,13 +134,21 @@ class _Filler:
         self._version, self._arrived, self._progress = version, arrived, progress
         self._data = os.open(path, os.O_WRONLY)
         weakref.finalize(self, os.close, self._data).atexit = False
+        self._errno: int | None = None
 
-    def fetch(self, piece: range) -> None:
+    def fill(self, missing: list[range], threads: int) -> int | None:
+        """Returns the disk's errno, if any. By then no thread or traceback holds the file, so it can be evicted."""
+        download.in_pieces(missing, self._fetch, threads)
+        return self._errno
+
+    def _fetch(self, piece: range) -> None:
+        if self._errno:
+            return
         try:
             download.read_piece(self._version, piece, self._write)
-        except _DiskError as carrier:
-            raise carrier.args[0] from None
-        if not _boot_id():
+        except _DiskError:
+            return
+        if not boot_id():
             os.fsync(self._data)
         first, end = _blocks(piece)
         self._arrived[first:end] = b"\1" * (end - first)
@@ -136,26 +161,18 @@ class _Filler:
                 count = os.pwrite(self._data, chunk, offset)
                 offset, chunk = offset + count, chunk[count:]
         except OSError as cause:
-            raise _DiskError(cause) from None
+            self._errno = cause.errno or errno.EIO
+            raise _DiskError from None
 
 
 def _blocks(wanted: range) -> tuple[int, int]:
     return (wanted.start // BLOCK, -(-wanted.stop // BLOCK)) if wanted else (0, 0)
 
 
-@cache
-def _boot_id() -> str:
-    """Entries are not synced, so a power cut may leave holes in them. None is trusted after a reboot."""
-    try:
-        with open("/proc/sys/kernel/random/boot_id") as file:
-            return file.read()
-    except OSError:
-        return ""
-
-
 def _name(version: Object) -> str:
+    """Entries are not synced, so a power cut may leave holes in them. None is trusted after a reboot."""
     location = version.location
-    identity = (_boot_id(), config.cluster_of(location).endpoint, location.bucket, location.key, *version[1:3])
+    identity = (boot_id(), config.cluster_of(location).endpoint, location.bucket, location.key, *version[1:3])
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
 
 
@@ -163,7 +180,7 @@ def _pinned_map(path: str, length: int) -> mmap.mmap:
     while True:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_SH)  # the mapping keeps the lock
+            originals.flock(descriptor, fcntl.LOCK_SH)  # the mapping keeps the lock
             if os.fstat(descriptor).st_nlink:  # else it was evicted while we waited
                 workspace.reserve(descriptor, range(length))
                 os.utime(descriptor)  # the time of last use
@@ -175,8 +192,8 @@ def _pinned_map(path: str, length: int) -> mmap.mmap:
 @contextlib.contextmanager
 def _locked(descriptor: int, wanted: bool = True) -> Iterator[None]:
     if wanted:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        originals.flock(descriptor, fcntl.LOCK_EX)
     try:
         yield
     finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a forked child shares the lock
+        originals.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a forked child shares the lock

@@ -1,5 +1,6 @@
 """One S3 request: signed by botocore, retried with backoff, and turned into a disk's error if it fails."""
 
+import copy
 import errno
 import http.client
 import random
@@ -18,7 +19,7 @@ from autopatch.base import log
 from autopatch.storage import config
 from autopatch.storage.config import Cluster
 from autopatch.storage.connections import Body, Response, Sink, pool_for
-from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, NOT_UNDERSTOOD, error
+from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, NOT_UNDERSTOOD, RESENT, error
 from autopatch.storage.location import Location
 
 _LONGEST_KEY = 1024
@@ -33,9 +34,12 @@ _BUCKET_NAME = re.compile(r"[\w.:-]{1,255}", re.ASCII)  # Ceph allows more than 
 _HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9-]{1,61}[a-z0-9]")
 _REGION_NAME = re.compile(r"[\w-]+", re.ASCII)
 _CONTROL = re.compile(rb"&#x([01]?[0-9a-fA-F]);")
+_RESULT = re.compile(rb"<(\w+:)?(List|InitiateMultipartUpload)\w*(Result|Response|Output)\b")
 _PRIVATE = 0x10FF00
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_NOT_S3 = "NotS3"  # our own code, for a gateway that answers while the server behind it is away
 _PASSING_CODES = (
+    _NOT_S3,
     "BadDigest",
     "IncompleteBody",
     "InternalError",
@@ -93,7 +97,7 @@ def request(
     server_work: the bytes that the server must copy or join before it answers.
     """
     _check_names(location)
-    started, attempt, reloads, moved = time.monotonic(), 0, 0, False
+    started, attempt, reloads, moved, resent = time.monotonic(), 0, 0, False, False
     while True:
         cluster = config.cluster_of(location)
         tried = cluster.endpoint in _answered
@@ -111,12 +115,14 @@ def request(
         except (OSError, http.client.HTTPException) as cause:
             failure = _unreachable(cluster, location, cause)
         else:
-            _answered.add(cluster.endpoint)
-            refusal = _refusal(response, slow=server_work is not None)
+            resent = resent or response.resent or attempt > 0
+            refusal = _refusal(response, method, query or {}, slow=server_work is not None)
+            if not refusal or refusal.code != _NOT_S3:
+                _answered.add(cluster.endpoint)
             if refusal is None:
                 if not cluster.credentials:
                     _public.add(cluster.endpoint)
-                return response
+                return response._replace(resent=True) if resent else response
             if not moved and _follow_to_region(cluster, location, refusal):
                 moved = True
                 continue
@@ -125,18 +131,20 @@ def request(
                 reloads += 1
                 config.forget(location)
                 continue
-            if method == "HEAD" and refusal.status in (400, 403):
+            if method == "HEAD" and (refusal.status in (400, 403) or refusal.code == _NOT_S3):
                 # An answer to HEAD has no body to give the reason in.
                 return request("GET", location, query, {**(headers or {}), "Range": "bytes=0-0"})
-            failure = _refused(cluster, location, refusal)
+            failure = _refused(cluster, location, refusal, resent)
             if refusal.status not in _PASSING_STATUSES and refusal.code not in _PASSING_CODES:
-                raise failure
+                break
         attempt += 1
         mistyped = cluster.endpoint not in _answered and time.monotonic() - started > _UNTRIED_SECONDS
         if mistyped or attempt >= (attempts or cluster.attempts):
-            raise failure
+            break
         log.info(f"trying again: {failure}")
         time.sleep(min(0.1 * 2**attempt, _LONGEST_PAUSE) * _jitter.uniform(0.5, 1))
+    # Raised itself, it would form a cycle with this frame, which keeps the program's frames and their files alive.
+    raise copy.copy(failure)
 
 
 def parse_xml(response: Response, location: Location) -> ElementTree.Element:
@@ -218,17 +226,29 @@ def _signature(cluster: Cluster, region: str, method: str, url: str, headers: Ma
     return added | {"Authorization": f"AWS4-HMAC-SHA256 {fields}"}
 
 
-def _refusal(response: Response, slow: bool) -> _Refusal | None:
-    if response.status < 300 and not slow:
+def _refusal(response: Response, method: str, query: Mapping[str, str], slow: bool) -> _Refusal | None:
+    """A success or an absence is believed only in S3's own form. A login page is a 200 too, and a lost route a 404."""
+    status, headers, body, _ = response
+    if status < 300 and not slow and _is_success(response, method, query):
         return None
-    root = _xml(response.body)
-    if response.status < 300 and root is not None and root.tag != "Error":
+    root = _xml(body)
+    if status < 300 and slow and root is not None and root.tag.endswith(("Result", "Response", "Output")):
         return None
     # A slow call has sent its 200 by the time that it fails.
     fields = {each.tag: each.text or "" for each in (() if root is None else root)}
-    code = fields.get("Code", "InternalError" if response.status < 300 else "")
-    region = response.headers.get("x-amz-bucket-region") or fields.get("Region")
-    return _Refusal(response.status, code, fields.get("Message", ""), region)
+    is_absence = method == "HEAD" and "x-amz-request-id" in headers and "html" not in headers.get("content-type", "")
+    code = fields.get("Code", _NOT_S3 if status < 300 or (status == 404 and not is_absence) else "")
+    return _Refusal(status, code, fields.get("Message", ""), headers.get("x-amz-bucket-region") or fields.get("Region"))
+
+
+def _is_success(response: Response, method: str, query: Mapping[str, str]) -> bool:
+    if method == "DELETE":
+        return not response.body
+    if method == "PUT":
+        return "etag" in response.headers and not response.body
+    if query or "etag" not in response.headers:  # no object, so a listing or the start of an upload
+        return bool(_RESULT.search(response.body, 0, 1000))
+    return True
 
 
 def _reloads_for(cluster: Cluster, refusal: _Refusal) -> int:
@@ -247,8 +267,11 @@ def _follow_to_region(cluster: Cluster, location: Location, refusal: _Refusal) -
     return True  # also if another thread has just learnt it
 
 
-def _refused(cluster: Cluster, location: Location, refusal: _Refusal) -> OSError:
+def _refused(cluster: Cluster, location: Location, refusal: _Refusal, resent: bool) -> OSError:
     status, code, message, _ = refusal
+    if code == _NOT_S3:
+        reason = f"{cluster.endpoint} does not answer like an S3 server; its {status} may come from a gateway or proxy"
+        return error(errno.EPROTO, location, reason)
     if code in ("NoSuchBucket", "InvalidBucketName"):
         reason = f"there is no bucket {location.bucket!r} at {cluster.endpoint}"
         return error(errno.ENOENT, location, reason, NO_BUCKET)
@@ -261,7 +284,7 @@ def _refused(cluster: Cluster, location: Location, refusal: _Refusal) -> OSError
     reason = f"{cluster.endpoint} answered {status} {code}".strip() + (f" ({message[:200]})" if message else "")
     if number == errno.EACCES and not cluster.credentials:
         reason += f"; the request was anonymous, as there are no credentials in {cluster.source}"
-    return error(number, location, reason, NOT_UNDERSTOOD if status in (400, 501) else "")
+    return error(number, location, reason, NOT_UNDERSTOOD if status in (400, 501) else RESENT if resent else "")
 
 
 def _unreachable(cluster: Cluster, location: Location, cause: Exception) -> OSError:

@@ -29,6 +29,7 @@ class Response(NamedTuple):
     status: int
     headers: dict[str, str]  # lower-case names
     body: bytes
+    resent: bool = False  # the server may have got the request more than once
 
 
 class Sink(NamedTuple):
@@ -56,6 +57,7 @@ class Pool:
     ) -> Response:
         if self._proxy and not self._tls:
             target, headers = self._origin.geturl() + target, {**headers, **self._proxy_headers}
+        resent = False
         while True:
             try:
                 connection, reused = self._idle.pop(), True
@@ -69,6 +71,7 @@ class Pool:
                     if not reused:
                         raise
                     connection.close()  # the server had dropped it while it was idle
+                    resent = True
                     continue
                 response = _read(answer, into)
             except BaseException:
@@ -79,7 +82,7 @@ class Pool:
                 connection.close()
             else:
                 self._idle.append(connection)
-            return response
+            return response._replace(resent=True) if resent else response
 
     def close(self) -> None:
         with contextlib.suppress(IndexError):
@@ -116,7 +119,7 @@ def _ask(
 
 def _read(answer: http.client.HTTPResponse, into: Sink | None) -> Response:
     headers = {name.lower(): value for name, value in answer.getheaders()}
-    if into is None or answer.status not in (200, 206):
+    if into is None or answer.status not in (200, 206) or "etag" not in headers:
         return Response(answer.status, headers, answer.read())
     if headers.get("etag") != into.etag:  # a server that ignores If-Match
         answer.close()

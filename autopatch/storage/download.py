@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from autopatch.storage import objects
 from autopatch.storage.client import request
@@ -11,6 +12,8 @@ from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
 from autopatch.storage.workers import for_each
 
+_Result = TypeVar("_Result")
+_TRIES_WHILE_REPLACED = 20
 BLOCK = 256 * 1024  # the first read, and the cache's unit
 THREADS = 32
 _SMALLEST_PIECE, _LARGEST_PIECE = 8 * BLOCK, 64 * BLOCK
@@ -25,6 +28,17 @@ def first_block(location: Location) -> tuple[Object, bytes]:
             raise
         response = request("GET", location)  # an empty object has no range
     return objects.described_by(response, location), response.body[:BLOCK]
+
+
+def until_unchanged(use: Callable[[], _Result]) -> _Result:
+    """For work that looks an object up and then needs all of it. Any one version will do."""
+    for _ in range(_TRIES_WHILE_REPLACED - 1):
+        try:
+            return use()
+        except OSError as cause:
+            if not means_changed(cause):
+                raise
+    return use()
 
 
 def read_piece(version: Object, piece: range, write: Callable[[int, memoryview], None]) -> None:

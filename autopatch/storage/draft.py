@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from typing import Any
 from weakref import WeakSet
 
-from autopatch.base import log, shutdown
-from autopatch.storage import config, download
+from autopatch.base import log, originals, shutdown
+from autopatch.storage import config, download, eviction, finalizers
 from autopatch.storage.cache import Entry
+from autopatch.storage.damage import Damage
 from autopatch.storage.errors import with_note
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
@@ -29,14 +30,15 @@ class Draft:
         self.spool = Spool.create(location)
         self.inode = _inode(os.stat(self.spool.data))
         self.files: WeakSet[Any] = WeakSet()  # the program's file objects
-        self.flushed_size: int | None = None
+        self.damage = Damage(self.spool)
         self.closed = False  # by this process; a mapping or a child may still write to it
         self.mapped = False
         self.done = False
+        self.is_written_late = False  # by a finalizer, after the work at exit
         self._descriptors: set[int] = set()
         self._may_be_mapped = False
         self._digest = b""
-        self._spoilt_size: int | None = None
+        self._flushed_size: int | None = None
         self._owner = os.getpid()
         self._lock = threading.RLock()
         self._next_send = time.monotonic() + _LOG_SECONDS
@@ -53,6 +55,13 @@ class Draft:
 
     def start_from(self, version: Object, first_block: bytes | None, *, appends: bool) -> None:
         """Begin with an object's bytes. Without its first block, with a hole of its size: enough for appending."""
+        eviction.with_room(lambda: self._fill(version, first_block), self.spool.location.path)
+        os.utime(self.spool.data, ns=(version.mtime_ns, version.mtime_ns))
+        self._digest = b"" if appends else self._hash()
+        expect = None if appends else version.etag
+        self.spool.update(appends=appends, offset=version.size, expect=expect, sent=self.spool.stamp())
+
+    def _fill(self, version: Object, first_block: bytes | None) -> None:
         with open(self.spool.data, "r+b") as file:
             if first_block is not None and len(first_block) == version.size:
                 file.write(first_block)
@@ -63,10 +72,6 @@ class Draft:
                         while chunk := cached.read(_CHUNK):
                             file.write(chunk)
             file.truncate(version.size)
-        os.utime(self.spool.data, ns=(version.mtime_ns, version.mtime_ns))
-        self._digest = b"" if appends else self._hash()
-        expect = None if appends else version.etag
-        self.spool.update(appends=appends, offset=version.size, expect=expect, sent=self.spool.stamp())
 
     def new_descriptor(self, flags: int) -> int | None:
         """None if the draft has ended meanwhile."""
@@ -74,16 +79,30 @@ class Draft:
             if self.done:
                 return None
             descriptor = os.open(self.spool.data, flags & ~(os.O_CREAT | os.O_EXCL))
-            if flags & os.O_TRUNC and self.spool.state.expect:
-                self.spool.update(expect=None)
-            fcntl.flock(descriptor, fcntl.LOCK_SH)
+            if flags & os.O_TRUNC:
+                self.damage.forget()
+                if self.spool.state.expect:
+                    self.spool.update(expect=None)
+            originals.flock(descriptor, fcntl.LOCK_SH)
             self._descriptors.add(descriptor)
             self._may_be_mapped |= flags & os.O_ACCMODE == os.O_RDWR and not self.appends
             self.closed = self.mapped = False
             return descriptor
 
-    def before_truncating(self) -> None:
+    def flushed(self, size: int) -> None:
+        """A binary file that is flushed and then left alone is taken for a log."""
+        if size != self._flushed_size and not self.spool.state.log:
+            self._flushed_size = size
+            self.spool.note_flush(size)
+        if self.is_written_late:  # nothing says that it will be closed
+            with self._lock:
+                self._send_or_keep(unattended=True)
+                self.is_written_late = False
+
+    def before_truncating(self, size: int) -> None:
         """From here on the file is not just the object plus something."""
+        if size == 0:
+            self.damage.forget()
         if self._is_ours() and self.appends:
             with self._lock:
                 self.send()
@@ -98,13 +117,8 @@ class Draft:
             with contextlib.suppress(OSError, ValueError):
                 for file in list(self.files):
                     file.flush()
-            self.spoil()
+            self.damage.note_failed_save()
             raise
-
-    def spoil(self) -> None:
-        """The file is half of something. It is not sent, unless the program goes on to write more."""
-        with contextlib.suppress(FileNotFoundError):
-            self._spoilt_size = None if self.spool.state.log else self.spool.stamp()[0]
 
     def sync(self) -> None:
         """`send`, for a caller that keeps the file open whatever happens."""
@@ -124,13 +138,15 @@ class Draft:
         if not self._is_ours():
             return
         with self._lock:
-            if self.done or self._spoilt_size == self.spool.stamp()[0]:
+            if self.done or self.damage.is_given_up():
                 return
             # Writing through a mapping does not always change the file's time.
             digest = self._hash() if self._may_be_mapped else b""
             if (digest != self._digest or not self.spool.state.sent) if digest else self.spool.has_unsent():
+                self.damage.check()
                 self.spool.send()
                 self._digest = digest
+                self.damage.is_streaming = self.spool.state.log
 
     @contextlib.contextmanager
     def closing(self, descriptor: int, *, unattended: bool = False) -> Iterator[None]:
@@ -145,9 +161,16 @@ class Draft:
         try:
             self._descriptors.discard(descriptor)
             yield
-            self._after_close(unattended or not threading.main_thread().is_alive())
+            self._after_close(unattended)
         finally:
             self._lock.release()
+
+    def too_late(self) -> None:
+        """The interpreter has already emptied a module that an upload needs."""
+        if self.is_written_late and not self.done:
+            self.done = True
+            url = self.spool.location.url
+            shutdown.fail(f"a finalizer wrote to {url} too late for an upload; run `autopatch recover` to send it")
 
     def held_still(self) -> contextlib.AbstractContextManager[object]:
         """No other thread sends it during the block."""
@@ -169,7 +192,7 @@ class Draft:
                 self.catch_up()
             elif not self._is_open():  # native code has closed it
                 self._after_close(unattended=True)
-            elif (size := self.spool.stamp()[0]) and (self.spool.state.log or size == self.flushed_size):
+            elif (size := self.spool.stamp()[0]) and (self.spool.state.log or size == self._flushed_size):
                 self._send_in_background()
         finally:
             self._lock.release()
@@ -180,8 +203,13 @@ class Draft:
         if self._is_ours():
             with self._lock:
                 self._send_or_keep(unattended=True)
-                if not self.done and not is_being_written(self.spool):
+                if self.done:
+                    return
+                if not self._is_open() and not is_being_written(self.spool):
                     self.abandon()
+                elif self.closed and not self.mapped:
+                    advice = "unless it is a fork of this one, what it writes from now on needs `autopatch recover`"
+                    log.warning(f"another process still has {self.spool.location.url} open; {advice}")
 
     def move_to(self, location: Location) -> None:
         with self._lock:
@@ -206,7 +234,8 @@ class Draft:
         if self._owner != os.getpid() and not self.done:
             with contextlib.suppress(ValueError):
                 if orphan := Spool.adopt(self.spool.folder):  # the parent has ended, as it does when a program detaches
-                    self.spool, self._owner = orphan, os.getpid()
+                    self.spool = self.damage.spool = orphan
+                    self._owner = os.getpid()
         return self._owner == os.getpid()
 
     def _is_open(self) -> bool:
@@ -216,14 +245,13 @@ class Draft:
         if self.done:
             return
         self.closed = not self._is_open()
-        held = is_being_written(self.spool)
+        held = not self.closed or is_being_written(self.spool)
         self.mapped = held and self._may_be_mapped and _is_mapped(self.inode)
         status = os.stat(self.spool.data)
         if self.mapped and status.st_blocks * 512 < min(status.st_size, _CHUNK) // 16:
             return  # a new memory map: all holes so far
-        if not held:
-            with contextlib.suppress(OSError):  # a full disk must not keep us from sending
-                self.spool.update(closed=True)
+        if not held and not self.damage.is_possible():
+            self.spool.update_if_room(closed=True)
         self._send_or_keep(unattended)
         if not held:
             self.abandon()
@@ -233,10 +261,9 @@ class Draft:
             self.send()
         except OSError as cause:
             self.done = True
-            failure = self.spool.keep(cause)
-            if not unattended:
-                raise failure from None
-            shutdown.fail(f"a file could not be uploaded: {failure}")
+            if not unattended and not finalizers.would_discard_an_exception():
+                raise self.damage.set_aside(cause) from None
+            shutdown.fail(f"a file could not be uploaded: {self.damage.set_aside(cause)}")
 
     def _send_in_background(self) -> None:
         try:

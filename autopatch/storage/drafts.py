@@ -11,27 +11,30 @@ import time
 from typing import Any
 
 from autopatch.base import log, shutdown
-from autopatch.storage import config, spool
+from autopatch.storage import config, orphans
 from autopatch.storage.draft import Draft, inode_of
 from autopatch.storage.location import Location
 
 _ROUND_SECONDS = 0.5
-# These write their last bytes when they are closed, which the interpreter would do too late for us.
-_CONTAINERS = {"gzip": "GzipFile", "bz2": "BZ2File", "lzma": "LZMAFile", "zipfile": "ZipFile"}
+# These write their last bytes when they are closed, which the interpreter may do too late for an upload.
+_CONTAINERS = {
+    "bz2": "BZ2File",
+    "compression.zstd": "ZstdFile",
+    "gzip": "GzipFile",
+    "lzma": "LZMAFile",
+    "tarfile": "_Stream",
+    "wave": "Wave_write",
+    "zipfile": "ZipFile",
+}
 
 _drafts: list[Draft] = []
 _inherited: list[Draft] = []
 _tending = threading.Lock()  # held while the background thread lives
-_swept = False
 
 
 def add(draft: Draft) -> None:
-    global _swept
     _drafts.append(draft)
     _start_tending()
-    if not _swept:
-        _swept = True
-        spool.sweep()
 
 
 def _current() -> list[Draft]:
@@ -42,6 +45,7 @@ def _current() -> list[Draft]:
 
 
 def at(location: Location) -> list[Draft]:
+    orphans.before_using_a_bucket()
     if not _current():
         return []
     address = config.address(location)
@@ -49,6 +53,7 @@ def at(location: Location) -> list[Draft]:
 
 
 def inside(folder: Location) -> list[Draft]:
+    orphans.before_using_a_bucket()
     if not _current():
         return []
     bucket = config.address(folder)[:2]
@@ -92,6 +97,12 @@ def of_descriptor(descriptor: int, *, readers_too: bool = False) -> Draft | None
     return draft
 
 
+def send_all() -> None:
+    """What has been flushed, before the process becomes another program."""
+    for draft in _current():
+        draft.finish_at_exit()
+
+
 def _start_tending() -> None:
     if _tending.acquire(blocking=False):
         try:
@@ -122,6 +133,8 @@ def _finish_at_exit() -> None:
                 shutdown.fail(f"at exit, {draft.spool.location.url} could not be written: {cause}")
     for draft in _current() + _inherited:
         draft.finish_at_exit()
+    if _current():
+        shutdown.status_setter()
 
 
 def _empty_buffers(file: Any, contained: bool = False) -> None:
@@ -134,7 +147,7 @@ def _empty_buffers(file: Any, contained: bool = False) -> None:
         holders = gc.get_referrers(file)
         holders += gc.get_referrers(*(each for each in holders if type(each) is dict))
         for holder in holders:
-            if issubclass(type(holder), (io.TextIOWrapper, *containers)) and holder is not file:
+            if issubclass(type(holder), (io.TextIOWrapper, io.BufferedWriter, *containers)) and holder is not file:
                 _empty_buffers(holder, contained or is_container)
     if is_container or contained:
         file.close()

@@ -5,10 +5,14 @@ import fcntl
 import os
 import shutil
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from autopatch.storage import workspace
+from autopatch.storage.errors import NO_ROOM
 
+_Result = TypeVar("_Result")
 MAP, DATA = ".map", ".data"
 _SCANS_PER_FILL = 100
 
@@ -67,6 +71,16 @@ def trim(needed: int = 0) -> None:
 def clear() -> list[Cached]:
     """Returns what was evicted."""
     return [entry for entry in entries() if evict(entry)]
+
+
+def with_room(write: Callable[[], _Result], what: str | bytes) -> _Result:
+    """Write to the cache's disk. If that is full, empty the cache and write again."""
+    while True:
+        try:
+            return write()
+        except OSError as cause:
+            if cause.errno not in NO_ROOM or not clear():
+                raise workspace.explain_full_disk(cause, what) from None
 
 
 def evict(entry: Cached) -> bool:

@@ -7,8 +7,9 @@ import os
 from collections.abc import Callable
 from typing import IO, Any
 
-from autopatch.storage import download, drafts, eviction, memory, objects, tree, workspace
+from autopatch.storage import download, drafts, memory, objects, tree, workspace
 from autopatch.storage.draft import Draft
+from autopatch.storage.draft_files import DraftFile, DraftRandom, DraftWriter
 from autopatch.storage.errors import error, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
@@ -16,66 +17,8 @@ from autopatch.storage.reader import Reader, descriptor_of
 from autopatch.storage.upload import ABSENT, Upload
 
 _BUFFER = 64 * 1024
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NAMELESS = getattr(os, "O_TMPFILE", 0)
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
-
-
-class DraftFile(io.FileIO):
-    def __init__(self, draft: Draft, descriptor: int, mode: str, closefd: bool) -> None:
-        self.draft = draft
-        self._unattended = False
-        super().__init__(descriptor, mode, closefd)
-
-    def write(self, data: Any) -> int:
-        try:
-            return super().write(data)
-        except OSError as cause:
-            if cause.errno == errno.ENOSPC and eviction.clear():
-                return self.write(data)
-            self.draft.spoil()
-            raise workspace.explain_full_disk(cause, self.draft.spool.location.path) from None
-
-    def truncate(self, size: int | None = None) -> int:
-        self.draft.before_truncating()
-        return super().truncate(size)
-
-    def close(self) -> None:
-        if self.closed or not self.closefd:
-            super().close()
-            return
-        with self.draft.closing(self.fileno(), unattended=self._unattended or self._finalizing):  # type: ignore[attr-defined]
-            super().close()
-
-    def _dealloc_warn(self, source: object) -> None:
-        """How a buffer says that the garbage collector is closing it, which discards any exception."""
-        self._unattended = True
-        super()._dealloc_warn(source)  # type: ignore[misc]
-
-
-class _Buffered:
-    raw: Any
-
-    def flush(self) -> None:
-        """A binary file that is flushed and then left alone is taken for a log."""
-        super().flush()  # type: ignore[misc]
-        self.raw.draft.flushed_size = os.fstat(self.raw.fileno()).st_size
-
-    def __exit__(self, kind: Any, cause: Any, trace: Any) -> None:
-        """numpy writes through the descriptor, and reports a short write with no errno."""
-        if isinstance(cause, OSError) and (cause.errno in _NO_ROOM or " requested and " in str(cause)):
-            with contextlib.suppress(OSError, ValueError):
-                self.flush()
-            self.raw.draft.spoil()
-        super().__exit__(kind, cause, trace)  # type: ignore[misc]
-
-
-class DraftWriter(_Buffered, io.BufferedWriter):
-    pass
-
-
-class DraftRandom(_Buffered, io.BufferedRandom):
-    pass
 
 
 def draft_under(file: object) -> Draft | None:
@@ -103,7 +46,7 @@ def open_file(
     elif opener:
         raw = _raw_of(opener(file.path, flags), mode)
     elif flags & _WRITING:
-        raw = _raw_of(_open_draft(file, flags), mode)
+        raw = _raw_of(download.until_unchanged(lambda: _open_draft(file, flags)), mode)
     else:
         raw = _raw_reader(file)
     if isinstance(file, Location):
@@ -126,6 +69,8 @@ def open_file(
         raw.draft.files.add(result)
         if "b" not in mode:
             raw.draft.treat_as_log()
+        elif not buffering:
+            raw.draft.flushed(0)
     return result  # type: ignore[no-any-return]
 
 
@@ -177,21 +122,25 @@ def open_descriptor(location: Location, flags: int) -> int:
     if _NAMELESS and flags & _NAMELESS == _NAMELESS:
         return workspace.nameless_file(flags=flags & os.O_ACCMODE)
     if flags & _WRITING:
-        return _open_draft(location, flags)
+        descriptor = download.until_unchanged(lambda: _open_draft(location, flags))
+        if draft := drafts.of_descriptor(descriptor):
+            draft.damage.is_exposed = True
+            draft.flushed(0)  # it has no buffer
+        return descriptor
     if flags & os.O_DIRECTORY:
         tree.stat(location._replace(names_folder=True))
     else:
         with contextlib.suppress(IsADirectoryError):
-            descriptor = _read_draft(location)
-            return descriptor_of(*find(location)) if descriptor is None else descriptor
+            if (unsent := _read_draft(location)) is not None:
+                return unsent
+            return download.until_unchanged(lambda: descriptor_of(*find(location)))
     # Programs open a folder to fsync it. As `dir_fd`, a descriptor of a plain file fails and so does no harm.
     return workspace.nameless_file()
 
 
 def _open_draft(location: Location, flags: int) -> int:
-    exclusive = flags & os.O_CREAT and flags & os.O_EXCL
-    if exclusive:
-        _create_exclusively(location)
+    if flags & os.O_CREAT and flags & os.O_EXCL:
+        return _create_exclusively(location, flags)
     only_appends = flags & (os.O_APPEND | os.O_ACCMODE | os.O_TRUNC) == os.O_APPEND | os.O_WRONLY
     # Appends to one file need not see each other before they are sent.
     if not location.names_folder and not (only_appends and all(each.appends for each in drafts.at(location))):
@@ -202,7 +151,7 @@ def _open_draft(location: Location, flags: int) -> int:
     version, first_block = None, None
     if not flags & os.O_CREAT:
         version, first_block = find(location)
-    elif not exclusive:
+    else:
         if location.key and not location.names_folder and not flags & os.O_TRUNC:
             version = objects.head(location)
         if not version:
@@ -210,13 +159,19 @@ def _open_draft(location: Location, flags: int) -> int:
         elif not only_appends:
             version, first_block = find(location)
 
-    appends = bool(flags & os.O_APPEND) and not flags & os.O_TRUNC
+    def fill(draft: Draft) -> None:
+        if version and not flags & os.O_TRUNC:
+            draft.start_from(version, first_block, appends=draft.appends)
+
+    return _new_draft(location, flags, fill)
+
+
+def _new_draft(location: Location, flags: int, prepare: Callable[[Draft], None]) -> int:
     draft = Draft(location)
     try:
-        if version and not flags & os.O_TRUNC:
-            draft.start_from(version, first_block, appends=appends)
-        elif appends:
+        if flags & os.O_APPEND and not flags & os.O_TRUNC:
             draft.spool.update(appends=True)
+        prepare(draft)
         descriptor = draft.new_descriptor(flags)
     except BaseException:
         draft.abandon()
@@ -228,13 +183,17 @@ def _open_draft(location: Location, flags: int) -> int:
     return descriptor
 
 
-def _create_exclusively(location: Location) -> None:
+def _create_exclusively(location: Location, flags: int) -> int:
     """The server decides, so a lock file works between nodes."""
     if not location.names_folder and tree.exists(location):
         raise error(errno.EEXIST, location)
     tree.check_can_be_file(location)
-    try:
-        with Upload(location, expect=ABSENT) as upload:
-            upload.commit()
-    except OSError as cause:
-        raise error(errno.EEXIST, location) if means_changed(cause) else cause from None
+
+    def create(draft: Draft) -> None:
+        try:
+            with Upload(location, expect=ABSENT, writers={draft.spool.writer: 0}) as upload:
+                upload.commit()
+        except OSError as cause:
+            raise error(errno.EEXIST, location) if means_changed(cause) else cause from None
+
+    return _new_draft(location, flags, create)

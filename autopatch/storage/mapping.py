@@ -2,30 +2,77 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from autopatch.base import settings
 from autopatch.storage.location import Mount, locate, mounts
 
 _VARIABLE = "AUTOPATCH_PETREL_MAP"
 _FORM = "LOCAL=REMOTE pairs with commas between them, such as ./checkpoints=s3://bucket/ckpt"
-_PAIR = re.compile(r"""["']?(.+?)["']?\s*=\s*["']?((?:[\w.-]+:)?(?:s3|petrel)://.+?)["']?""", re.IGNORECASE)
+_PAIR = re.compile(r"""["']?(.+?)["']?\s*=\s*(["']?)((?:[\w.-]+:)?(?:s3|petrel)://.+?)["']?""", re.IGNORECASE)
+# Keys and folders may hold spaces and colons too, so those separate pairs only where there is one way to read them.
+_FIRST_OF_SEVERAL = re.compile(
+    r"""((?:(?!://).)+://(?:[^"']*["']|[^\s:]*))  # a pair that ends in a quote, or has no space or colon in its key
+        [\s:]+
+        (?=(?:["'][^=]+|[^\s:=]+)\s*=\s*["']?(?:[\w.-]+:)+/)  # the next, which is quoted or has none in its folder
+    """,
+    re.VERBOSE,
+)
+_ANOTHER_PAIR = re.compile(r"://.*://|://.*[\s:]([.~]*/\S*|[^/]*)=")
+_UNEXPANDED = re.compile(r"\$[\w({]|`")
+_WORKING_DIRECTORY = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 
 
 def load() -> None:
+    """The good pairs hold even if this raises for the others."""
     mounts.clear()
-    pairs = [pair.strip() for pair in re.split(r"[,;\n]", settings.text(_VARIABLE)) if pair.strip()]
-    mounts[:] = sorted(map(_mount, pairs), key=lambda mount: -len(mount.folders[0]))
+    good, bad = [], {}
+    for pair in _pairs(settings.text(_VARIABLE)):
+        try:
+            good.append(_mount(pair))
+        except ValueError as advice:
+            bad[pair] = str(advice)
+    mounts[:] = sorted(good, key=lambda mount: -len(mount.folders[0]))
+    if bad:
+        raise settings.SettingError(_VARIABLE, ", and ".join(dict.fromkeys(bad.values())), *bad)
+
+
+def _pairs(text: str) -> Iterator[str]:
+    for line in re.split(r"[,;\n]", text):
+        rest = line.strip().strip(":")  # as `$OLD:new=...` leaves it
+        while first := _FIRST_OF_SEVERAL.match(rest):
+            yield first[1]
+            rest = rest[first.end() :]
+        if rest:
+            yield rest
 
 
 def _mount(pair: str) -> Mount:
-    match = _PAIR.fullmatch(pair)
-    remote = locate(match[2]) if match else None
-    if not match or not remote or not remote.bucket or locate(match[1]):
-        raise settings.SettingError(_VARIABLE, _FORM)
+    """Raises ValueError with what to use instead."""
+    expanded = _expand(pair)
+    if _UNEXPANDED.search(expanded):
+        raise ValueError("only variables that are set")
+    match = _PAIR.fullmatch(expanded)
+    remote = locate(match[3]) if match else None
+    if not match or not remote or not remote.bucket or re.search(r"://|=.*\s", match[1]) or locate(match[1]):
+        raise ValueError(_FORM)
+    if _ANOTHER_PAIR.search(match[3]) and not match[2]:
+        raise ValueError(_FORM)
     local = os.path.expanduser(match[1])
     absolute = os.path.abspath(local)
-    if os.path.commonpath([absolute, os.getcwd()]) == absolute:  # the program's own files are there
-        raise settings.SettingError(_VARIABLE, f"a folder that does not hold the working directory, unlike {local}")
     parent, name = os.path.split(absolute)
     folders = (absolute, os.path.join(os.path.realpath(parent), name))
+    if any(os.path.commonpath([each, os.getcwd()]) == each for each in folders):  # the program's own files are there
+        raise ValueError("a folder that does not hold the working directory")
     return Mount(name, folders, None if os.path.isabs(local) else local, remote.url)
+
+
+def _expand(pair: str) -> str:
+    """Env files and job specifications pass `$PWD` and `$HOME` on as they are."""
+    return os.path.expandvars(_WORKING_DIRECTORY.sub(lambda _: _working_directory(), pair))
+
+
+def _working_directory() -> str:
+    """As a shell has it: through the links that led there, unless `PWD` is out of date."""
+    inherited = os.environ.get("PWD", "")
+    return inherited if os.path.isabs(inherited) and os.path.realpath(inherited) == os.getcwd() else os.getcwd()

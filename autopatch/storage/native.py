@@ -5,15 +5,14 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from autopatch.storage import drafts, eviction, files, tree, workspace
+from autopatch.storage import download, drafts, eviction, files, tree, workspace
 from autopatch.storage.cache import Entry
-from autopatch.storage.errors import means_changed, with_note
+from autopatch.storage.errors import with_note
 from autopatch.storage.location import Location
 from autopatch.storage.spool import Spool
 from autopatch.storage.upload import Upload
 
 _Result = TypeVar("_Result")
-_TRIES_WHILE_REPLACED = 3
 _WRONG_PATH = (IsADirectoryError, NotADirectoryError)
 
 
@@ -27,16 +26,16 @@ def cache_entry(location: Location) -> Entry:
 @contextlib.contextmanager
 def local_copy(location: Location) -> Iterator[str]:
     """A path to read the whole file from. It is shared with other processes, so it must not be written to."""
-    for tries_left in reversed(range(_TRIES_WHILE_REPLACED)):
-        with cache_entry(location) as entry:
-            try:
-                entry.fetch()
-            except OSError as cause:
-                if means_changed(cause) and tries_left:
-                    continue
-                raise
-            yield entry.path
-            return
+    with download.until_unchanged(lambda: _fetched(location)) as entry:
+        yield entry.path
+
+
+def _fetched(location: Location) -> Entry:
+    with contextlib.ExitStack() as on_error:
+        entry = on_error.enter_context(cache_entry(location))
+        entry.fetch()
+        on_error.pop_all()
+    return entry
 
 
 @contextlib.contextmanager
@@ -47,6 +46,7 @@ def local_folder(folder: Location, last: str = "") -> Iterator[str]:
     """
     with tree.if_allowed_to_list():
         tree.is_folder(folder)  # a wrong bucket or key is found before the work is done
+    eviction.make_room(0)  # native code cannot be asked to write again
     with workspace.scratch_folder() as scratch:
         yield scratch
         spools = []

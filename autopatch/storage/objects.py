@@ -1,6 +1,7 @@
 """S3's operations on single objects and on listings."""
 
 import base64
+import contextlib
 import errno
 import hashlib
 import re
@@ -13,13 +14,15 @@ from xml.sax.saxutils import escape
 
 from autopatch.storage.client import parse_xml, request
 from autopatch.storage.connections import Body, Response
-from autopatch.storage.errors import error, means_no_object
+from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.workers import for_each
 
 SECOND = 10**9
 # Last-Modified counts whole seconds and changes on a rename. The name and the form are rclone's.
 MTIME_HEADER = "x-amz-meta-mtime"
+MOVED_HEADER = "x-amz-meta-autopatch-moved"  # on what stands in for a renamed log until it is deleted
+LEASE_SECONDS = 30  # what a rename has not touched for this long was left by a dead process
 _PAGE = 1000
 _DELETE_THREADS = 4
 _BATCH_WORK = 2**30  # deleting a thousand objects may take as long as copying this much
@@ -43,6 +46,11 @@ class Page(NamedTuple):
 
 def described_by(response: Response, location: Location) -> Object:
     headers = response.headers
+    if MOVED_HEADER in headers:
+        if age_of(headers) > LEASE_SECONDS:
+            with contextlib.suppress(OSError):
+                delete(location, headers["etag"])
+        raise error(errno.ENOENT, location)
     try:
         size = int(headers["content-range"].rpartition("/")[2] if response.status == 206 else headers["content-length"])
         return Object(location, size, headers["etag"], _mtime_ns(headers), headers)
@@ -55,6 +63,16 @@ def _mtime_ns(headers: Mapping[str, str]) -> int:
     if seconds.isdecimal() and (fraction.isdecimal() or not fraction):
         return int(seconds + fraction[:9].ljust(9, "0"))
     return int(parsedate_to_datetime(headers["last-modified"]).timestamp()) * SECOND
+
+
+def age_of(headers: Mapping[str, str]) -> float:
+    """In seconds, by the server's clock alone."""
+    return (parsedate_to_datetime(headers["date"]) - parsedate_to_datetime(headers["last-modified"])).total_seconds()
+
+
+def time_ns_of(text: str) -> int:
+    """A time as listings give it."""
+    return round(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp() * 1000) * 10**6
 
 
 def mtime_header(mtime_ns: int) -> dict[str, str]:
@@ -98,10 +116,9 @@ def pages(folder: Location, *, recursive: bool, page_size: int = _PAGE, prefix: 
         decode = unquote_plus if root.findtext("EncodingType") == "url" else str
         page = Page([], [decode(each.findtext("Prefix", "")) for each in root.iterfind("CommonPrefixes")])
         for each in root.iterfind("Contents"):
-            modified = datetime.fromisoformat(each.findtext("LastModified", "").replace("Z", "+00:00"))
             location = folder.at(decode(each.findtext("Key", "")))
             size, etag = int(each.findtext("Size", "0")), each.findtext("ETag", "")
-            page.objects.append(Object(location, size, etag, round(modified.timestamp() * 1000) * 10**6, {}))
+            page.objects.append(Object(location, size, etag, time_ns_of(each.findtext("LastModified", "")), {}))
         if page.objects or page.folders:  # a server may send an empty page that is not the last
             yield page
         if root.findtext("IsTruncated") != "true":
@@ -125,8 +142,15 @@ def bucket_names(root: Location) -> list[str]:
     return [each.findtext("Name", "") for each in parse_xml(request("GET", root), root).iter("Bucket")]
 
 
-def delete(location: Location) -> None:
-    request("DELETE", location)
+def delete(location: Location, expect: str = "") -> None:
+    """With an ETag to `expect`, AWS raises ESTALE for another version. MinIO and Ceph 16 delete any."""
+    try:
+        request("DELETE", location, headers={"If-Match": expect} if expect else {})
+    except OSError as cause:
+        if expect and kind_of(cause) == NOT_UNDERSTOOD:
+            delete(location)
+        elif not means_no_object(cause):
+            raise
 
 
 def delete_many(locations: Sequence[Location]) -> None:

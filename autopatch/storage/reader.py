@@ -7,9 +7,10 @@ import os
 from typing import Any
 
 from autopatch.base import log
-from autopatch.storage import download, workspace
+from autopatch.storage import download, eviction, workspace
 from autopatch.storage.cache import Entry
 from autopatch.storage.download import BLOCK
+from autopatch.storage.errors import NO_ROOM
 from autopatch.storage.objects import Object
 
 _MOST_AHEAD = 256 * BLOCK
@@ -88,9 +89,9 @@ class Reader(io.RawIOBase):
     def close(self) -> None:
         super().close()
         self._window = self._first_block = b""
-        for each in (self._local, self._cached, self._entry):
-            if each:
-                each.close()
+        self._leave_cache()
+        if self._local:
+            self._local.close()
 
     def _check_open(self) -> bool:
         if self.closed:
@@ -130,20 +131,30 @@ class Reader(io.RawIOBase):
                 self._entry = Entry(self._version, self._first_block)
                 self._cached = io.FileIO(self._entry.path)
             if not self._entry.has(wanted):
-                self._entry.fetch(self._with_read_ahead(wanted))
+                ahead = self._with_read_ahead(wanted)
+                if not self._entry.leaves_room(ahead):
+                    raise workspace.full_disk(self.name)
+                self._entry.fetch(ahead)
         except OSError as cause:
-            if self._entry and cause.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if self._entry and cause.errno not in NO_ROOM:
                 raise
             log.warning(f"reading without the cache: {cause.strerror}")
-            self._uses_cache = False
-            return None
+            self._leave_cache()
         return self._cached
+
+    def _leave_cache(self) -> None:
+        self._uses_cache = False
+        for each in (self._cached, self._entry):
+            if each:
+                each.close()
+        self._cached = self._entry = None
 
 
 def descriptor_of(version: Object, first_block: bytes) -> int:
     """A read-only descriptor of the whole object."""
     if version.size == len(first_block):
-        return workspace.nameless_file(first_block)  # a dataset's million small files would only clog the cache
+        # A dataset's million small files would only clog the cache.
+        return eviction.with_room(lambda: workspace.nameless_file(first_block), version.location.path)
     with Entry(version, first_block) as entry:
         entry.fetch()
         return os.open(entry.path, os.O_RDONLY)

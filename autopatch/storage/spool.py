@@ -1,7 +1,7 @@
 """Bytes on this node that are bound for a bucket. They are removed only once the bucket has them.
 
 Each spool is a folder holding `data` and `state.json`, and its owner holds a lock on the folder. The fields of `State`
-are the format, which docs/petrel.md describes; every later version must read it.
+are the format, which docs/petrel.md describes; every later version must read it. Any other file may be missing.
 """
 
 import contextlib
@@ -9,20 +9,17 @@ import dataclasses
 import errno
 import json
 import os
-import random
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from autopatch.base import log
-from autopatch.storage import config, download, workspace
-from autopatch.storage.errors import error, means_changed, means_no_object, with_note
+from autopatch.storage import appending, config, eviction, processes, workspace
+from autopatch.storage.errors import NO_ROOM, error, means_changed, with_note
 from autopatch.storage.location import Location, locate
-from autopatch.storage.upload import ABSENT, LARGEST_COPY, PART, Upload, joins_conditionally, kept_headers, writers_of
+from autopatch.storage.orphans import ANCESTORS
+from autopatch.storage.upload import Upload, size_for_one_piece
 
 FORMAT = 1
-_APPEND_SECONDS = 300  # how long to compete with other appenders
-_COPY_STEP = 8 * PART
-_jitter = random.SystemRandom()
+_FLUSHED, _ATTEMPT = "flushed", "attempt.json"
 
 
 @dataclasses.dataclass
@@ -53,12 +50,19 @@ class Spool:
             endpoint = config.cluster_of(location).endpoint
         except OSError:
             endpoint = ""  # the bytes are worth keeping all the more
+        return eviction.with_room(lambda: cls._create(location, endpoint), location.path)
+
+    @classmethod
+    def _create(cls, location: Location, endpoint: str) -> "Spool":
+        spool = cls(*workspace.new_claimed_folder("spool"), State(location.url, endpoint), location)
         try:
-            spool = cls(*workspace.new_claimed_folder("spool"), State(location.url, endpoint), location)
             os.close(os.open(spool.data, os.O_WRONLY | os.O_CREAT, 0o644))
             spool.update()
-        except OSError as cause:
-            raise workspace.explain_full_disk(cause, location.path) from None
+            with open(os.path.join(spool.folder, ANCESTORS), "wb") as file:
+                file.write("\n".join(processes.lineage()[1:]).encode())
+        except BaseException:
+            spool.discard()
+            raise
         return spool
 
     @classmethod
@@ -81,7 +85,34 @@ class Spool:
 
     def update(self, **changes: object) -> None:
         self.state = dataclasses.replace(self.state, **changes)  # type: ignore[arg-type]
-        workspace.write_json(os.path.join(self.folder, "state.json"), dataclasses.asdict(self.state))
+        path, fields = os.path.join(self.folder, "state.json"), dataclasses.asdict(self.state)
+        eviction.with_room(lambda: workspace.write_json(path, fields), self.location.path)
+
+    def update_if_room(self, **changes: object) -> None:
+        """For what matters only after a kill. A full disk must not keep a whole file from being sent."""
+        try:
+            self.update(**changes)
+        except OSError as cause:
+            if cause.errno not in NO_ROOM:
+                raise
+
+    def note_flush(self, size: int) -> None:
+        """In place, because a program may flush every record."""
+        with contextlib.suppress(OSError):
+            descriptor = os.open(os.path.join(self.folder, _FLUSHED), os.O_WRONLY | os.O_CREAT, 0o644)
+            with open(descriptor, "wb", buffering=0) as file:
+                file.write(b"%020d" % size)
+
+    def flushed_size(self) -> int | None:
+        """Of a binary file, when the program last flushed it."""
+        with contextlib.suppress(OSError, ValueError), open(os.path.join(self.folder, _FLUSHED), "rb") as file:
+            return int(file.read())
+        return None
+
+    def leave_to_recover(self) -> None:
+        """Somebody has been told of it and may write it again, so no ancestor is to send it."""
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(self.folder, ANCESTORS))
 
     def stamp(self) -> list[int]:
         status = os.stat(self.data)
@@ -101,25 +132,26 @@ class Spool:
         size, mtime_ns = stamp
         with open(self.data, "rb", buffering=0) as file:
             if self.state.appends:
-                self._append(file.fileno(), size)
-                self.update(sent=stamp, offset=size)
+                new = range(self.state.offset, size)
+                appending.append(self.location, self.writer, file.fileno(), new, os.path.join(self.folder, _ATTEMPT))
+                self.update_if_room(sent=stamp, offset=size)
             else:
-                self.update(sent=stamp, expect=self._replace(file.fileno(), size, mtime_ns))
+                self.update_if_room(sent=stamp, expect=self._replace(file.fileno(), size, mtime_ns))
 
-    def keep(self, cause: OSError) -> OSError:
+    def keep(self, cause: OSError, *, whole: bool = True) -> OSError:
         """Leave the bytes for later. Returns the error to report, which says where they are."""
+        self.leave_to_recover()
         with contextlib.suppress(OSError), open(self.data, "rb") as file:
             os.fsync(file.fileno())
-            self.update(closed=True)
+            self.update(closed=whole)
         self.let_go()
         start = f" from byte {self.state.offset} on" if self.state.appends and self.state.offset else ""
         return with_note(cause, f"the data is kept in {self.data}{start}, for `autopatch recover` to send")
 
     def discard(self) -> None:
-        for name in ("data", "state.json", "state.json.new"):
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(os.path.join(self.folder, name))
         with contextlib.suppress(FileNotFoundError):
+            for name in sorted(os.listdir(self.folder), key="data".__ne__):  # without its data, it is no spool
+                os.unlink(os.path.join(self.folder, name))
             os.rmdir(self.folder)
         self.let_go()
 
@@ -131,7 +163,7 @@ class Spool:
     def _replace(self, descriptor: int, size: int, mtime_ns: int) -> str | None:
         """Returns what to expect next time."""
         expect = self.state.expect
-        whole = None if expect is None else self._size_for_one_piece(size)
+        whole = None if expect is None else size_for_one_piece(self.location, size)
         writers = {self.writer: mtime_ns}
         with Upload(self.location, mtime_ns=mtime_ns, expect=expect, writers=writers, in_one_piece=whole) as upload:
             upload.write_from(descriptor, range(size))
@@ -142,47 +174,6 @@ class Spool:
                     raise error(errno.ESTALE, self.location, "another writer has changed the object") from None
                 raise
         return None if expect is None else etag or None
-
-    def _size_for_one_piece(self, size: int) -> int | None:
-        """For an upload with a condition, which some servers check only if it comes in one request."""
-        return size if PART < size <= LARGEST_COPY and not joins_conditionally(self.location) else None
-
-    def _append(self, descriptor: int, size: int) -> None:
-        """S3 cannot append. So the object is rewritten, on condition that nobody else has done so meanwhile."""
-        started = time.monotonic()
-        while True:
-            try:
-                return self._try_append(descriptor, size)
-            except OSError as cause:
-                waited = time.monotonic() - started
-                if not means_changed(cause) or waited > _APPEND_SECONDS:
-                    raise
-            time.sleep(_jitter.uniform(0, min(waited, 1)))
-
-    def _try_append(self, descriptor: int, size: int) -> None:
-        writer, start = self.writer, self.state.offset
-        present, first_block = None, b""
-        try:
-            present, first_block = download.first_block(self.location)
-        except OSError as cause:
-            if not means_no_object(cause):
-                raise
-        writers = writers_of(present) if present else {}
-        start = max(start, writers.pop(writer, 0))  # an earlier try may have worked after all
-        if present and start >= size:
-            return
-        expect, headers = (present.etag, kept_headers(present)) if present else (ABSENT, {})
-        whole = self._size_for_one_piece((present.size if present else 0) + size - start)
-        writers[writer] = size
-        with Upload(self.location, expect=expect, headers=headers, writers=writers, in_one_piece=whole) as upload:
-            if present and present.size >= PART and not whole:
-                upload.begin_with(present)
-            elif present:
-                upload.write(first_block)
-                for at in range(len(first_block), present.size, _COPY_STEP):
-                    upload.write(download.read_range(present, range(at, min(at + _COPY_STEP, present.size))))
-            upload.write_from(descriptor, range(start, size))
-            upload.commit()
 
 
 def folders() -> Iterator[str]:
@@ -195,9 +186,9 @@ def is_being_written(spool: Spool) -> bool:
         return not workspace.try_lock(file.fileno())
 
 
-def sweep() -> None:
+def sweep(found: Iterable[str]) -> None:
     """Remove the spools that were all sent when their owners ended, and tell of the others."""
-    for folder in folders():
+    for folder in found:
         with contextlib.suppress(ValueError, OSError):
             if not (spool := Spool.adopt(folder)):
                 continue

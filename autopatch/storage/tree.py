@@ -5,18 +5,29 @@ import errno
 import hashlib
 import os
 import stat as modes
+import time
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NoReturn
 
 from autopatch.base import log
-from autopatch.storage import config, drafts, memory, objects
-from autopatch.storage.errors import BAD_CREDENTIALS, error, kind_of, means_absent, warn_of_missing_bucket
+from autopatch.storage import config, drafts, leases, memory, objects
+from autopatch.storage.errors import (
+    BAD_CREDENTIALS,
+    NOT_UNDERSTOOD,
+    error,
+    kind_of,
+    means_absent,
+    means_changed,
+    warn_of_missing_bucket,
+)
 from autopatch.storage.location import Location, mounts
 from autopatch.storage.objects import SECOND, Object
+from autopatch.storage.upload import ABSENT, Upload
 
 _DEVICE = 0x5333  # "S3"
 _KEYS_FOR_FOLDER_TIME = 128
+_TRIES_IN_CONFLICT = 20
 _UNUSABLE_NAMES = ("", ".", "..")
 
 
@@ -150,7 +161,7 @@ def _named(folder: Location, keys: Iterator[str]) -> Iterator[tuple[str, bool]]:
     seen: dict[str, str] = {}
     for key in keys:
         name, slash, _ = key.removeprefix(folder.prefix).partition("/")
-        if key == folder.prefix or seen.get(name) == slash:
+        if key == folder.prefix or seen.get(name) == slash or (not slash and leases.is_lease(name)):
             continue
         if name in seen:
             log.warning(f"{folder.child(name).url} is both a file and a folder; listings show only one of them")
@@ -178,7 +189,26 @@ def make_folder(location: Location) -> None:
     is_mount = any(mount.remote == location.url for mount in mounts)  # the program cannot name its parent
     if location.parent.key and not is_mount and not is_folder(location.parent):
         raise_missing(location)
-    objects.put_marker(location)
+    _create_marker(location)
+
+
+def _create_marker(folder: Location) -> None:
+    """The server decides, so `mkdir` works as a lock between nodes."""
+    for tries_left in reversed(range(_TRIES_IN_CONFLICT)):
+        try:
+            with Upload(folder._replace(key=folder.prefix), expect=ABSENT) as upload:
+                upload.commit()
+            return
+        except OSError as cause:
+            if kind_of(cause) == NOT_UNDERSTOOD:
+                objects.put_marker(folder)
+                return
+            if not means_changed(cause):
+                raise
+        # AWS also refuses while the winner's request is still under way, and `makedirs` would then find no folder.
+        if not tries_left or is_folder(folder):
+            raise error(errno.EEXIST, folder)
+        time.sleep(0.1)
 
 
 def remove_folder(location: Location) -> None:
@@ -187,13 +217,23 @@ def remove_folder(location: Location) -> None:
         raise error(errno.EBUSY, location, "a bucket is not removed as a folder is")
     if location.ends_in_dots:
         raise error(errno.EINVAL, location)
-    page = next(objects.pages(location, recursive=True, page_size=2), None)
-    if drafts.inside(location) or (page and any(each.location.key != location.prefix for each in page.objects)):
+    if drafts.inside(location):
         raise error(errno.ENOTEMPTY, location)
-    if not page:
+    hidden = []
+    for key in _keys_in(location, page_size=2):
+        if key != location.prefix and not leases.is_lease(key):
+            raise error(errno.ENOTEMPTY, location)
+        hidden.append(key)
+    if not hidden:
         raise_missing(location, could_be_file=True)
-    objects.delete(location._replace(key=location.prefix))
+    for key in reversed(hidden):
+        objects.delete(location._replace(key=key))
     keep_parent(location)
+
+
+def _keys_in(folder: Location, page_size: int) -> Iterator[str]:
+    pages = objects.pages(folder, recursive=True, page_size=page_size)
+    return (each.location.key for page in pages for each in page.objects)
 
 
 def remove_file(location: Location) -> None:
@@ -235,5 +275,5 @@ def delete_contents(contents: list[Object]) -> None:
 def keep_parent(location: Location) -> None:
     """A folder outlives its last entry, so one that had no marker gets one."""
     with if_allowed_to_list():
-        if location.parent.key and not any(objects.pages(location.parent, recursive=True, page_size=1)):
+        if location.parent.key and all(map(leases.is_lease, _keys_in(location.parent, page_size=1))):
             objects.put_marker(location.parent)

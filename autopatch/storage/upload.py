@@ -16,7 +16,7 @@ from urllib.parse import quote
 from xml.sax.saxutils import escape
 
 from autopatch.base import log
-from autopatch.storage import config, multipart, objects, workspace
+from autopatch.storage import config, eviction, multipart, objects, workspace
 from autopatch.storage.client import parse_xml, request
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location
@@ -36,7 +36,7 @@ _COPY_PART = 1024 * MIB
 _COPY_THREADS = 8
 # Who wrote the object, and how many bytes each has appended: this tells a writer whose answer was lost that it won.
 _WRITERS_HEADER = "x-amz-meta-autopatch-writers"
-_MOST_WRITERS = 40  # all metadata must fit in 2 KB
+MOST_WRITERS = 40  # all metadata must fit in 2 KB
 _KEPT_HEADERS = ("content-type", "content-encoding", "content-language", "content-disposition", "cache-control")
 
 
@@ -63,9 +63,9 @@ def kept_headers(version: Object) -> dict[str, str]:
     }
 
 
-def copy_source(version: Object) -> dict[str, str]:
+def copy_source(version: Object, *, pinned: bool = True) -> dict[str, str]:
     source = quote(f"/{version.location.bucket}/{version.location.key}")
-    return {"x-amz-copy-source": source, "x-amz-copy-source-if-match": version.etag}
+    return {"x-amz-copy-source": source} | ({"x-amz-copy-source-if-match": version.etag} if pinned else {})
 
 
 class Upload(io.RawIOBase):
@@ -88,7 +88,7 @@ class Upload(io.RawIOBase):
     ) -> None:
         self.location = location
         self.failure: BaseException | None = None  # for callers whose native code hides what `write` raised
-        self._writers = list((writers or {new_writer_id(): 0}).items())[-_MOST_WRITERS:]
+        self._writers = list((writers or {new_writer_id(): 0}).items())[-MOST_WRITERS:]
         self._headers = {
             **(headers or {}),
             **objects.mtime_header(time.time_ns() if mtime_ns is None else mtime_ns),
@@ -106,7 +106,7 @@ class Upload(io.RawIOBase):
         self._buffer: Any = bytearray()  # grows for the first part, so that a small object needs little memory
         self._one_piece = in_one_piece
         if in_one_piece:
-            self._buffer = workspace.nameless_map(in_one_piece)
+            self._buffer = eviction.with_room(lambda: workspace.nameless_map(in_one_piece), location.path)
         self._filled = 0
         self._position = 0
 
@@ -188,6 +188,7 @@ class Upload(io.RawIOBase):
         self._progress.close()
         self._spare.clear()
         self._buffer = bytearray()
+        self.failure = None  # its traceback holds this object, and the program's frames
         started, self._multipart = self._multipart, None
         if started and self._pid == os.getpid():
             self._workers.settle(_SETTLE_SECONDS)  # a part that arrives after the abort would stay on the server
@@ -256,7 +257,12 @@ class Upload(io.RawIOBase):
 _conditions_hold: dict[str, bool] = {}
 
 
-def joins_conditionally(location: Location) -> bool:
+def size_for_one_piece(location: Location, size: int) -> int | None:
+    """For an upload with a condition, which some servers check only if it comes in one request."""
+    return size if PART < size <= LARGEST_COPY and not _joins_conditionally(location) else None
+
+
+def _joins_conditionally(location: Location) -> bool:
     """Whether the server obeys `expect` for an upload in parts. Ceph 16 ignores it there, so only trying tells."""
     endpoint = config.cluster_of(location).endpoint
     if endpoint not in _conditions_hold:

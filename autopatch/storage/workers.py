@@ -39,7 +39,10 @@ class Workers:
             outcome = self._outcomes.get()
             self._running -= 1
             if outcome:
-                raise outcome
+                try:
+                    raise outcome
+                finally:
+                    del outcome  # or it and this frame keep each other alive, and with them the program's frames
 
     def settle(self, seconds: float) -> None:
         """Give running tasks that long to end, whatever their outcome."""

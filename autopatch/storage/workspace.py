@@ -10,54 +10,83 @@ import json
 import mmap
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 
-from autopatch.base import settings
+from autopatch.base import log, originals, settings
+from autopatch.storage.errors import NO_ROOM
 from autopatch.storage.location import locate
 
 _VARIABLE = "AUTOPATCH_CACHE_DIR"
 _DEFAULT_LIMIT = 50 * 10**9
+_PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
 
 
-def check_settings() -> None:
-    cache_limit()
-    if chosen := settings.path(_VARIABLE):
-        _resolve(chosen)
-
-
-def cache_limit() -> int:
+def chosen_limit() -> int:
     return settings.size("AUTOPATCH_CACHE_SIZE", _DEFAULT_LIMIT)
 
 
-def _resolve(chosen: str) -> str:
+def chosen_root() -> str:
+    """Empty if the variable is not set."""
+    chosen = settings.path(_VARIABLE)
     if locate(chosen):
         raise settings.SettingError(_VARIABLE, "a folder on a local disk")
-    return _absolute.get(chosen) or _absolute.setdefault(chosen, os.path.abspath(chosen))
+    return chosen and _resolve(chosen)
+
+
+def cache_limit() -> int:
+    try:
+        return chosen_limit()
+    except settings.SettingError as error:
+        log.warning(str(error))
+        return _DEFAULT_LIMIT
+
+
+def _resolve(path: str) -> str:
+    return _absolute.get(path) or _absolute.setdefault(path, os.path.abspath(path))
+
+
+def _roots() -> list[str]:
+    """Where the folder may be, the best place first."""
+    try:
+        if chosen := chosen_root():
+            return [chosen]
+    except settings.SettingError as error:
+        log.warning(str(error))
+    import platformdirs
+
+    # A container's user often has no home to write to.
+    spare = [each for each in (settings.path("TMPDIR"), "/tmp", "/var/tmp") if each and not locate(each)]
+    return [platformdirs.user_cache_dir("autopatch"), *(_resolve(f"{each}/autopatch") for each in spare)]
 
 
 def folder(name: str) -> str:
     """One of our folders, made if need be. Users who share a cache directory each get their own part of it."""
-    if chosen := settings.path(_VARIABLE):
-        roots = [_resolve(chosen)]
-    else:
-        import platformdirs
-
-        # A container's user often has no home to write to.
-        spare = [each for each in (settings.path("TMPDIR"), "/tmp", "/var/tmp") if each and not locate(each)]
-        roots = [platformdirs.user_cache_dir("autopatch"), *(_resolve(f"{each}/autopatch") for each in spare)]
-    for root in roots:
+    for root in _roots():
         try:
             return _private_folder(root, name)
         except OSError as cause:
-            failure = cause
-    # Not ENOENT, which callers would take for a missing object.
-    number = failure.errno if failure.errno in (errno.EACCES, errno.ENOSPC, errno.EROFS) else errno.EIO
-    raise OSError(number, f"cannot use the cache folder ({failure.strerror}); set {_VARIABLE} to another", root)
+            # Not ENOENT, which callers would take for a missing object.
+            number = cause.errno if cause.errno in (errno.EACCES, errno.ENOSPC, errno.EROFS) else errno.EIO
+            reason = cause.strerror
+    raise OSError(number, f"cannot use the cache folder ({reason}); set {_VARIABLE} to another", root)
+
+
+def existing_folders(name: str) -> Iterator[str]:
+    """Each such folder that this user has, wherever another process found room for it. Makes none."""
+    for root in dict.fromkeys(_roots()):
+        mine = _users_part(root)
+        if os.path.isdir(path := os.path.join(mine, name)) and os.lstat(mine).st_uid == os.geteuid():
+            yield path
+
+
+def _users_part(root: str) -> str:
+    return os.path.join(root, f"user-{os.geteuid()}")
 
 
 def _private_folder(root: str, name: str) -> str:
-    mine = os.path.join(root, f"user-{os.geteuid()}")
+    mine = _users_part(root)
     path = os.path.join(mine, name)
     if not os.path.isdir(path):
         os.makedirs(mine, mode=0o700, exist_ok=True)
@@ -71,16 +100,33 @@ def _private_folder(root: str, name: str) -> str:
 
 
 def explain_full_disk(cause: OSError, what: str | bytes) -> OSError:
-    if cause.errno not in (errno.ENOSPC, errno.EDQUOT):
-        return cause
+    return full_disk(what, cause.errno) if cause.errno in NO_ROOM else cause
+
+
+def full_disk(what: str | bytes, number: int = errno.ENOSPC) -> OSError:
     where = os.path.dirname(os.path.dirname(folder("objects")))
-    return OSError(cause.errno, f"no space left in the cache folder {where}; free some, or set {_VARIABLE}", what)
+    return OSError(number, f"no space left in the cache folder {where}; free some, or set {_VARIABLE}", what)
+
+
+def free_bytes(path: str) -> int:
+    """On the disk of a file of ours, at most: some of them may be reserved for root."""
+    status = os.statvfs(os.path.dirname(path))
+    return status.f_bfree * status.f_frsize if status.f_blocks else sys.maxsize  # a tmpfs without a size has none
+
+
+def is_full() -> bool:
+    """Only writing shows a quota."""
+    try:
+        os.close(nameless_file(bytes(_PROBE)))
+    except OSError as cause:
+        return cause.errno in NO_ROOM
+    return False
 
 
 def try_lock(descriptor: int) -> bool:
     """Take an exclusive lock if nobody holds one of any kind. The kernel drops it when its holder dies."""
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        originals.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True

@@ -47,6 +47,10 @@ _buffers = _Buffers()
 os.register_at_fork(after_in_child=_buffers.__init__)  # type: ignore[misc]
 
 
+class Unrecognised(Exception):
+    """torch has asked for something that a snapshot cannot be sure to keep."""
+
+
 class _Record(NamedTuple):
     name: str
     data: Any  # a string, bytes or a storage; None where `skip_data` leaves a hole
@@ -72,9 +76,16 @@ class Snapshot:
             _buffers.in_use.release()
 
     def write(self, data: Any) -> None:
-        raise NotImplementedError("torch asks only whether this method exists")
+        """torch asks whether this method exists. It calls it only if it has not taken this for its zip writer."""
+        raise Unrecognised("writes to it as to a file")
 
-    def write_record(self, name: str, data: Any, size: int) -> None:
+    def flush(self) -> None:
+        self.write(b"")
+
+    def write_record(self, name: str, data: Any, size: int, *others: Any, **options: Any) -> None:
+        is_storage = isinstance(data, torch.UntypedStorage) and data.device.type == "cpu" and size <= data.nbytes()
+        if others or options or not (is_storage or type(data) in (str, bytes)):
+            raise Unrecognised(f"hands its zip writer a record of type {type(data).__name__}")  # 2.1: a bare address
         self._size += size
         if not self.is_large and self._size > SMALL:
             _buffers.in_use.acquire()
@@ -85,7 +96,9 @@ class Snapshot:
         record = _Record(name, data, size)
         self._records.append(_copied(record) if self.is_large else record)
 
-    def write_record_metadata(self, name: str, size: int) -> None:
+    def write_record_metadata(self, name: str, size: int, *others: Any, **options: Any) -> None:
+        if others or options:
+            raise Unrecognised("hands its zip writer unknown arguments")
         self._records.append(_Record(name, None, size))
 
     def write_to(self, target: Any) -> None:
@@ -108,8 +121,8 @@ class Snapshot:
 
 
 def _copied(record: _Record) -> _Record:
-    if not hasattr(record.data, "data_ptr") or not record.size:
+    if not isinstance(record.data, torch.UntypedStorage) or not record.size:
         return record
     copy = torch.frombuffer(_buffers.take(record.size), dtype=torch.uint8).untyped_storage()
-    ctypes.memmove(copy.data_ptr(), record.data.data_ptr(), record.size)  # torch has moved it to the CPU
+    ctypes.memmove(copy.data_ptr(), record.data.data_ptr(), record.size)
     return record._replace(data=copy)

@@ -2,11 +2,14 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
+from autopatch.base import log
+from autopatch.engine.importlib_bootstrap import hide_from_warnings
 from autopatch.engine.patch import patch, setup
 from autopatch.features.async_save import pending, writing
-from autopatch.features.async_save.snapshot import Snapshot
+from autopatch.features.async_save.snapshot import Snapshot, Unrecognised
 
 Function = Callable[..., Any]
 _NEEDS = "torch>=2.1"
@@ -40,12 +43,32 @@ def save_in_background(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs
     _this_thread.is_saving = True
     try:
         with Snapshot() as snapshot:
-            save(obj, snapshot, *args, **kwargs)
-            writing.finish(snapshot, path, place)
+            if is_taken := _fill(snapshot, partial(save, obj, snapshot, *args, **kwargs)):
+                writing.finish(snapshot, path, place)
+        if not is_taken:
+            pending.wait_quietly(place)
+            save(obj, f, *args, **kwargs)
     finally:
         _this_thread.is_saving = False
     pending.raise_earlier_failure()  # only now, so that this checkpoint is not lost with it
     return None
+
+
+@hide_from_warnings
+def _fill(snapshot: Snapshot, save: Callable[[], object]) -> bool:
+    """False if this torch does something that the snapshot does not know."""
+    try:
+        save()
+    except Unrecognised as cause:
+        reason = str(cause)
+    except AttributeError as cause:
+        if cause.obj is not snapshot:
+            raise
+        reason = f"needs `{cause.name}` of its zip writer"
+    else:
+        return True
+    log.warning(f"async-save writes before torch.save returns, because this torch {reason}")
+    return False
 
 
 @patch(

@@ -1,12 +1,13 @@
 """Every ONNX export is checked against PyTorch, operator by operator."""
 
+from autopatch.base import settings
 from autopatch.engine.feature import Feature
 
 
-def _check_settings() -> None:
+def _setting_problems() -> list[str]:
     from autopatch.features.onnx_check import report
 
-    report.destination()
+    return settings.problems(report.destination)
 
 
 FEATURE = Feature(
@@ -18,5 +19,5 @@ FEATURE = Feature(
         "torch.onnx._internal.torchscript_exporter.utils": [f"{__name__}.torchscript"],
         "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
     },
-    check_settings=_check_settings,
+    setting_problems=_setting_problems,
 )

@@ -1,5 +1,6 @@
 """Remote locations work wherever a path does."""
 
+from autopatch.base import settings
 from autopatch.engine.feature import Feature
 
 _MODULES = {
@@ -37,13 +38,11 @@ _MODULES = {
 }
 
 
-def _check_settings() -> None:
+def _setting_problems() -> list[str]:
     from autopatch.features.petrel import hub
     from autopatch.storage import mapping, workspace
 
-    mapping.load()
-    workspace.check_settings()
-    hub.root()
+    return settings.problems(mapping.load, workspace.chosen_limit, workspace.chosen_root, hub.root)
 
 
 FEATURE = Feature(
@@ -52,9 +51,9 @@ FEATURE = Feature(
     order=50,
     after_import={
         **{library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()},
-        "posix": ["autopatch.features.exits", f"{__name__}.forks"],
+        "posix": ["autopatch.features.exits", *(f"{__name__}.{name}" for name in ("children", "forks", "strays"))],
         "torch._dynamo.trace_rules": ["autopatch.features.compiler"],
         "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
     },
-    check_settings=_check_settings,
+    setting_problems=_setting_problems,
 )

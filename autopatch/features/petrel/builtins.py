@@ -3,6 +3,7 @@ from typing import Any
 from autopatch import storage
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, draft_of
+from autopatch.features.petrel.strays import before_creating
 from autopatch.storage.location import locate
 
 _EARLY_COPIES = ["tarfile:bltn_open", "bz2:_builtin_open", "tokenize:_builtin_open", "pathlib:_NormalAccessor.open"]
@@ -18,4 +19,7 @@ def open_file(original: Function, /, file: Any, *args: Any, **kwargs: Any) -> An
         return storage.files.open_file(location, *args, **kwargs)
     if type(file) is int and draft_of(file):
         return storage.files.open_file(file, *args, **kwargs)
+    mode = args[0] if args else kwargs.get("mode", "r")
+    if type(mode) is str and "r" not in mode:
+        before_creating(file)
     return original(file, *args, **kwargs)

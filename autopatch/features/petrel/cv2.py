@@ -5,6 +5,7 @@ from typing import Any
 from autopatch import storage
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function
+from autopatch.features.petrel.strays import before_creating
 from autopatch.storage.errors import means_absent, warn_of_missing_bucket
 from autopatch.storage.location import locate
 
@@ -34,6 +35,7 @@ def opencv_write(original: Function, /, filename: Any, *args: Any, **kwargs: Any
     Why: it opens the path in native code, and gives False on any error, which few programs look at.
     """
     if not (location := locate(filename)):
+        before_creating(filename)
         return original(filename, *args, **kwargs)
     with storage.native.local_file(location) as path:
         written = original(path, *args, **kwargs)

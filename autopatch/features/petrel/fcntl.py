@@ -1,5 +1,4 @@
 import fcntl
-import sys
 from typing import Any
 
 from autopatch.base import log
@@ -13,9 +12,7 @@ def warn_of_lock(original: Function, fd: Any, operation: Any, /, *args: Any) -> 
 
     Why: each process locks its own copy, so the call succeeds and protects nothing.
     """
-    # The spool's own locks must be real: they are how it knows that a file is still being written.
-    is_ours = sys._getframe(1).f_globals.get("__package__") == "autopatch.storage"
-    if is_ours or not (draft := draft_of(fd, readers_too=True)):
+    if not (draft := draft_of(fd, readers_too=True)):
         return original(fd, operation, *args)
     if not operation & fcntl.LOCK_UN:
         log.warning(f"a bucket has no locks, so the lock on {draft.spool.location.url} keeps nobody out")

@@ -8,7 +8,8 @@ from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function
 
 # All that the first use of a bucket imports. `socket` needs the codec for its first address.
-_IMPORTED_LATE = (*(f"{storage.__name__}.{name}" for name in storage.__all__), "encodings.idna", "platformdirs", "tqdm")
+_STORAGE = (*storage.__all__, "recovery")
+_IMPORTED_LATE = (*(f"{storage.__name__}.{name}" for name in _STORAGE), "encodings.idna", "platformdirs", "tqdm")
 
 
 @patch("os:fork", "os:forkpty")

@@ -27,7 +27,7 @@ def copy_of(name: Any, revision: str | None = None, repo_type: str | None = None
     name = os.fspath(name) if isinstance(name, os.PathLike) else name
     if not isinstance(name, str) or not _REPOSITORY.fullmatch(name) or repo_type not in (None, "model"):
         return None
-    if not settings.text(_VARIABLE) or os.path.exists(name) or not (hub := root()):
+    if settings.problems(root) or not (hub := root()) or os.path.exists(name):  # a bad value was named at start-up
         return None
     # A program that pins a revision must never be given another.
     if revision not in (None, "main"):

@@ -1,8 +1,15 @@
+import errno
+import gc
+import os
+import sys
 import weakref
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from autopatch import storage
-from autopatch.engine.patch import patch
+from autopatch.engine.importlib_bootstrap import hide_from_warnings
+from autopatch.engine.patch import patch, setup
+from autopatch.engine.wrapper import set_patch, wrap
 from autopatch.features.petrel.paths import Function
 from autopatch.storage.location import locate
 
@@ -34,6 +41,53 @@ def flush_memmap(original: Function, self: Any, /) -> Any:
     """
     draft = _mapped.get(self._mmap) if self._mmap is not None else None
     return draft.sync() if draft else original(self)
+
+
+@setup("numpy")
+def array_tofile() -> Iterator[None]:
+    """Keep an array that did not fit on the cache's disk from replacing a whole object.
+
+    Why: `tofile`, and so `numpy.save`, writes in native code, and closes the file as if all were well.
+    """
+    array_type = sys.modules["numpy"].ndarray
+    original = array_type.tofile
+    wrapper = wrap(original, "numpy:ndarray.tofile")
+    set_patch(wrapper, (0, ""), _tofile)
+    _set_method(array_type, "tofile", wrapper)
+    yield
+    _set_method(array_type, "tofile", original)
+
+
+@hide_from_warnings
+def _tofile(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """The file comes second, after the array."""
+    file: Any = args[1] if len(args) > 1 else kwargs.get("file")
+    if location := locate(file):
+        kwargs.pop("file", None)
+        with storage.files.open_file(location, "wb") as opened:
+            return _tofile(original, args[0], opened, *args[2:], **kwargs)
+    if "files" not in vars(storage) or not (draft := storage.files.draft_under(file)):
+        return original(*args, **kwargs)
+    start = file.tell()
+
+    def write() -> None:
+        try:
+            original(*args, **kwargs)
+        except OSError as cause:
+            if draft.appends:  # the next try would come after this one's bytes
+                os.truncate(draft.spool.data, start)
+            file.seek(start)
+            raise OSError(cause.errno or errno.ENOSPC, cause.strerror or str(cause)) from None  # numpy gives no errno
+
+    return draft.damage.write_with_room(write)
+
+
+def _set_method(owner: type, name: str, method: Any) -> None:
+    """`setattr` refuses a native class."""
+    import ctypes
+
+    gc.get_referents(vars(owner))[0][name] = method
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
 
 
 @patch("numpy.lib._datasource:DataSource._isurl")

@@ -12,6 +12,8 @@ from autopatch.engine.patch import patch
 from autopatch.features.petrel import searches
 from autopatch.features.petrel.paths import Function, draft_of, unsupported
 from autopatch.features.petrel.scandir import ScandirIterator
+from autopatch.features.petrel.strays import before_creating
+from autopatch.storage import strays
 from autopatch.storage.errors import error
 from autopatch.storage.location import is_local_entry, locate
 
@@ -68,8 +70,10 @@ def mkdir(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: unpatched, it makes a local folder named `s3:`, and the run's results go there.
     """
-    location = locate(path)
-    return storage.tree.make_folder(location) if location else original(path, *args, **kwargs)
+    if location := locate(path):
+        return storage.tree.make_folder(location)
+    before_creating(path)
+    return original(path, *args, **kwargs)
 
 
 @patch("os:rmdir", aliases=["pathlib:_NormalAccessor.rmdir"])
@@ -100,12 +104,14 @@ def rename(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any)
 
     Why: careful scripts write a temporary file and then rename it.
     """
+    if not locate(dst):
+        before_creating(dst)
     if not (locate(src) or locate(dst)):
         return original(src, dst, *args, **kwargs)
     for path, folder in ((src, kwargs.get("src_dir_fd")), (dst, kwargs.get("dst_dir_fd"))):
         if folder is not None and not locate(path):
             raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), os.fspath(src), None, os.fspath(dst))
-    return storage.transfer.rename(src, dst)
+    return storage.renaming.rename(src, dst)
 
 
 @patch("os:truncate")
@@ -121,7 +127,7 @@ def truncate(original: Function, /, path: Any, length: Any) -> Any:
             file.truncate(length)
         return None
     if type(path) is int and (draft := draft_of(path)):
-        draft.before_truncating()
+        draft.before_truncating(length)
     return original(path, length)
 
 
@@ -207,6 +213,7 @@ def refuse_links(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs
     """
     if location := locate(dst) or locate(src):
         raise unsupported(location, "links")
+    before_creating(dst)
     return original(src, dst, *args, **kwargs)
 
 
@@ -218,6 +225,10 @@ def refuse_special(original: Function, /, path: Any, *args: Any, **kwargs: Any) 
     """
     if location := locate(path):
         raise unsupported(location, "working directory, pipes or devices")
+    if original.__name__ == "chdir":
+        strays.watch(os.curdir)
+    else:
+        before_creating(path)
     return original(path, *args, **kwargs)
 
 

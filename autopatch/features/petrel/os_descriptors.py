@@ -1,10 +1,12 @@
-"""The functions of `os` that begin and end the life of a descriptor."""
+"""The functions of `os` that work on the descriptor of a remote file."""
 
+import os
 from typing import Any
 
 from autopatch import storage
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, draft_of
+from autopatch.features.petrel.strays import before_creating
 from autopatch.storage.location import is_local_entry, locate
 
 
@@ -15,6 +17,8 @@ def open_descriptor(original: Function, /, path: Any, flags: Any, *args: Any, **
     Why: `tempfile`, `Path.touch` and lock files use them.
     """
     if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+        if type(flags) is int and flags & os.O_CREAT:
+            before_creating(path)
         return original(path, flags, *args, **kwargs)
     return storage.files.open_descriptor(location, flags)
 
@@ -29,6 +33,23 @@ def close(original: Function, /, fd: Any) -> Any:
         return original(fd)
     with draft.closing(fd):
         return original(fd)
+
+
+@patch("os:write", "os:pwrite")
+def write(original: Function, fd: Any, data: Any, /, *offset: Any) -> Any:
+    """Write all the bytes to a remote file or raise, and keep a file that lacks some from being sent.
+
+    Why: on a full cache disk the write is cut short without an error.
+    """
+    try:
+        count = original(fd, data, *offset)
+    except OSError:
+        if not draft_of(fd):
+            raise
+        count = 0
+    if count == memoryview(data).nbytes or not (draft := draft_of(fd)):
+        return count
+    return draft.damage.write_rest(data, count, lambda rest, done: original(fd, rest, *(at + done for at in offset)))
 
 
 @patch("os:fsync", aliases=["os:fdatasync"])
@@ -48,5 +69,5 @@ def ftruncate(original: Function, /, fd: Any, length: Any) -> Any:
     Why: otherwise only the new end of such a file is on this node.
     """
     if type(fd) is int and (draft := draft_of(fd)):
-        draft.before_truncating()
+        draft.before_truncating(length)
     return original(fd, length)

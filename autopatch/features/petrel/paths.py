@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from autopatch import storage
+from autopatch.features.petrel.strays import before_creating
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location, locate
 
@@ -23,8 +24,10 @@ def readable(path: Any) -> contextlib.AbstractContextManager[Any]:
 
 def writable(path: Any) -> contextlib.AbstractContextManager[Any]:
     """If the path is remote, a local one that is uploaded at the end of the block."""
-    location = locate(path)
-    return storage.native.local_file(location) if location else contextlib.nullcontext(path)
+    if location := locate(path):
+        return storage.native.local_file(location)
+    before_creating(path)
+    return contextlib.nullcontext(path)
 
 
 def draft_of(file: Any, *, readers_too: bool = False) -> "Draft | None":

@@ -4,6 +4,7 @@ They skip whatever raises an `OSError`. A script that then finds no checkpoint s
 """
 
 import contextlib
+import copy
 import threading
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -40,7 +41,7 @@ def strictly(search: Iterable[_Item]) -> Iterator[_Item]:
         except StopIteration:
             return
         except _Escape as escape:
-            raise escape.args[0] from None
+            raise copy.copy(escape.args[0]) from None  # the original would form a cycle with its carrier
         finally:
             _this_thread.searching = outer
         yield item

@@ -19,9 +19,11 @@ def copyfile(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: An
 
     Why: unpatched, every byte would pass through the cache and the spool.
     """
-    if not locate(dst):
-        return original(src, dst, *args, **kwargs)
-    return _copy(src, dst, None)
+    if locate(dst):
+        return _copy(src, dst, None)
+    if locate(src):
+        return storage.download.until_unchanged(lambda: original(src, dst, *args, **kwargs))
+    return original(src, dst, *args, **kwargs)
 
 
 @patch("shutil:copy2")

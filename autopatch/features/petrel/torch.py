@@ -9,6 +9,7 @@ import torch
 from autopatch import storage
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, readable, writable
+from autopatch.features.petrel.strays import before_creating
 from autopatch.storage.errors import error
 from autopatch.storage.location import locate
 
@@ -55,6 +56,7 @@ def torch_save(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -
     if "files" in vars(storage) and (draft := storage.files.draft_under(f)) and not draft.appends and f.tell() == 0:
         with draft.all_or_nothing():
             return save(obj, f, *args, **kwargs)
+    before_creating(f)
     return save(obj, f, *args, **kwargs)
 
 

@@ -218,7 +218,9 @@ class OddKeys(BaseHTTPRequestHandler):
     keys = ("slashes//lost", "dots/../lost", "both/a", "both/a/lost")
 
     def do_HEAD(self):
-        self.send_error(404)
+        self.send_response(404)
+        self.send_header("x-amz-request-id", "1")
+        self.end_headers()
 
     def do_GET(self):
         prefix = parse_qs(urlsplit(self.path).query)["prefix"][0]

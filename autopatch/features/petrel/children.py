@@ -1,0 +1,78 @@
+"""What a process does when its children have ended."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from autopatch import storage
+from autopatch.base import shutdown
+from autopatch.engine.patch import patch, setup
+from autopatch.features.petrel import strays
+from autopatch.features.petrel.paths import Function
+from autopatch.storage import orphans
+from autopatch.storage.strays import watch
+
+
+@setup()
+def send_for_dead_children() -> Iterator[None]:
+    """At exit, upload what descendants had flushed when a signal ended them.
+
+    Why: pools, DataLoaders and launchers end their workers with SIGTERM, which runs no exit handler.
+    """
+    shutdown.at_exit(orphans.finish_at_exit, order=-1)
+    yield
+    shutdown.cancel(orphans.finish_at_exit)
+
+
+@patch(
+    *("subprocess:Popen.wait", "subprocess:Popen.poll"),
+    *("multiprocessing.popen_fork:Popen.poll", "multiprocessing.popen_forkserver:Popen.poll"),
+)
+def child_has_ended(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Upload what a killed child had flushed as soon as its end is known, and look for stray local folders.
+
+    Why: the next worker may read the file or append to it.
+    """
+    was_running = self.returncode is None
+    status = original(self, *args, **kwargs)
+    if was_running and status is not None:
+        _after_child(status)
+    return status
+
+
+@patch("os:system")
+def command_has_ended(original: Function, /, command: Any) -> Any:
+    """Do the same after a shell command.
+
+    Why: `mkdir -p` of a location makes a local folder, and succeeds.
+    """
+    _after_child(status := original(command))
+    return status
+
+
+def _after_child(status: int) -> None:
+    if status:
+        orphans.send()
+    strays.report(at_exit=False)
+
+
+@patch("subprocess:Popen.__init__")
+def watch_working_directory(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Remember where a child runs.
+
+    Why: that is where its stray folders would be.
+    """
+    if kwargs.get("cwd") is not None:
+        watch(kwargs["cwd"])
+    return original(*args, **kwargs)
+
+
+@patch("os:execv", "os:execve")
+def send_before_exec(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Upload what has been flushed before the process becomes another program.
+
+    Why: that runs no exit handler.
+    """
+    orphans.send_if_reaped()
+    if "drafts" in vars(storage):
+        storage.drafts.send_all()
+    return original(*args, **kwargs)

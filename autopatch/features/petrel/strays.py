@@ -1,0 +1,58 @@
+"""Say so when something that was meant for a store lands on the local disk."""
+
+import errno
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from autopatch.base import log, shutdown
+from autopatch.engine import strict
+from autopatch.engine.patch import setup
+from autopatch.storage import strays
+
+_MOST_NAMED = 10
+_watcher: int | None = None  # a process id: forked workers leave it to their parent
+_named: set[str] = set()
+
+
+def before_creating(path: Any) -> None:
+    """For a path that is no location. Reading is left alone, because libraries probe URLs that way."""
+    if not (scheme := strays.foreign_scheme(path)):
+        return
+    problem = f"autopatch does not serve {scheme}://, so what is written there lands on the local disk"
+    if strict.is_strict():
+        raise OSError(errno.EPROTONOSUPPORT, f"{problem} (fatal because AUTOPATCH_STRICT is set)", os.fspath(path))
+    strays.told_of(scheme)
+    log.warning(f"{problem}, in a folder named {scheme}:")
+
+
+def report(*, at_exit: bool = True) -> None:
+    """Before the exit only once for each folder, in case the job is killed."""
+    if _watcher != os.getpid():
+        return
+    for folder, files in strays.find(everywhere=at_exit):
+        fresh = [file for file in files if file not in _named]
+        if folder in _named and not (at_exit and fresh):
+            continue
+        _named.update((folder, *fresh))
+        names = ", ".join(map(repr, fresh[:_MOST_NAMED])) or "no files so far"
+        if len(fresh) > _MOST_NAMED:
+            names += f" and {len(fresh) - _MOST_NAMED:,} more"
+        problem = f"a shell command or native code has written to the local folder {folder!r}, not to a bucket: {names}"
+        (shutdown.fail if strict.is_strict() else log.warning)(problem)
+
+
+@setup()
+def report_stray_folders() -> Iterator[None]:
+    """Name the files in a local folder such as `s3:` that has appeared, and in strict mode fail the process.
+
+    Why: to a shell command a location is a relative path. Once it has made that, native writers find it too.
+    """
+    global _watcher
+    _watcher = os.getpid()
+    strays.start_watching()
+    shutdown.at_exit(report, order=1)
+    yield
+    report()
+    shutdown.cancel(report)
+    _watcher = None
