@@ -51,10 +51,8 @@ def would_discard_an_exception() -> bool:
         name = frame.f_code.co_name
         file = frame.f_locals.get("self") if name in ("close", "write") else None
         # `io` marks a file that it closes for want of references, and a buffer passes that on to our raw file.
-        is_dropped = isinstance(file, io.IOBase) and any(
-            getattr(file, mark, False) for mark in ("_finalizing", "is_dropped")
-        )
-        if is_dropped or name == "__del__":
+        marks = ("_finalizing", "is_dropped") if isinstance(file, io.IOBase) else ()
+        if name == "__del__" or any(getattr(file, mark, False) for mark in marks):
             return True
         frame = frame.f_back
     return not threading.main_thread().is_alive()
