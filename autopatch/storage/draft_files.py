@@ -50,8 +50,10 @@ class DraftFile(ClosedLast, io.FileIO):
         self.draft.damage.is_exposed = True
         return super().fileno()
 
-    def size(self) -> int:
-        return os.fstat(super().fileno()).st_size
+    def flush(self) -> None:
+        super().flush()
+        with _UnlessTooLate(self.draft):
+            self.draft.flushed(os.fstat(super().fileno()).st_size)
 
     def truncate(self, size: int | None = None) -> int:
         self.draft.before_truncating(self.tell() if size is None else size)
@@ -76,8 +78,7 @@ class _Buffered(ClosedLast):
 
     def flush(self) -> None:
         super().flush()  # type: ignore[misc]
-        with _UnlessTooLate(self.raw.draft):
-            self.raw.draft.flushed(self.raw.size())
+        self.raw.flush()
 
     def __exit__(self, kind: Any, cause: Any, trace: Any) -> None:
         """Native code that writes through the descriptor is the one to hear of a full disk."""

@@ -1,6 +1,8 @@
 """Fixtures for tests that use a bucket."""
 
 import functools
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -27,3 +29,20 @@ def proxy(run, bucket):
     with Proxy(bucket.endpoint) as proxy:
         run.env["AWS_ENDPOINT_URL"] = proxy.endpoint
         yield proxy
+
+
+@pytest.fixture
+def small_disk(run):
+    """`small_disk(mebibytes)` is a `python=` whose cache folder is a tmpfs, in a mount namespace of its own."""
+    if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", run.home], capture_output=True).returncode:
+        pytest.skip("cannot mount a small disk")
+
+    def python(mebibytes):
+        run.cache.mkdir(exist_ok=True)
+        script = run.folder / "python"
+        mount = f'mount -t tmpfs -o size={mebibytes}m none "$AUTOPATCH_CACHE_DIR"'
+        script.write_text(f'#!/bin/sh\nexec unshare -rm sh -c \'{mount} && exec {sys.executable} "$@"\' sh "$@"\n')
+        script.chmod(0o755)
+        return script
+
+    return python

@@ -1,1 +1,1 @@
-from tests.rigs.storage_fixtures import petrel, proxy  # noqa: F401
+from tests.rigs.storage_fixtures import petrel, proxy, small_disk  # noqa: F401

@@ -5,7 +5,6 @@ import os
 import random
 import stat
 import subprocess
-import sys
 
 import pytest
 
@@ -84,16 +83,9 @@ def test_half_an_entry_is_not_trusted(petrel, run, bucket, lost):
     assert petrel(PRINT_DIGEST).stdout == DIGEST
 
 
-def test_a_full_disk_is_a_clear_error_and_streaming_goes_on(petrel, run, bucket):
-    if subprocess.run(["unshare", "-rm", "mount", "-t", "tmpfs", "none", run.home], capture_output=True).returncode:
-        pytest.skip("cannot mount a small disk")
+def test_a_full_disk_is_a_clear_error_and_streaming_goes_on(petrel, bucket, small_disk):
     bucket.put("large", CONTENT)
     bucket.put("kept", b"previous")
-    run.cache.mkdir()
-    python = run.folder / "python"
-    mount = 'mount -t tmpfs -o size=4m none "$AUTOPATCH_CACHE_DIR"'
-    python.write_text(f'#!/bin/sh\nexec unshare -rm sh -c \'{mount} && exec {sys.executable} "$@"\' sh "$@"\n')
-    python.chmod(0o755)
     code = """
     import shutil
     def write():
@@ -106,7 +98,7 @@ def test_a_full_disk_is_a_clear_error_and_streaming_goes_on(petrel, run, bucket)
             print(error.errno, "set AUTOPATCH_CACHE_DIR" in str(error), ROOT in str(error))
     print(hashlib.sha256(open(ROOT + "/large", "rb").read()).hexdigest())
     """
-    assert petrel(LOAD + code, python=python).stdout == "28 True True\n" * 2 + DIGEST
+    assert petrel(LOAD + code, python=small_disk(4)).stdout == "28 True True\n" * 2 + DIGEST
     assert bucket.get("kept") == b"previous"
 
 

@@ -1,8 +1,27 @@
 """AUTOPATCH_PETREL_MAP."""
 
+import os
 from pathlib import Path
 
 import pytest
+
+from autopatch.base import settings
+from autopatch.storage import location, mapping
+
+
+@pytest.fixture
+def load(monkeypatch, tmp_path):
+    """Gives each folder with its location, and the problem if there is one."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RUN", "7")
+
+    def call(value):
+        monkeypatch.setenv("AUTOPATCH_PETREL_MAP", value)
+        problems = settings.problems(mapping.load)
+        return {os.path.relpath(each.folders[0]): each.remote for each in location.mounts}, "".join(problems)
+
+    yield call
+    location.mounts.clear()
 
 
 def test_hard_coded_paths_go_to_the_bucket_and_their_neighbours_stay(petrel, run, bucket):
@@ -42,3 +61,47 @@ def test_a_workload_with_a_mapped_root(run, bucket):
 def test_a_bad_value_is_named(run, value, said):
     result = run("pass", features="petrel", env={"AUTOPATCH_PETREL_MAP": value, "AUTOPATCH_STRICT": 1}, check=False)
     assert result.returncode == 1 and "AUTOPATCH_PETREL_MAP" in result.stderr and said in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("a=s3://b/m x=s3://b/x", {"a": "s3://b/m", "x": "s3://b/x"}),
+        ("a=s3://b/m:x=lab:s3://b/x:./y=s3://b", {"a": "s3://b/m", "x": "lab:s3://b/x", "y": "s3://b"}),
+        (":a = s3://b/m\tx = s3://b/x:", {"a": "s3://b/m", "x": "s3://b/x"}),
+        ("'a=s3://b/m n' 'x y=s3://b/x'", {"a": "s3://b/m n", "x y": "s3://b/x"}),
+        ("my data=s3://b/my runs/dt=12:30", {"my data": "s3://b/my runs/dt=12:30"}),
+        ("lr=0.1=s3://tenant:b/m", {"lr=0.1": "s3://tenant:b/m"}),
+        ("$PWD/a=s3://b/$RUN,${PWD}/x=s3://b/${RUN}x", {"a": "s3://b/7", "x": "s3://b/7x"}),
+        ("$(pwd)/a=s3://b,`pwd`/x=s3://b", {"a": "s3://b", "x": "s3://b"}),
+    ],
+)
+def test_pairs_as_people_type_them(load, value, expected):
+    assert load(value) == (expected, "")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "x",
+        "x=gs://b",
+        "$UNSET/x=s3://b",
+        "x=s3://b/${UNSET}",
+        "x=s3://b/m n y=s3://b/y",
+        "x=s3://b/m ./y=/tmp/y",
+        "y=z x=s3://b",
+        "x=s3://b|y=s3://c",
+    ],
+)
+def test_a_bad_pair_is_named_and_the_good_ones_hold(load, bad):
+    found, problem = load(f"a=s3://b/a,{bad},c=s3://b/c")
+    assert found == {"a": "s3://b/a", "c": "s3://b/c"} and f"leaving out {bad!r};" in problem
+
+
+def test_bad_settings_warn_once_each_and_the_job_works(petrel, run, bucket):
+    bucket.put("large", bytes(1_000_000))
+    pairs = f"$PWD/out={bucket.url}/m x={bucket.url}/x,bad"
+    env = {"AUTOPATCH_PETREL_MAP": pairs, "AUTOPATCH_CACHE_SIZE": "lots", "AUTOPATCH_CACHE_DIR": bucket.url}
+    result = petrel("for name in 'out/f', 'x/f': open(name, 'wb').write(open(ROOT + '/large', 'rb').read())", env=env)
+    assert [name in line for name, line in zip(env, result.stderr.splitlines(), strict=True)] == [True] * 3
+    assert bucket.get("m/f") == bucket.get("x/f") == bytes(1_000_000) and not list(run.cwd.iterdir())

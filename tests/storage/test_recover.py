@@ -109,3 +109,52 @@ def test_the_first_format_is_read_and_a_later_one_is_left(petrel, run, bucket, r
         assert bucket.get("a") == b"tail"
     else:
         assert "needs a newer autopatch" in result.stdout and (folder / "data").exists()
+
+
+def test_a_text_file_that_was_cut_short_is_called_so(petrel, bucket, recover):
+    bucket.put("state.json", b'{"step": 1}')
+    petrel("file = open(ROOT + '/state.json', 'w'); file.write('{\"ste'); file.flush()" + DIE, check=False)
+    assert "may be incomplete" in recover("--dry-run").stdout and "may be incomplete" in recover().stdout
+    assert bucket.get("state.json") == b'{"ste'
+
+
+APPEND_MANY = "for _ in range(41):\n    with open(ROOT + '/log', 'a') as file: file.write(sys.argv[1])"
+
+
+@pytest.mark.parametrize("had_arrived", [True, False])
+def test_an_append_arrives_once_however_many_came_after_it(petrel, bucket, proxy, recover, had_arrived):
+    bucket.put("log", b"old ")
+    code = "input()\nwith open(ROOT + '/log', 'a') as file: file.write('once')"
+    with petrel.start(code, stdin=subprocess.PIPE) as child:
+        proxy.spoil("put", lambda exchange: (had_arrived and exchange.forward(), child.kill()))
+        child.communicate("\n")
+    petrel(APPEND_MANY, "-")
+    assert recover().returncode == 0
+    assert bucket.get("log") == (b"old once" + b"-" * 41 if had_arrived else b"old " + b"-" * 41 + b"once")
+
+
+@pytest.mark.parametrize("had_arrived", [True, False])
+def test_so_does_that_of_a_living_process_among_equal_lines(petrel, bucket, proxy, had_arrived):
+    def overtake(exchange):
+        if had_arrived:
+            exchange.forward()
+        petrel(APPEND_MANY, "-")
+        exchange.hang_up(reset=True) if had_arrived else exchange.pass_on()
+
+    proxy.spoil("put", overtake)
+    petrel("with open(ROOT + '/log', 'a') as file: file.write('-')")
+    assert bucket.get("log") == b"-" * 42
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_an_upload_whose_first_answer_was_lost_is_aborted(petrel, run, bucket, proxy, recover, is_killed):
+    (run.cwd / "source").write_bytes(bytes(9_000_000))
+    with petrel.start("import shutil; input(); shutil.copy('source', ROOT + '/a b')", stdin=subprocess.PIPE) as child:
+        proxy.spoil("start", lambda exchange: (is_killed and child.kill(), lose_answer(exchange)))
+        child.communicate("\n")
+    theirs = bucket.client.create_multipart_upload(Bucket=bucket.name, Key="a b")["UploadId"]
+    bucket.client.upload_part(Bucket=bucket.name, Key="a b", UploadId=theirs, PartNumber=1, Body=b"x")
+    assert len(bucket.unfinished_uploads("a b")) == 2
+    assert recover().stdout == f"{bucket.url}/a b: aborted an unfinished upload\n"
+    assert [each["UploadId"] for each in bucket.unfinished_uploads("a b")] == [theirs]
+    assert recover().stdout == "nothing to recover\n"

@@ -309,3 +309,39 @@ def test_save_async_of_the_real_torch_npu(program):
         assert [torch.load(name, "cpu")["weight"].sum() for name in ("a.pt", "b.pt")] == [LARGE, 0]
     """
     program(code, env=with_cann(1))
+
+
+OTHER_WAYS = {
+    "an address, as in torch 2.1": "writer.write_record(name, data.data_ptr(), size)",
+    "a method that is new": "writer.archive_name(); writer.write_record(name, data, size)",
+}
+
+
+def test_what_the_snapshot_does_not_know_is_saved_at_once(program, bucket):
+    code = """
+        import itertools, types
+        go, real_save = hold_writes(60), torch.serialization._save
+
+        def save_through(way):
+            def other_save(obj, writer, *args, **kwargs):
+                def write_record(name, data, size):
+                    is_storage = hasattr(data, "data_ptr")
+                    exec(way, locals() | {"writer": writer}) if is_storage else writer.write_record(name, data, size)
+
+                return real_save(obj, types.SimpleNamespace(write_record=write_record), *args, **kwargs)
+
+            torch.serialization._save = other_save
+
+        for number, (way, folder) in enumerate(itertools.product(sys.argv[1:], (".", ROOT))):
+            save_through(way)
+            weight = torch.ones(LARGE)
+            torch.save(weight, path := f"{folder}/{number}.pt")
+            weight.zero_()
+            go.set()
+            print(torch.load(path).sum().item())
+            go.clear()
+    """
+    result = program(code, *OTHER_WAYS.values(), features="async-save,petrel", env={"AUTOPATCH_STRICT": 1})
+    assert result.stdout == "2000000.0\n" * 4
+    assert result.stderr.count("async-save writes before torch.save returns") == 2
+    assert torch.load(io.BytesIO(bucket.get("1.pt"))).sum() == 2_000_000

@@ -1,0 +1,198 @@
+"""Files that are never closed. Each Python finalizes in its own way, so these run on all of them."""
+
+import gzip
+import io
+import pickle
+import sys
+import tarfile
+import wave
+import zipfile
+
+import pytest
+
+from tests.rigs.proxy import s3_error
+
+NO_HOME = {"HOME": "/dev/null/home", "AUTOPATCH_CACHE_DIR": None}
+
+
+def test_one_liners_arrive_whole(petrel, bucket):
+    code = """
+        import json, pickle
+        json.dump({"a": 1}, open(ROOT + "/one/f.json", "w"))
+        pickle.dump([bytes([n]) * 1000 for n in range(104)], open(ROOT + "/two/f.pickle", "wb"))
+        os.makedirs(ROOT + "/three")
+        print("appended", file=open(ROOT + "/three/log", "a"))
+        print("created", file=open(ROOT + "/three/new", "x"))
+    """
+    assert petrel(code).stderr == ""
+    assert bucket.get("one/f.json") == b'{"a": 1}'
+    assert pickle.loads(bucket.get("two/f.pickle")) == [bytes([n]) * 1000 for n in range(104)]
+    assert (bucket.get("three/log"), bucket.get("three/new")) == (b"appended\n", b"created\n")
+
+
+def test_without_a_home_an_object_is_not_emptied(petrel, run, bucket):
+    bucket.put("f.json", b"old")
+    petrel("import json; json.dump([1], open(ROOT + '/f.json', 'w'))", env=NO_HOME | {"TMPDIR": run.folder})
+    assert bucket.get("f.json") == b"[1]"
+
+
+def test_no_call_keeps_its_callers_variables_alive(petrel, run, bucket, proxy):
+    """With the collector off, so that any cycle through an exception shows."""
+    bucket.put("large", bytes(9_000_000))
+    proxy.spoil("list", s3_error(503, "SlowDown"))
+    proxy.spoil("part", s3_error(403, "AccessDenied"), times=None)
+    code = """
+        import gc, glob, shutil, weakref
+        gc.disable()
+
+        def write(name, mode, size=1):
+            with open(f"{ROOT}/{name}", mode) as file:
+                file.write(bytes(size))
+
+        calls = {
+            "first use, with a retry": lambda: write("new/a", "wb"),
+            "append": lambda: write("new/b", "ab"),
+            "exclusive": lambda: write("new/a", "xb"),
+            "missing": lambda: open(ROOT + "/missing"),
+            "exists": lambda: os.path.exists(ROOT + "/missing"),
+            "folders": lambda: os.makedirs(ROOT + "/new/c/d"),
+            "rename": lambda: os.rename(ROOT + "/new", ROOT + "/moved"),
+            "download": lambda: open(ROOT + "/large", "rb").read(),
+            "failed close": lambda: write("refused", "wb", 17_000_000),
+            "failed stream": lambda: shutil.copyfile("local", ROOT + "/refused"),
+            "failed search": lambda: glob.glob("nowhere:s3://b/*"),
+        }
+        open("local", "wb").truncate(200_000_000)
+
+        def caller(call):
+            variable = set()
+            try:
+                call()
+            except OSError:
+                pass
+            return weakref.ref(variable)
+
+        print([name for name, call in calls.items() if caller(call)() is not None])
+    """
+    assert petrel(code, env=NO_HOME | {"TMPDIR": run.folder}).stdout == "[]\n"
+    assert bucket.files() == ["large", "moved/a", "moved/b"]
+
+
+LAYERS = {
+    "text": "file = open(url, 'w'); file.write('precious')",
+    "binary": "file = open(url, 'w+b'); file.write(b'precious')",
+    "own text layer": "file = io.TextIOWrapper(open(url, 'wb')); file.write('precious')",
+    "own buffer": "file = io.BufferedWriter(open(url, 'wb', 0)); file.write(b'precious')",
+    "own finalizer": "file = open(url, 'wb'); file = Footer(file)",
+}
+
+
+@pytest.mark.parametrize("layers", LAYERS)
+def test_a_file_in_a_cycle_loses_nothing(petrel, bucket, layers):
+    code = f"""
+        import gc, io
+
+        class Footer:
+            def __init__(self, file): self.file = file
+            def __del__(self): self.file.write(b"precious")
+
+        def write(url):
+            gc.disable()  # a collection that it survived would change the order
+            {LAYERS[layers]}
+            cycle = [file]
+            cycle.append(cycle)
+
+        write(ROOT + "/a")
+        gc.collect()
+        print(gc.callbacks, flush=True)
+        os.kill(os.getpid(), 9)
+    """
+    result = petrel(code, check=False)
+    assert (result.stdout, result.stderr) == ("[]\n", "")
+    assert bucket.get("a") == b"precious"
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["fcntl.flock = lambda *a: real(*a)", "fcntl.flock = lambda *a: None"], ids=["passes on", "does nothing"]
+)
+def test_another_wrapper_on_flock_changes_nothing(petrel, bucket, wrapper):
+    code = f"""
+        import fcntl
+        real = fcntl.flock
+        {wrapper}
+        a = open(ROOT + "/a", "w"); b = open(ROOT + "/a", "w")
+        a.write("one"); a.close()
+        b.write("second"); b.close()
+    """
+    assert petrel(code).stderr == ""
+    assert bucket.get("a") == b"second"
+
+
+@pytest.mark.parametrize("opened", ["gzip.open(url, 'wb')", "bz2.open(url, 'wb')", "tarfile.open(url, 'w|').fileobj"])
+def test_a_failed_upload_under_another_finalizer_fails_the_process(petrel, bucket, proxy, opened):
+    proxy.spoil("put", s3_error(403, "AccessDenied"), times=None)
+    result = petrel(f"import bz2, gzip, tarfile\nurl = ROOT + '/a'\n{opened}.write(b'precious')", check=False)
+    assert result.returncode == 1 and "the data is kept in" in result.stderr
+    assert bucket.keys() == []
+
+
+# A module of the standard library holds these until it is emptied, which is after those that an upload needs.
+HOLD = "os.held = "
+
+
+def test_containers_that_outlive_the_modules_arrive_whole(petrel, bucket):
+    code = f"""
+        import gzip, io, tarfile, wave, zipfile
+        {HOLD}held = [gzip.open(ROOT + "/a.gz", "wb"), zipfile.ZipFile(ROOT + "/a.zip", "w")]
+        held += [tarfile.open(None, "w|gz", open(ROOT + "/a.tgz", "wb")), wave.open(ROOT + "/a.wav", "wb")]
+        held += [io.BufferedWriter(open(ROOT + "/a.bin", "wb", 0))]
+        held[0].write(b"precious"), held[1].writestr("a", "precious"), held[2].addfile(tarfile.TarInfo("precious"))
+        held[3].setparams((1, 1, 8000, 0, "NONE", "")), held[3].writeframesraw(b"pre"), held[3].writeframesraw(b"cious")
+        held[4].write(b"precious")
+    """
+    assert petrel(code).stderr == ""
+    assert gzip.decompress(bucket.get("a.gz")) == bucket.get("a.bin") == b"precious"
+    assert zipfile.ZipFile(io.BytesIO(bucket.get("a.zip"))).read("a") == b"precious"
+    assert tarfile.TarInfo.frombuf(gzip.decompress(bucket.get("a.tgz")), "utf-8", "strict").name == "precious"
+    with wave.open(io.BytesIO(bucket.get("a.wav"))) as sound:
+        assert sound.readframes(99) == b"precious"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs Python 3.14")
+@pytest.mark.parametrize("holder", ["", HOLD])
+def test_zstd_left_open_arrives_whole(petrel, bucket, holder):
+    from compression import zstd
+
+    petrel(f"from compression import zstd\n{holder}file = zstd.open(ROOT + '/a', 'wt')\nfile.write('precious')")
+    assert zstd.decompress(bucket.get("a")) == b"precious"
+
+
+@pytest.mark.parametrize("holder", ["", HOLD], ids=["early", "late"])
+@pytest.mark.parametrize("refused", [False, True])
+def test_what_a_last_finalizer_writes_arrives_or_fails_the_process(petrel, run, bucket, proxy, holder, refused):
+    proxy.spoil("put", s3_error(403, "AccessDenied"), skip=1, times=int(refused))
+    code = f"""
+        class Logger:
+            def __init__(self):
+                self.file = open(ROOT + "/log", "a")
+                self.file.write("start ")
+            def __del__(self):
+                self.file.write("end")
+                self.file.close()
+
+        sys.modules_kept = list(sys.modules.values()) if {bool(holder)} else None
+        {holder}logger = Logger()
+    """
+    result = petrel(code, check=False)
+    if refused or bucket.get("log") != b"start end":
+        assert result.returncode == 1 and "autopatch recover" in result.stderr
+        proxy.mend()
+        run(["-m", "autopatch", "recover"])
+    else:
+        assert (result.returncode, result.stderr) == (0, "")
+    assert bucket.get("log") == b"start end"
+
+
+def test_flushed_bytes_arrive_before_exec(petrel, bucket):
+    petrel("log = open(ROOT + '/log', 'w'); print('flushed', file=log, flush=True); os.execvp('true', ['true'])")
+    assert bucket.get("log") == b"flushed\n"

@@ -1,0 +1,96 @@
+"""What was meant for a store, and lands on the local disk, is named."""
+
+import pytest
+
+from autopatch.storage.strays import foreign_scheme
+
+STRICT = {"AUTOPATCH_STRICT": 1}
+CREATE = """
+import os, shutil
+from pathlib import Path
+open("file", "w").close()
+for call in (
+    lambda: os.makedirs("gs://b/run"),
+    lambda: Path("obs://b/run").mkdir(parents=True),
+    lambda: os.makedirs(os.path.abspath("s3a://b/run")),
+    lambda: open("hdfs://b/a", mode="a"),
+    lambda: Path("oss://b/a").touch(),
+    lambda: shutil.copy("file", "cos://b/a"),
+    lambda: os.rename("file", "made-up://b/a"),
+):
+    try:
+        call()
+    except OSError as error:
+        print(error.strerror)
+"""
+SCHEMES = ["gs", "obs", "s3a", "hdfs", "oss", "cos", "made-up"]
+
+
+def prepare(run):
+    for scheme in SCHEMES[3:]:
+        (run.cwd / f"{scheme}:" / "b").mkdir(parents=True)
+
+
+def test_creating_under_another_scheme_warns_once_and_works_as_before(run):
+    prepare(run)
+    result = run(CREATE, features="petrel")
+    assert result.stdout == "" and (run.cwd / "made-up:/b/a").exists() and (run.cwd / "gs:/b/run").is_dir()
+    for scheme, line in zip(SCHEMES, result.stderr.splitlines(), strict=True):
+        assert f"does not serve {scheme}://" in line and "local disk" in line
+
+
+def test_in_strict_mode_it_raises_and_creates_nothing(run):
+    prepare(run)
+    for scheme, line in zip(SCHEMES, run(CREATE, features="petrel", env=STRICT).stdout.splitlines(), strict=True):
+        assert f"does not serve {scheme}://" in line
+    assert not list(run.cwd.glob("*/b/*")) and not (run.cwd / "gs:").exists()
+
+
+def test_reading_and_probing_another_scheme_stay_as_they_are(run):
+    code = """
+        import glob, os
+        assert not (os.path.exists("gs://b/a") or os.path.isdir("https://host/a") or glob.glob("hdfs://b/*"))
+        try:
+            open("gs://b/a")
+        except FileNotFoundError:
+            print("absent")
+    """
+    result = run(code, features="petrel", env=STRICT)
+    assert (result.stdout, result.stderr) == ("absent\n", "")
+
+
+@pytest.mark.parametrize(
+    "path", ["12:30:00", "run 12:30/a", "C:/a", "notes:", "out/lr:0.1/a", "a/step:/b", "logs:gs", 3]
+)
+def test_a_colon_is_not_a_scheme(path):
+    assert foreign_scheme(path) is None
+
+
+SHELL = "open('f', 'w').close(); os.system(f'mkdir -p {ROOT}/x && cp f {ROOT}/x/')"
+
+
+@pytest.mark.parametrize("strict", [0, 1])
+def test_a_folder_that_a_shell_made_is_named_with_its_files(petrel, bucket, strict):
+    native = "\nimport io; io.FileIO(ROOT + '/x/native', 'w').close(); print('goes on')"
+    result = petrel(SHELL + native, env={"AUTOPATCH_STRICT": strict}, check=False)
+    at_once, at_exit = result.stderr.splitlines()
+    assert f"s3:/{bucket.name}/x/f'" in at_once and f"s3:/{bucket.name}/x/native'" in at_exit
+    assert (result.returncode, result.stdout, bucket.keys()) == (strict, "goes on\n", [])
+
+    again = petrel("os.system('true')", env=STRICT)
+    assert again.stderr == ""  # that run's files are not this one's
+
+
+@pytest.mark.parametrize(
+    ("code", "named"),
+    [
+        ("subprocess.run('mkdir -p lab:s3://b && touch lab:s3://b/f', shell=True, cwd='sub')", "sub/lab:s3:/b/f"),
+        ("os.chdir('sub'); os.popen('mkdir -p gs://b && touch gs://b/f').read(); os.chdir('..')", "sub/gs:/b/f"),
+        ("os.system('mkdir out && touch out/f')", "out/f"),
+    ],
+    ids=["a child's folder", "an earlier folder", "a mapped folder"],
+)
+def test_other_places(petrel, run, bucket, code, named):
+    (run.cwd / "sub").mkdir()
+    said = petrel(f"import subprocess\n{code}", env={"AUTOPATCH_PETREL_MAP": f"out={bucket.url}"}).stderr
+    assert f"{run.cwd}/{named}'" in said
