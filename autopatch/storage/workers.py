@@ -60,13 +60,13 @@ class Workers:
 
     def _serve(self) -> None:
         while task := self._tasks.get():
-            outcome = None
             try:
                 task()
             except BaseException as error:
-                outcome = error
-            del task  # with its buffers
-            self._outcomes.put(outcome)
+                self._outcomes.put(error)  # and in no variable, as its traceback holds this frame
+            else:
+                del task  # with its buffers
+                self._outcomes.put(None)
 
 
 def for_each(function: Callable[[_Item], object], items: Iterable[_Item], threads: int) -> None:
