@@ -1,6 +1,6 @@
 """Small programs that write one file, made from a seed, and a comparison of what they leave on a disk and in a bucket.
 
-python -m tests.rigs.programs 0 10000    # the first seed, and how many
+python -m tests.rigs.programs 0 10000 [--warm]    # the first seed, and how many
 """
 
 import collections
@@ -16,6 +16,7 @@ from pathlib import Path
 from tests.rigs.bucket import Bucket
 from tests.rigs.runner import Runner
 from tests.rigs.s3_server import S3Server
+from tests.rigs.warm import WarmRunner
 
 OLD = b"what was there before\n" * 3
 
@@ -165,12 +166,12 @@ def compare(seed, run, bucket):
     return f"{verdict}: {program}\nstatus {done.returncode} for {status}, {sizes} for {len(expected)}\n{done.stderr}"
 
 
-def main(first, count):
+def main(first, count, runner):
     with tempfile.TemporaryDirectory() as folder, S3Server(Path(folder, "s3")) as server:
         bucket = Bucket(server.endpoint)
 
         def one(seed):
-            run = Runner(Path(folder, str(seed)))
+            run = runner(Path(folder, str(seed)))
             run.env |= server.environment()
             verdict = compare(seed, run, bucket)
             shutil.rmtree(run.folder)
@@ -188,4 +189,4 @@ def main(first, count):
 
 
 if __name__ == "__main__":
-    sys.exit(bool(main(*map(int, sys.argv[1:]))))
+    sys.exit(bool(main(*map(int, sys.argv[1:3]), WarmRunner if "--warm" in sys.argv else Runner)))

@@ -34,6 +34,10 @@ class Runner:
         }
         self._scripts = 0
 
+    def environment(self, features, env):
+        variables = self.env | {"AUTOPATCH": features} | (env or {})
+        return {name: str(value) for name, value in variables.items() if value is not None}
+
     def start(self, program, *args, features=None, env=None, python=sys.executable, **popen_options):
         """`program` is source code, a script's Path, or a list of interpreter arguments. None in `env` unsets."""
         if isinstance(program, str):
@@ -42,11 +46,10 @@ class Runner:
             script.write_text(textwrap.dedent(program), encoding="utf-8")
             program = script
         arguments = program if isinstance(program, list) else [program]
-        environment = self.env | {"AUTOPATCH": features} | (env or {})
         options = {"cwd": self.cwd, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | popen_options
         return subprocess.Popen(
             [str(each) for each in (python, *arguments, *args)],
-            env={name: str(value) for name, value in environment.items() if value is not None},
+            env=self.environment(features, env),
             **options,
         )
 

@@ -32,7 +32,13 @@ def test_one_liners_arrive_whole(petrel, bucket):
 
 def test_without_a_home_an_object_is_not_emptied(petrel, run, bucket):
     bucket.put("f.json", b"old")
-    petrel("import json; json.dump([1], open(ROOT + '/f.json', 'w'))", env=NO_HOME | {"TMPDIR": run.folder})
+    code = """
+        import gc, json
+        os.path.exists(ROOT), gc.collect(), gc.disable()  # a collection that the file survived would change the order
+        json.dump([1], open(ROOT + "/f.json", "w"))
+        gc.collect()
+    """
+    petrel(code, env=NO_HOME | {"TMPDIR": run.folder})
     assert bucket.get("f.json") == b"[1]"
 
 
