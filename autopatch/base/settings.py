@@ -57,6 +57,13 @@ def switch(variable: str) -> bool:
     return value
 
 
+def is_strict() -> bool:
+    try:
+        return switch("AUTOPATCH_STRICT")
+    except SettingError:
+        return False  # reported at start-up
+
+
 def size(variable: str, default: int) -> int:
     """A number of bytes: `50GB` and `50G` count in thousands, `50GiB` and `50Gi` in 1,024s."""
     value = text(variable).lower().replace(" ", "").removesuffix("b")

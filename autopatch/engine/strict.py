@@ -7,15 +7,8 @@ import sys
 from autopatch.base import log, settings, shutdown
 
 
-def is_strict() -> bool:
-    try:
-        return settings.switch("AUTOPATCH_STRICT")
-    except settings.SettingError:
-        return False  # reported at start-up
-
-
 def problem(message: str) -> None:
-    if not is_strict():
+    if not settings.is_strict():
         log.warning(message)
         return
     shutdown.fail(f"{message} (fatal because AUTOPATCH_STRICT is set)")

@@ -20,10 +20,10 @@ Modules are imported at first use, so that a process that touches no bucket impo
 
 from typing import TYPE_CHECKING
 
-__all__ = ["download", "drafts", "files", "native", "prefetch", "renaming", "transfer", "tree"]
+__all__ = ["download", "draft_files", "drafts", "files", "native", "prefetch", "renaming", "transfer", "tree"]
 
 if TYPE_CHECKING:
-    from autopatch.storage import download, drafts, files, native, prefetch, renaming, transfer, tree
+    from autopatch.storage import download, draft_files, drafts, files, native, prefetch, renaming, transfer, tree
 else:
 
     def __getattr__(name):

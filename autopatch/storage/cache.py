@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from autopatch.base import originals
 from autopatch.storage import config, download, eviction, workspace
 from autopatch.storage.download import BLOCK
-from autopatch.storage.errors import NO_ROOM
+from autopatch.storage.errors import NO_ROOM, untangled
 from autopatch.storage.objects import Object
 from autopatch.storage.processes import boot_id
 from autopatch.storage.progress import Progress
@@ -119,8 +119,10 @@ class Entry:
         try:
             yield
         except OSError as cause:
-            self._lacked_room |= cause.errno in NO_ROOM
-            raise workspace.explain_full_disk(cause, self.version.location.path) from None
+            if cause.errno not in NO_ROOM:
+                raise
+            self._lacked_room = True
+            raise workspace.explain_full_disk(untangled(cause), self.version.location.path) from None
 
 
 class _DiskError(Exception):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from autopatch.base import log, shutdown
 from autopatch.storage import eviction, finalizers, workspace
 from autopatch.storage.errors import NO_ROOM, with_note
-from autopatch.storage.spool import Spool
+from autopatch.storage.spool import GAP, Spool
 
 _Result = TypeVar("_Result")
 REFUSED = (*NO_ROOM, errno.EFBIG)
@@ -45,7 +45,7 @@ class Damage:
         if not self._only_adds():
             self.has_gap = True
             self._note_size()
-            self.spool.leave_to_recover()
+            self.spool.mark(GAP)
             log.warning(f"{self.spool.location.url} stays as it was, because a write to it has failed")
 
     def note_failed_save(self) -> None:
@@ -55,6 +55,8 @@ class Damage:
 
     def forget(self) -> None:
         """The program starts the file afresh."""
+        if self.has_gap:
+            self.spool.mark(GAP, False)
         self._failed_at, self.has_gap = None, False
 
     def is_given_up(self) -> bool:
@@ -83,6 +85,7 @@ class Damage:
             self.spool.discard()
             eviction.clear()
             return cause
+        self.spool.mark(GAP, False)  # the program may have made up for the failure, so the user is to judge
         self.spool.update_if_room(log=False)  # or `recover` would let it replace a whole object
         return self.spool.keep(cause, whole=False)
 

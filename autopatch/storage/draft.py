@@ -11,13 +11,14 @@ from typing import Any
 from weakref import WeakSet
 
 from autopatch.base import log, originals, shutdown
-from autopatch.storage import config, download, eviction, finalizers
+from autopatch.storage import config, download, eviction, finalizers, objects
+from autopatch.storage.appending import APPENDED_HEADER
 from autopatch.storage.cache import Entry
 from autopatch.storage.damage import Damage
 from autopatch.storage.errors import with_note
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
-from autopatch.storage.spool import Spool, is_being_written
+from autopatch.storage.spool import MAPPED, Spool, is_being_written
 
 _LOG_SECONDS = 2  # between uploads of a growing log
 _IDLE_FACTOR = 5  # a large log is sent less often, to keep this many times the upload's duration free
@@ -37,6 +38,7 @@ class Draft:
         self.is_written_late = False  # by a finalizer, after the work at exit
         self._descriptors: set[int] = set()
         self._may_be_mapped = False
+        self._has_met_a_child = False
         self._digest = b""
         self._flushed_size: int | None = None
         self._owner = os.getpid()
@@ -62,13 +64,13 @@ class Draft:
         self.spool.update(appends=appends, offset=version.size, expect=expect, sent=self.spool.stamp())
 
     def _fill(self, version: Object, first_block: bytes | None) -> None:
-        with open(self.spool.data, "r+b") as file:
+        with originals.open(self.spool.data, "r+b") as file:
             if first_block is not None and len(first_block) == version.size:
                 file.write(first_block)
             elif first_block is not None:
                 with Entry(version, first_block) as entry:
                     entry.fetch()
-                    with open(entry.path, "rb") as cached:
+                    with originals.open(entry.path, "rb") as cached:
                         while chunk := cached.read(_CHUNK):
                             file.write(chunk)
             file.truncate(version.size)
@@ -144,9 +146,25 @@ class Draft:
             digest = self._hash() if self._may_be_mapped else b""
             if (digest != self._digest or not self.spool.state.sent) if digest else self.spool.has_unsent():
                 self.damage.check()
+                if self.damage.is_streaming and not self.appends:
+                    self._warn_of_appenders()
                 self.spool.send()
                 self._digest = digest
                 self.damage.is_streaming = self.spool.state.log
+                if digest and _is_mapped(self.inode):
+                    self.spool.mark(MAPPED)
+
+    def _warn_of_appenders(self) -> None:
+        with contextlib.suppress(PermissionError):  # a policy may allow writing alone
+            if (present := objects.head(self.spool.location)) and APPENDED_HEADER in present.headers:
+                url = self.spool.location.url
+                log.warning(f"overwriting what another process has appended to {url}; open it with mode `a` in both")
+
+    def before_starting_child(self) -> None:
+        """A child may read a log that has just been begun, or append to it. Its first upload would undo that."""
+        if self.spool.state.log and not (self.appends or self.spool.state.sent or self._has_met_a_child):
+            self._has_met_a_child = True
+            self._send_in_background()
 
     @contextlib.contextmanager
     def closing(self, descriptor: int, *, unattended: bool = False) -> Iterator[None]:
@@ -205,9 +223,10 @@ class Draft:
                 self._send_or_keep(unattended=True)
                 if self.done:
                     return
+                self.spool.mark(MAPPED, False)
                 if not self._is_open() and not is_being_written(self.spool):
                     self.abandon()
-                elif self.closed and not self.mapped:
+                elif self.closed and not self.mapped and self.inode not in map(inode_of, open_descriptors()):
                     advice = "unless it is a fork of this one, what it writes from now on needs `autopatch recover`"
                     log.warning(f"another process still has {self.spool.location.url} open; {advice}")
 
@@ -274,7 +293,7 @@ class Draft:
 
     def _hash(self) -> bytes:
         digest = hashlib.sha256()
-        with open(self.spool.data, "rb", buffering=0) as file:
+        with originals.open(self.spool.data, "rb", buffering=0) as file:
             while chunk := file.read(_CHUNK):
                 digest.update(chunk)
         return digest.digest()
@@ -291,10 +310,14 @@ def inode_of(descriptor: int) -> tuple[int, int] | None:
         return None
 
 
+def open_descriptors() -> list[int]:
+    return list(map(int, os.listdir("/dev/fd"))) if os.path.isdir("/dev/fd") else []
+
+
 def _is_mapped(inode: tuple[int, int]) -> bool:
     """By this process. Where the system does not say, it may be."""
     try:
-        with open("/proc/self/maps", "rb") as file:
+        with originals.open("/proc/self/maps", "rb") as file:
             return any(b" %d " % inode[1] in line and b"/spool/" in line for line in file)
     except OSError:
         return True

@@ -27,6 +27,13 @@ class _UnlessTooLate:
         return sys.is_finalizing()
 
 
+def send_late_write(draft: Draft) -> None:
+    """After a finalizer has written to a bare descriptor."""
+    draft.is_written_late = True
+    with _UnlessTooLate(draft):
+        draft.flushed(draft.spool.stamp()[0])
+
+
 class DraftFile(ClosedLast, io.FileIO):
     is_dropped = False
 

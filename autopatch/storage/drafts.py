@@ -97,6 +97,13 @@ def of_descriptor(descriptor: int, *, readers_too: bool = False) -> Draft | None
     return draft
 
 
+def before_starting_child(outputs: list[Draft | None]) -> None:
+    """`outputs` are those that the child is given as its own streams."""
+    for draft in _current():
+        if draft not in outputs:
+            draft.before_starting_child()
+
+
 def send_all() -> None:
     """What has been flushed, before the process becomes another program."""
     for draft in _current():
@@ -125,6 +132,8 @@ def _tend() -> None:
 
 
 def _finish_at_exit() -> None:
+    if any(of_descriptor(standard) in _drafts for standard in (1, 2)):
+        _flush_standard_streams()
     for draft in _current():
         for file in list(draft.files):
             try:
@@ -135,6 +144,16 @@ def _finish_at_exit() -> None:
         draft.finish_at_exit()
     if _current():
         shutdown.status_setter()
+
+
+def _flush_standard_streams() -> None:
+    """The program has redirected them with `dup2`. Python and the C library would flush them too late."""
+    import ctypes
+
+    for stream in (sys.__stdout__, sys.__stderr__):
+        if stream and not stream.closed:
+            stream.flush()
+    ctypes.CDLL(None).fflush(None)
 
 
 def _empty_buffers(file: Any, contained: bool = False) -> None:

@@ -28,6 +28,14 @@ def with_note(cause: OSError, note: str) -> OSError:
     return type(cause)(cause.errno, f"{cause.strerror or cause}; {note}", cause.filename)
 
 
+def untangled(cause: OSError) -> OSError:
+    """For a `contextmanager` that catches an error and does not raise it again.
+
+    Python 3.12 and 3.13 leave its traceback in a cycle that holds the program's frames, and so its open files.
+    """
+    return cause.with_traceback(None)
+
+
 def means_no_object(cause: OSError) -> bool:
     """The bucket is there, and the key is not."""
     return cause.errno == errno.ENOENT and kind_of(cause) != NO_BUCKET

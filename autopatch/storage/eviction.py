@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from autopatch.base import originals
 from autopatch.storage import workspace
 from autopatch.storage.errors import NO_ROOM
 
@@ -107,7 +108,7 @@ def _is_open_or_mapped(path: str) -> bool:
     if not hasattr(fcntl, "F_SETLEASE"):
         return False
     try:
-        with open(path, "rb", buffering=0) as file:
+        with originals.open(path, "rb", buffering=0) as file:
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # a broken lease sends SIGIO, which would kill us
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import io
 import os
+import sys
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -55,7 +56,7 @@ def open_file(
     result = raw
     is_draft = isinstance(raw, DraftFile)
     if buffering:
-        size = buffering if buffering > 1 else _BUFFER
+        size = buffering if buffering > 1 else _buffer_size(raw) if is_draft else _BUFFER
         if not raw.writable():
             result = io.BufferedReader(raw, size)
         elif raw.readable():
@@ -72,6 +73,12 @@ def open_file(
         elif not buffering:
             raw.draft.flushed(0)
     return result  # type: ignore[no-any-return]
+
+
+def _buffer_size(raw: Any) -> int:
+    """As for a local file, so that no more is lost when the process is killed."""
+    block: int = raw._blksize
+    return max(block, io.DEFAULT_BUFFER_SIZE) if sys.version_info >= (3, 14) else block
 
 
 def _check_arguments(

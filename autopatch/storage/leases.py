@@ -13,13 +13,16 @@ import time
 from collections.abc import Iterator
 
 from autopatch.base import log
-from autopatch.storage import config, objects
+from autopatch.storage import config, objects, processes
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of, means_changed
 from autopatch.storage.location import Location
+from autopatch.storage.objects import Object
 from autopatch.storage.upload import ABSENT, Upload
 
 _PREFIX = ".autopatch-rename-"
+_HOLDER_HEADER = "x-amz-meta-autopatch-holder"
 _LONGEST_PAUSE = 1
+_QUIET_SECONDS = 10
 
 _held: set[object] = set()
 
@@ -29,8 +32,16 @@ def is_lease(key: str) -> bool:
 
 
 @contextlib.contextmanager
-def held_on(location: Location) -> Iterator[None]:
-    """Waits for any other holder."""
+def held_on(*locations: Location) -> Iterator[None]:
+    """Waits for any other holder. All take them in one order, so that none waits in a circle."""
+    with contextlib.ExitStack() as held:
+        for location in sorted(locations, key=config.address):
+            held.enter_context(_held_on(location))
+        yield
+
+
+@contextlib.contextmanager
+def _held_on(location: Location) -> Iterator[None]:
     lease = location.parent.child(_PREFIX + hashlib.sha256(location.name.encode()).hexdigest()[:16])
     holder = (os.getpid(), threading.get_ident(), config.address(lease))
     etag = None if holder in _held else _take(lease)  # a signal handler must not wait for what it has interrupted
@@ -50,7 +61,7 @@ def held_on(location: Location) -> Iterator[None]:
 
 def _take(lease: Location) -> str | None:
     """None if the server or its policy allows no such object."""
-    expect, pause = ABSENT, 0.01
+    expect, pause, started = ABSENT, 0.01, time.monotonic()
     while True:
         try:
             return _put(lease, expect)
@@ -62,11 +73,18 @@ def _take(lease: Location) -> str | None:
                 raise
         time.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
         theirs = objects.head(lease)
-        expect = theirs.etag if theirs and objects.age_of(theirs.headers) > objects.LEASE_SECONDS else ABSENT
+        expect = theirs.etag if theirs and _is_abandoned(theirs) else ABSENT
+        if time.monotonic() - started > _QUIET_SECONDS:
+            log.warning(f"waiting for another process's rename in {lease.parent.url}")
+
+
+def _is_abandoned(lease: Object) -> bool:
+    holder = lease.headers.get(_HOLDER_HEADER, "")
+    return processes.has_ended(holder) or objects.age_of(lease.headers) > objects.LEASE_SECONDS
 
 
 def _put(lease: Location, expect: str) -> str:
-    with Upload(lease, expect=expect) as upload:
+    with Upload(lease, expect=expect, headers={_HOLDER_HEADER: processes.own_name()}) as upload:
         upload.write(os.urandom(8).hex().encode())  # for an ETag of its own
         return upload.commit()
 

@@ -18,7 +18,9 @@ _FIRST_OF_SEVERAL = re.compile(
     """,
     re.VERBOSE,
 )
-_ANOTHER_PAIR = re.compile(r"://.*://|://.*[\s:]([.~]*/\S*|[^/]*)=")
+# Another pair, a path or a comment after the key
+_LEFTOVER = re.compile(r"://.*(:/|\s#)|://.*[\s:]([.~]*/\S*|[^/]*)=")
+_NO_FOLDER = re.compile(r"://|=.*\s|=$|\*|^[\[{][^\]}]*$")  # a URL, another pair, a pattern or the start of a list
 _UNEXPANDED = re.compile(r"\$[\w({]|`")
 _WORKING_DIRECTORY = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 
@@ -26,10 +28,14 @@ _WORKING_DIRECTORY = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 def load() -> None:
     """The good pairs hold even if this raises for the others."""
     mounts.clear()
-    good, bad = [], {}
+    good: list[Mount] = []
+    bad: dict[str, str] = {}  # with the advice
     for pair in _pairs(settings.text(_VARIABLE)):
         try:
-            good.append(_mount(pair))
+            mount = _mount(pair)
+            if any(each.folders == mount.folders and each.remote != mount.remote for each in good):
+                raise ValueError("one location for each folder")
+            good.append(mount)
         except ValueError as advice:
             bad[pair] = str(advice)
     mounts[:] = sorted(good, key=lambda mount: -len(mount.folders[0]))
@@ -54,9 +60,9 @@ def _mount(pair: str) -> Mount:
         raise ValueError("only variables that are set")
     match = _PAIR.fullmatch(expanded)
     remote = locate(match[3]) if match else None
-    if not match or not remote or not remote.bucket or re.search(r"://|=.*\s", match[1]) or locate(match[1]):
+    if not match or not remote or not remote.bucket or _NO_FOLDER.search(match[1]) or locate(match[1]):
         raise ValueError(_FORM)
-    if _ANOTHER_PAIR.search(match[3]) and not match[2]:
+    if _LEFTOVER.search(match[3]) and not match[2]:
         raise ValueError(_FORM)
     local = os.path.expanduser(match[1])
     absolute = os.path.abspath(local)

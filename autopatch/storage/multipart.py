@@ -12,7 +12,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import unquote_plus
 
-from autopatch.base import log
+from autopatch.base import log, originals
 from autopatch.storage import config, objects, workspace
 from autopatch.storage.client import parse_xml, request
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of
@@ -121,6 +121,6 @@ def _folders() -> list[str]:
 
 
 def _read_note(folder: str, name: str) -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, name), encoding="utf-8") as file:
+    with contextlib.suppress(OSError, ValueError), originals.open(os.path.join(folder, name), encoding="utf-8") as file:
         return dict(json.load(file))
     return {}

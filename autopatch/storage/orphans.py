@@ -10,11 +10,13 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Iterator
 
 from autopatch.storage import processes, workspace
 
 ANCESTORS = "ancestors"  # a file in each spool
 _DYING_SECONDS = 1  # a child that was signalled just before the exit may need a moment
+_PATIENCE_SECONDS = 600
 
 _lock = threading.RLock()  # nobody is to use the bucket, or exit, while another thread is still sending
 _reaped = 0
@@ -23,31 +25,34 @@ _has_swept = False
 
 def before_using_a_bucket() -> None:
     """What a child wrote comes before whatever its parent then reads, writes or deletes."""
-    send_if_reaped()
+    send_if_one_has_died()
     workers = sys.modules.get("multiprocessing.process")
     if not (workers and workers.parent_process()):  # one line for the job, not one for each worker
         _sweep_once()
 
 
-def send_if_reaped() -> None:
+def send_if_one_has_died() -> None:
     global _reaped
-    with _lock:
-        if (count := processes.reaped_children()) != _reaped:
+    with _alone():
+        if (count := processes.reaped_children()) != _reaped or processes.has_zombies():
             _reaped = count
             send()
 
 
 def send() -> bool:
     """Returns whether a descendant that is still alive has a spool."""
+    global _has_swept
     if sys.is_finalizing():
         return False
-    with _lock:
+    with _alone():
         folders = list(filter(_is_of_a_descendant, _spools()))
         if not folders:
             return False
         from autopatch.storage import recovery
 
-        return not recovery.finish_for_children(folders)
+        all_dead = recovery.finish_for_children(folders)
+        _has_swept |= all_dead and any(map(os.path.exists, folders))  # `recover` has just been named
+        return not all_dead
 
 
 def finish_at_exit() -> None:
@@ -56,6 +61,18 @@ def finish_at_exit() -> None:
         while send() and time.monotonic() < deadline:
             time.sleep(0.02)
         before_using_a_bucket()
+
+
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    """Not for ever: the thread that is sending may be waiting for this one, if that is `async-save`'s."""
+    lock = _lock  # a fork replaces it
+    is_held = lock.acquire(timeout=_PATIENCE_SECONDS)
+    try:
+        yield
+    finally:
+        if is_held:
+            lock.release()
 
 
 def _spools() -> list[str]:

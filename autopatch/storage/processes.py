@@ -5,11 +5,13 @@ import os
 import resource
 from functools import cache
 
+from autopatch.base import originals
+
 
 @cache
 def boot_id() -> str:
     try:
-        with open("/proc/sys/kernel/random/boot_id") as file:
+        with originals.open("/proc/sys/kernel/random/boot_id") as file:
             return file.read()
     except OSError:
         return ""
@@ -21,12 +23,31 @@ def lineage() -> list[str]:
     names, pid = [], "self"
     with contextlib.suppress(OSError):  # the first process has parent 0, and other users' may be hidden
         while True:
-            with open(f"/proc/{pid}/stat", "rb") as file:
+            with originals.open(f"/proc/{pid}/stat", "rb") as file:
                 front, _, rest = file.read().decode(errors="replace").rpartition(") ")
             fields = rest.split()  # from the third on, as proc(5) counts
             names.append(f"{boot_id().strip()}:{front.split()[0]}:{fields[19]}")  # with the time of its start
             pid = fields[1]
     return names
+
+
+def own_name() -> str:
+    """For `has_ended`. A process id means something only on one node, and in one container."""
+    try:
+        return f"{boot_id().strip()}:{os.stat('/proc/self/ns/pid').st_ino}:{os.getpid()}"
+    except OSError:
+        return "unknown"
+
+
+def has_ended(name: str) -> bool:
+    """False if that cannot be known."""
+    place, _, pid = name.rpartition(":")
+    if place and place == own_name().rpartition(":")[0] and pid.isdecimal():
+        try:
+            os.kill(int(pid), 0)
+        except OSError as cause:
+            return isinstance(cause, ProcessLookupError)
+    return False
 
 
 def reaped_children() -> int:
@@ -35,11 +56,19 @@ def reaped_children() -> int:
 
 
 def has_had_children() -> bool:
+    return _has_dead_child() is not None or reaped_children() > 0
+
+
+def has_zombies() -> bool:
+    return bool(_has_dead_child())
+
+
+def _has_dead_child() -> bool | None:
+    """None if there is no child at all."""
     try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # leaves the status for the program
+        return os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None  # leaves it to the program
     except (ChildProcessError, AttributeError):
-        return reaped_children() > 0
-    return True
+        return None
 
 
 os.register_at_fork(after_in_child=lineage.cache_clear)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-from autopatch.base import log, shutdown
+from autopatch.base import log, settings, shutdown
 from autopatch.storage import config, multipart, objects, spool, workspace
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
@@ -78,7 +78,8 @@ def finish_for_children(folders: list[str]) -> bool:
             except _Held as reason:
                 each.leave_to_recover()
                 advice = f"the data stays in {each.data}; see `autopatch recover`"
-                log.warning(f"a child process died while writing {each.location.url}; not sent: {reason}; {advice}")
+                report = shutdown.fail if settings.is_strict() else log.warning
+                report(f"a child process died while writing {each.location.url}; not sent: {reason}; {advice}")
             except OSError as cause:
                 failure = each.keep(cause, whole=each.state.closed)
                 shutdown.fail(f"a file that a dead child process wrote could not be uploaded: {failure}")
@@ -88,7 +89,7 @@ def finish_for_children(folders: list[str]) -> bool:
 def _finish_for_child(each: Spool) -> None:
     is_there = os.path.exists(each.data)
     is_shared = is_there and spool.is_being_written(each)  # with a child of its own, which lives on
-    if is_there and each.has_unsent():
+    if each.is_worth_sending():
         size, flushed = each.stamp()[0], each.flushed_size()
         is_whole = each.state.closed or each.state.log or size == flushed
         if is_shared and not is_whole:
@@ -128,7 +129,7 @@ def _finish(each: Spool, dry_run: bool) -> Iterator[Outcome]:
     state = each.state
     if os.path.exists(each.data) and spool.is_being_written(each):
         return  # by a child that has outlived its parent, and will send it
-    if not os.path.exists(each.data) or not each.has_unsent() or not (state.closed or _holds_data(each.folder)):
+    if not each.is_worth_sending() or not (state.closed or _holds_data(each.folder)):
         if not dry_run:
             each.discard()
         return

@@ -13,15 +13,18 @@ from typing import Any
 from autopatch.storage import config, drafts, leases, objects, tree
 from autopatch.storage.appending import APPENDED_HEADER
 from autopatch.storage.client import request
-from autopatch.storage.draft import inode_of
+from autopatch.storage.draft import inode_of, open_descriptors
 from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location, locate
 from autopatch.storage.objects import Object
 from autopatch.storage.transfer import copy_file, copy_object, file_at, same_cluster
+from autopatch.storage.upload import writers_of
 from autopatch.storage.workers import for_each
 
 _COPY_THREADS = 16
 _COMPETE_SECONDS = 300  # with processes that keep writing to the source
+_BUSY_SECONDS = 5  # a log that has grown within this time may have an append under way
+_APPEND_SECONDS = 0.5
 
 
 def rename(source: Any, target: Any) -> None:
@@ -66,7 +69,7 @@ def _rename_on_server(old: Location, new: Location) -> None:
     if _contains(new, old):
         raise error(errno.ENOTEMPTY, new)
     with contextlib.ExitStack() as held:
-        held.enter_context(leases.held_on(old))
+        held.enter_context(leases.held_on(old) if is_file else leases.held_on(old, new))
         for draft in sorted(drafts.at(old) + drafts.inside(old) + drafts.at(new), key=id):
             held.enter_context(draft.held_still())
         (_rename_file if is_file else _rename_folder)(old, new)
@@ -128,7 +131,11 @@ def _shut_out_appenders(version: Object) -> str | None:
     body = f"autopatch has renamed this file ({mark})\n".encode()
     headers = {objects.MOVED_HEADER: mark, "If-Match": version.etag.strip('"')} | objects.md5_header(body)
     try:
-        return request("PUT", location, headers=headers, body=body).headers["etag"]
+        etag = request("PUT", location, headers=headers, body=body).headers["etag"]
+        # MinIO ignores If-Match once the key is gone, so an append that is under way would bring the old lines back.
+        if len(writers_of(version)) > 1 and objects.age_of(version.headers) <= _BUSY_SECONDS:
+            time.sleep(_APPEND_SECONDS)
+        return etag
     except OSError as cause:
         if kind_of(cause) == NOT_UNDERSTOOD:
             return None
@@ -208,8 +215,10 @@ def _move_across(source: Any, target: Any) -> None:
         reason = "it is open for writing, and a move to other storage would lose what is written later; close it first"
         raise OSError(errno.EXDEV, reason)
     is_folder = stat.S_ISDIR(os.lstat(source).st_mode)
+    claimed = [each for each in (locate(source), locate(target) if is_folder else None) if each]
     if not (remote := locate(source)):
-        (_copy_folder_across if is_folder else _copy_across)(source, target)
+        with leases.held_on(*claimed):
+            (_copy_folder_across if is_folder else _copy_across)(source, target)
         (shutil.rmtree if is_folder else os.unlink)(source)
         return
     if not remote.key:
@@ -223,7 +232,7 @@ def _move_across(source: Any, target: Any) -> None:
         if not path.endswith("/") and not leases.is_lease(path):
             _copy_across(version.location.url, path)
 
-    with leases.held_on(remote):
+    with leases.held_on(*claimed):
         if is_folder:
             contents = objects.everything_in(remote)
             _copy_folder_across(source, target)
@@ -246,10 +255,9 @@ def _is_open_for_writing(path: str) -> bool:
         return bool(drafts.at(remote) or drafts.inside(remote))
     inside = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
     inodes = {(status.st_dev, status.st_ino) for status in map(os.lstat, [path, *inside])}
-    descriptors = map(int, os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else ()
     return any(
         inode_of(each) in inodes and fcntl.fcntl(each, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
-        for each in descriptors
+        for each in open_descriptors()
     )
 
 

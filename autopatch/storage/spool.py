@@ -11,7 +11,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 
-from autopatch.base import log
+from autopatch.base import log, originals
 from autopatch.storage import appending, config, eviction, processes, workspace
 from autopatch.storage.errors import NO_ROOM, error, means_changed, with_note
 from autopatch.storage.location import Location, locate
@@ -19,6 +19,8 @@ from autopatch.storage.orphans import ANCESTORS
 from autopatch.storage.upload import Upload, size_for_one_piece
 
 FORMAT = 1
+MAPPED = "mapped"  # a mark: writes through a mapping need not change the file's time
+GAP = "gap"  # a mark: the program was told that the disk refused some of its bytes
 _FLUSHED, _ATTEMPT = "flushed", "attempt.json"
 
 
@@ -58,7 +60,7 @@ class Spool:
         try:
             os.close(os.open(spool.data, os.O_WRONLY | os.O_CREAT, 0o644))
             spool.update()
-            with open(os.path.join(spool.folder, ANCESTORS), "wb") as file:
+            with originals.open(os.path.join(spool.folder, ANCESTORS), "wb") as file:
                 file.write("\n".join(processes.lineage()[1:]).encode())
         except BaseException:
             spool.discard()
@@ -71,7 +73,7 @@ class Spool:
         if (claim := workspace.claim(folder)) is None:
             return None
         try:
-            with open(os.path.join(folder, "state.json"), encoding="utf-8") as file:
+            with originals.open(os.path.join(folder, "state.json"), encoding="utf-8") as file:
                 fields = json.load(file)
             if fields["format"] > FORMAT:
                 raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
@@ -100,19 +102,32 @@ class Spool:
         """In place, because a program may flush every record."""
         with contextlib.suppress(OSError):
             descriptor = os.open(os.path.join(self.folder, _FLUSHED), os.O_WRONLY | os.O_CREAT, 0o644)
-            with open(descriptor, "wb", buffering=0) as file:
+            with originals.open(descriptor, "wb", buffering=0) as file:
                 file.write(b"%020d" % size)
 
     def flushed_size(self) -> int | None:
         """Of a binary file, when the program last flushed it."""
-        with contextlib.suppress(OSError, ValueError), open(os.path.join(self.folder, _FLUSHED), "rb") as file:
+        with (
+            contextlib.suppress(OSError, ValueError),
+            originals.open(os.path.join(self.folder, _FLUSHED), "rb") as file,
+        ):
             return int(file.read())
         return None
 
+    def mark(self, name: str, present: bool = True) -> None:
+        """An empty file, which a full disk still takes."""
+        path = os.path.join(self.folder, name)
+        with contextlib.suppress(OSError):
+            os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)) if present else os.unlink(path)
+
+    def is_worth_sending(self) -> bool:
+        """Of a spool whose owner has died."""
+        names = os.listdir(self.folder)
+        return "data" in names and GAP not in names and (MAPPED in names or self.has_unsent())
+
     def leave_to_recover(self) -> None:
         """Somebody has been told of it and may write it again, so no ancestor is to send it."""
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(os.path.join(self.folder, ANCESTORS))
+        self.mark(ANCESTORS, False)
 
     def stamp(self) -> list[int]:
         status = os.stat(self.data)
@@ -130,7 +145,7 @@ class Spool:
     def send(self) -> None:
         stamp = self.fresh_stamp()
         size, mtime_ns = stamp
-        with open(self.data, "rb", buffering=0) as file:
+        with originals.open(self.data, "rb", buffering=0) as file:
             if self.state.appends:
                 new = range(self.state.offset, size)
                 appending.append(self.location, self.writer, file.fileno(), new, os.path.join(self.folder, _ATTEMPT))
@@ -141,7 +156,7 @@ class Spool:
     def keep(self, cause: OSError, *, whole: bool = True) -> OSError:
         """Leave the bytes for later. Returns the error to report, which says where they are."""
         self.leave_to_recover()
-        with contextlib.suppress(OSError), open(self.data, "rb") as file:
+        with contextlib.suppress(OSError), originals.open(self.data, "rb") as file:
             os.fsync(file.fileno())
             self.update(closed=whole)
         self.let_go()
@@ -182,7 +197,7 @@ def folders() -> Iterator[str]:
 
 def is_being_written(spool: Spool) -> bool:
     """Each writing descriptor holds a shared lock on `data`, and its copies, mappings and heirs share that."""
-    with open(spool.data, "rb", buffering=0) as file:
+    with originals.open(spool.data, "rb", buffering=0) as file:
         return not workspace.try_lock(file.fileno())
 
 
@@ -195,7 +210,7 @@ def sweep(found: Iterable[str]) -> None:
             try:
                 if is_being_written(spool):
                     continue
-                if spool.has_unsent():
+                if spool.is_worth_sending():
                     log.warning("an earlier process left data that it had not uploaded; run `autopatch recover`")
                 else:
                     spool.discard()

@@ -9,20 +9,24 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from autopatch.base import originals
+from autopatch.storage import processes
 from autopatch.storage.location import mounts
 
 _KNOWN = (
-    "abfss?|adl|az|azure|bos|cosn?|dbfs|file|gcs|gs|hdfs|hf|https?|ks3|minio|obs|oci|oss|r2|s3[an]|s?ftp|tos|wasbs?"
+    "abfss?|adl|afs|alluxio|az|azure|b2|bos|ceph|cosn?|dbfs|file|gcs|gs|hdfs|hf|https?|jfs|ks3|lakefs|minio|obs|oci|"
+    "oss|r2|s3[an]|s?ftp|swift|tos|viewfs|wasbs?|webhdfs"
 )
 _SCHEME = r"[a-z][a-z0-9+-]+"
 # `Path` and `abspath` leave one slash and `makedirs` none, as in the name of a folder. Then it takes a known scheme.
 _URL = re.compile(rf"(?:^|[/:])({_SCHEME})://|^({_SCHEME}):/.|(?:^|[/:])({_KNOWN}):(?:/|$)", re.IGNORECASE)
 _FOLDER = re.compile(rf"(?:[\w.-]+:)?(?:s3|petrel|{_KNOWN}):", re.IGNORECASE)
-_MOST_ENTRIES = 10_000  # a mapped folder may hide a whole dataset
+_MOST_ENTRIES = 10_000  # a working directory, or a mapped folder, may hold a whole dataset
 _TICK_NS = 10**7  # file times lag behind the clock
 
 _since_ns = 0
 _places: set[str] = set()  # working directories, of this process and of its children
+_latest: list[str] = []
+_parents_places: set[str] = set()  # a forked worker leaves these to its parent
 _told: set[str] = set()  # schemes that the user has been warned of
 
 
@@ -54,22 +58,43 @@ def start_watching() -> None:
 
 def watch(place: Any) -> None:
     with contextlib.suppress(OSError, TypeError, ValueError):  # it has been deleted, or is no path
-        _places.add(os.path.abspath(os.fsdecode(place)))
+        _latest[:] = [os.path.abspath(os.fsdecode(place))]
+        _places.update(_latest)
 
 
-def find(*, everywhere: bool) -> Iterator[Stray]:
-    """What has appeared since `start_watching`, in the working directory or in every one that was watched."""
-    places = sorted(_places) if everywhere else []
-    with contextlib.suppress(OSError):
-        places.append(os.getcwd())
-    urls = [entry.path for place in places for entry in _entries(place) if _is_url(entry.name)]
-    mapped = [mount.folders[-1] for mount in mounts]
+def find_quickly() -> Iterator[Stray]:
+    """The likeliest: an `s3:` that has appeared in the working directory, or in that of the latest child."""
+    folders = [f"{place}/s3:" for place in _own({*_latest, *_here()})]
+    return filter(None, map(_stray, folders))
+
+
+def find() -> Iterator[Stray]:
+    """What has appeared in the working directories, just below them, and in the folders that a mapping hides."""
+    places = _own({*_places, *_here()})
+    entries = [entry for place in places for entry in _entries(place)]
+    if processes.has_had_children():  # a command may have begun with `cd`
+        changed = [each.path for each in entries if not _is_url(each.name) and each.is_dir() and _is_new(each)]
+        entries += [entry for folder in changed for entry in _entries(folder)]
+    urls = [f"{place}/s3:" for place in places] + [entry.path for entry in entries if _is_url(entry.name)]
+    yield from filter(None, map(_stray, dict.fromkeys(urls)))
+    mapped = [] if _parents_places else [mount.folders[-1] for mount in mounts]
     mapped += [os.path.normpath(f"{place}/{mount.relative}") for mount in mounts if mount.relative for place in places]
-    for folder in dict.fromkeys(urls + mapped):
-        new = [entry for entry in islice(_walk(folder), _MOST_ENTRIES) if _is_new(entry)]
-        files = sorted(entry.path for entry in new if not entry.is_dir())
-        if files or (new and folder in urls):
-            yield Stray(folder, files)
+    yield from (stray for stray in map(_stray, dict.fromkeys(mapped)) if stray and stray.files)
+
+
+def _here() -> list[str]:
+    with contextlib.suppress(OSError):
+        return [os.getcwd()]
+    return []
+
+
+def _own(places: set[str]) -> list[str]:
+    return sorted(places - _parents_places)
+
+
+def _stray(folder: str) -> Stray | None:
+    new = [entry for entry in islice(_walk(folder), _MOST_ENTRIES) if _is_new(entry)]
+    return Stray(folder, sorted(entry.path for entry in new if not entry.is_dir())) if new else None
 
 
 def _is_url(name: str) -> bool:
@@ -92,5 +117,8 @@ def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
     with contextlib.suppress(OSError), originals.scandir(folder) as entries:
-        return list(entries)
+        return list(islice(entries, _MOST_ENTRIES))
     return []
+
+
+os.register_at_fork(after_in_child=lambda: _parents_places.update(_places, _here()))

@@ -19,6 +19,7 @@ from autopatch.storage.errors import (
     kind_of,
     means_absent,
     means_changed,
+    untangled,
     warn_of_missing_bucket,
 )
 from autopatch.storage.location import Location, mounts
@@ -121,6 +122,7 @@ def if_allowed_to_list() -> Iterator[None]:
     except PermissionError as cause:
         if kind_of(cause) == BAD_CREDENTIALS:
             raise
+        untangled(cause)
 
 
 def check_can_be_file(location: Location) -> None:

@@ -12,6 +12,8 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 from autopatch.base import log, originals, settings
 from autopatch.storage.errors import NO_ROOM
@@ -54,11 +56,17 @@ def _roots() -> list[str]:
             return [chosen]
     except settings.SettingError as error:
         log.warning(str(error))
-    import platformdirs
-
     # A container's user often has no home to write to.
     spare = [each for each in (settings.path("TMPDIR"), "/tmp", "/var/tmp") if each and not locate(each)]
-    return [platformdirs.user_cache_dir("autopatch"), *(_resolve(f"{each}/autopatch") for each in spare)]
+    return [_platformdirs().user_cache_dir("autopatch"), *(_resolve(f"{each}/autopatch") for each in spare)]
+
+
+@cache
+def _platformdirs() -> Any:
+    """Imported at first use, and kept: the last finalizers can import nothing."""
+    import platformdirs
+
+    return platformdirs
 
 
 def folder(name: str) -> str:
@@ -105,7 +113,8 @@ def explain_full_disk(cause: OSError, what: str | bytes) -> OSError:
 
 def full_disk(what: str | bytes, number: int = errno.ENOSPC) -> OSError:
     where = os.path.dirname(os.path.dirname(folder("objects")))
-    return OSError(number, f"no space left in the cache folder {where}; free some, or set {_VARIABLE}", what)
+    advice = f"free some (see `autopatch cache`), or set {_VARIABLE}"
+    return OSError(number, f"no space left in the cache folder {where}; {advice}", what)
 
 
 def free_bytes(path: str) -> int:
@@ -178,7 +187,7 @@ def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:
     path = os.path.join(folder("scratch"), os.urandom(12).hex())
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        with open(descriptor, "wb") as file:
+        with originals.open(descriptor, "wb") as file:
             file.write(content)
         return os.open(path, flags)
     finally:
@@ -204,6 +213,6 @@ def reserve(descriptor: int, wanted: range) -> None:
 
 def write_json(path: str, fields: dict[str, object]) -> None:
     """A kill leaves the old content or the new."""
-    with open(path + ".new", "w", encoding="utf-8") as file:
+    with originals.open(path + ".new", "w", encoding="utf-8") as file:
         json.dump(fields, file)
     os.replace(path + ".new", path)

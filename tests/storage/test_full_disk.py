@@ -10,7 +10,8 @@ import numpy, pickle, shutil, subprocess
 url, cache = ROOT + "/a", os.environ["AUTOPATCH_CACHE_DIR"]
 
 def fill_the_disk():
-    subprocess.run(f"cat /dev/zero > {cache}/filler", shell=True, capture_output=True)
+    with open(cache + "/filler", "wb", 0) as filler:
+        filler.write(bytes(9_000_000))
 """
 WRITES = {
     "tofile": "numpy.ones(1_000_000).tofile(url)",
@@ -23,7 +24,7 @@ WRITES = {
     "text": "open(url, 'w').write('x' * 8_000_000)",
     "pickle": "pickle.dump(bytes(8_000_000), open(url, 'wb'))",
     "Pillow": "from PIL import Image; Image.new('L', (3000, 3000)).save(url, 'BMP')",
-    "another program": "with open(url, 'wb') as file: subprocess.run('head -c8M /dev/zero'.split(), stdout=file)",
+    "another program": "with open(url, 'w') as file: subprocess.run('head -c8M /dev/zero'.split(), stdout=file)",
 }
 
 
@@ -115,3 +116,18 @@ with open(url, "w") as file:
 """
     petrel(PRELUDE + code, python=small_disk(4))
     assert bucket.get("a") == b"later"
+
+
+def test_half_a_file_of_a_dead_child_does_not_block_the_disk(petrel, bucket, small_disk):
+    code = """
+if not (pid := os.fork()):
+    try:
+        (file := open(url, "w")).write("x" * 8_000_000)
+    finally:
+        os.kill(os.getpid(), 15)
+os.waitpid(pid, 0)
+with open(ROOT + "/b", "w") as file:
+    file.write("later")
+"""
+    petrel(PRELUDE + code, python=small_disk(2))
+    assert {key: bucket.get(key) for key in bucket.files()} == {"b": b"later"}

@@ -91,6 +91,12 @@ def test_pairs_as_people_type_them(load, value, expected):
         "x=s3://b/m ./y=/tmp/y",
         "y=z x=s3://b",
         "x=s3://b|y=s3://c",
+        "x=s3://b/x # a comment",
+        "x=s3://b/x:/data",
+        "x==s3://b",
+        "x/*=s3://b",
+        "[x=s3://b]",
+        "./a=s3://b/other",
     ],
 )
 def test_a_bad_pair_is_named_and_the_good_ones_hold(load, bad):

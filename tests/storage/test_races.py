@@ -8,7 +8,7 @@ import pytest
 from tests.rigs.proxy import after, lose_answer, s3_error
 
 RACE = """
-import json, multiprocessing
+import errno, json, multiprocessing
 
 def racer(me):
     for turn in range(10):
@@ -16,8 +16,8 @@ def racer(me):
         try:
             attempt(turn, me)
             wins.put([turn, me])
-        except (FileExistsError, FileNotFoundError):
-            pass
+        except OSError as error:
+            assert errno.errorcode[error.errno] == sys.argv[1], error
 
 context = multiprocessing.get_context("fork")
 barrier, wins = context.Barrier(4), context.SimpleQueue()
@@ -29,8 +29,8 @@ print(json.dumps(sorted(iter(lambda: None if wins.empty() else wins.get(), None)
 SHORT_LEASE = "from autopatch.storage import objects; objects.LEASE_SECONDS = 2\n"
 
 
-def winners(petrel, attempt):
-    found = json.loads(petrel(f"def attempt(turn, me): {attempt}\n{RACE}").stdout)
+def winners(petrel, attempt, losing="ENOENT"):
+    found = json.loads(petrel(f"def attempt(turn, me): {attempt}\n{RACE}", losing).stdout)
     assert [turn for turn, _ in found] == list(range(10))
     return found
 
@@ -51,7 +51,7 @@ def then(action):
 
 
 def test_one_process_makes_a_folder(petrel, bucket):
-    winners(petrel, "os.mkdir(f'{ROOT}/lock-{turn}')")
+    winners(petrel, "os.mkdir(f'{ROOT}/lock-{turn}')", losing="EEXIST")
     assert bucket.keys() == [f"lock-{turn}/" for turn in range(10)]
 
 
@@ -73,6 +73,13 @@ def test_one_process_claims_a_name_and_the_others_leave_no_copy(petrel, bucket, 
     found = winners(petrel, "os.rename(f'{ROOT}/queue/{turn}', f'{ROOT}/taken/{turn}-{me}')")
     assert contents(bucket) == {f"taken/{turn}-{me}{inside}": b"task" for turn, me in found}
     assert bucket.keys("queue") == ["queue/"]
+
+
+@pytest.mark.parametrize("place", ["{ROOT}/", ""], ids=["from the bucket", "from a disk"])
+def test_one_process_publishes_its_folder(petrel, bucket, place):
+    attempt = f"os.mkdir(mine := f'{place}tmp-{{turn}}-{{me}}'); open(f'{{mine}}/{{me}}', 'w').close(); "
+    found = winners(petrel, attempt + "os.rename(mine, f'{ROOT}/final/{turn}')", losing="ENOTEMPTY")
+    assert bucket.files("final/") == [f"{turn}/{me}" for turn, me in found]
 
 
 def test_one_process_claims_a_file_for_its_disk(petrel, run, bucket):
@@ -185,8 +192,16 @@ with open(ROOT + "/run/log", "a") as log:
 os.rename(ROOT + "/run/log", ROOT + "/log.2")
 os.rmdir(ROOT + "/run")
 """
-    petrel(SHORT_LEASE + code)
+    petrel(SHORT_LEASE + "from autopatch.storage import processes; processes.boot_id = lambda: 'another node'" + code)
     assert bucket.keys() == ["log.1", "log.2"] and contents(bucket) == {"log.1": b"one", "log.2": b"two"}
+
+
+def test_a_rename_does_not_wait_for_a_dead_process_of_its_own_node(petrel, bucket, proxy):
+    bucket.put("a", b"a")
+    with petrel.start(rename := "os.rename(ROOT + '/a', ROOT + '/b')") as process:
+        proxy.spoil("copy", lambda exchange: process.kill())
+    assert petrel(SHORT_LEASE.replace("= 2", "= 3600") + rename).stderr == ""
+    assert bucket.keys() == ["b"]
 
 
 def test_a_long_rename_keeps_its_claim(petrel, bucket, proxy):

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from autopatch.storage import upload
+from tests.rigs.proxy import s3_error
 
 
 def pretend_to_hold(proxy, keys):
@@ -34,7 +35,7 @@ def pretend_to_hold(proxy, keys):
 
     def read(exchange):
         headers = {"ETag": "e", "Last-Modified": "Wed, 01 Jan 2020 00:00:00 GMT"}
-        exchange.answer(200 if exchange.seen.key in keys else 404, headers, b"x")
+        exchange.answer(200, headers, b"x") if exchange.seen.key in keys else s3_error(404, "NoSuchKey")(exchange)
 
     proxy.spoil("list", listing, times=None)
     proxy.spoil("get head", read, times=None)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -25,11 +26,18 @@ def finish(snapshot: Snapshot, path: str, place: pending.Place) -> None:
     at_once = (
         partial(storage.native.save, location, snapshot.write_to) if location else partial(snapshot.write_to, path)
     )
-    if snapshot.is_large and (work := at_once if location else _through_temporary_file(snapshot, path)):
+    can_wait = snapshot.is_large and not _is_pool_worker()
+    if can_wait and (work := at_once if location else _through_temporary_file(snapshot, path)):
         pending.start(pending.Write(path, place, work))
     else:
         pending.wait_quietly(place)
         at_once()
+
+
+def _is_pool_worker() -> bool:
+    """A pool ends its workers with SIGTERM as soon as they have returned their results."""
+    processes = sys.modules.get("multiprocessing.process")
+    return bool(processes and processes.current_process().daemon)
 
 
 def _through_temporary_file(snapshot: Snapshot, path: str) -> Callable[[], None] | None:

@@ -8,8 +8,7 @@ import openvino as ov
 import torch
 from torch.utils._pytree import tree_leaves
 
-from autopatch.base import log
-from autopatch.engine import strict
+from autopatch.base import log, settings
 from autopatch.features.onnx_check.compare import compare
 from autopatch.features.openvino.conversion import in_torch
 from autopatch.features.openvino.restoring import restored
@@ -41,7 +40,7 @@ def report(model: Any, converted: Any, options: dict[str, Any]) -> None:
         message = f"{title} does not match PyTorch: " + difference.replace("\n", "\n  ")
         if options.get("extension"):
             log.warning(f"{message}\n  An extension may intend this.")
-        elif strict.is_strict():
+        elif settings.is_strict():
             raise RuntimeError(message)
         else:
             log.warning(message)

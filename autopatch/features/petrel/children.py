@@ -1,4 +1,4 @@
-"""What a process does when its children have ended."""
+"""What a process does when its children start and end."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,7 @@ from autopatch import storage
 from autopatch.base import shutdown
 from autopatch.engine.patch import patch, setup
 from autopatch.features.petrel import strays
-from autopatch.features.petrel.paths import Function
+from autopatch.features.petrel.paths import Function, draft_of
 from autopatch.storage import orphans
 from autopatch.storage.strays import watch
 
@@ -55,12 +55,14 @@ def _after_child(status: int) -> None:
     strays.report(at_exit=False)
 
 
-@patch("subprocess:Popen.__init__")
-def watch_working_directory(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """Remember where a child runs.
+@patch("subprocess:Popen.__init__", "multiprocessing.process:BaseProcess.start", "os:fork", "os:system")
+def child_is_starting(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Upload a log that has just been begun with mode `w`, and remember where the child runs.
 
-    Why: that is where its stray folders would be.
+    Why: the child may append to that log, or leave stray folders there.
     """
+    if "drafts" in vars(storage):
+        storage.drafts.before_starting_child([draft_of(kwargs.get(name)) for name in ("stdout", "stderr")])
     if kwargs.get("cwd") is not None:
         watch(kwargs["cwd"])
     return original(*args, **kwargs)
@@ -72,7 +74,7 @@ def send_before_exec(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Why: that runs no exit handler.
     """
-    orphans.send_if_reaped()
+    orphans.send_if_one_has_died()
     if "drafts" in vars(storage):
         storage.drafts.send_all()
     return original(*args, **kwargs)

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from autopatch import storage
+from autopatch.base import shutdown
 from autopatch.engine.patch import patch
 from autopatch.features.petrel.paths import Function, draft_of
 from autopatch.features.petrel.strays import before_creating
@@ -47,9 +48,12 @@ def write(original: Function, fd: Any, data: Any, /, *offset: Any) -> Any:
         if not draft_of(fd):
             raise
         count = 0
-    if count == memoryview(data).nbytes or not (draft := draft_of(fd)):
+    if (count == memoryview(data).nbytes and not shutdown.is_over) or not (draft := draft_of(fd)):
         return count
-    return draft.damage.write_rest(data, count, lambda rest, done: original(fd, rest, *(at + done for at in offset)))
+    count = draft.damage.write_rest(data, count, lambda rest, done: original(fd, rest, *(at + done for at in offset)))
+    if shutdown.is_over:
+        storage.draft_files.send_late_write(draft)
+    return count
 
 
 @patch("os:fsync", aliases=["os:fdatasync"])

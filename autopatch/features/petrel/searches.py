@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from autopatch.storage.errors import means_absent, warn_of_missing_bucket
+from autopatch.storage.errors import means_absent, untangled, warn_of_missing_bucket
 
 _Item = TypeVar("_Item")
 _this_thread = threading.local()
@@ -27,7 +27,7 @@ def step() -> Iterator[None]:
     except OSError as cause:
         if getattr(_this_thread, "searching", False):
             if not means_absent(cause):
-                raise _Escape(cause) from None
+                raise _Escape(untangled(cause)) from None
             warn_of_missing_bucket(cause)
         raise
 

@@ -5,13 +5,12 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from autopatch.base import log, shutdown
-from autopatch.engine import strict
+from autopatch.base import log, settings, shutdown
 from autopatch.engine.patch import setup
 from autopatch.storage import strays
 
 _MOST_NAMED = 10
-_watcher: int | None = None  # a process id: forked workers leave it to their parent
+_is_watching = False
 _named: set[str] = set()
 
 
@@ -20,7 +19,7 @@ def before_creating(path: Any) -> None:
     if not (scheme := strays.foreign_scheme(path)):
         return
     problem = f"autopatch does not serve {scheme}://, so what is written there lands on the local disk"
-    if strict.is_strict():
+    if settings.is_strict():
         raise OSError(errno.EPROTONOSUPPORT, f"{problem} (fatal because AUTOPATCH_STRICT is set)", os.fspath(path))
     strays.told_of(scheme)
     log.warning(f"{problem}, in a folder named {scheme}:")
@@ -28,9 +27,9 @@ def before_creating(path: Any) -> None:
 
 def report(*, at_exit: bool = True) -> None:
     """Before the exit only once for each folder, in case the job is killed."""
-    if _watcher != os.getpid():
+    if not _is_watching:
         return
-    for folder, files in strays.find(everywhere=at_exit):
+    for folder, files in strays.find() if at_exit else strays.find_quickly():
         fresh = [file for file in files if file not in _named]
         if folder in _named and not (at_exit and fresh):
             continue
@@ -39,7 +38,7 @@ def report(*, at_exit: bool = True) -> None:
         if len(fresh) > _MOST_NAMED:
             names += f" and {len(fresh) - _MOST_NAMED:,} more"
         problem = f"a shell command or native code has written to the local folder {folder!r}, not to a bucket: {names}"
-        (shutdown.fail if strict.is_strict() else log.warning)(problem)
+        (shutdown.fail if settings.is_strict() else log.warning)(problem)
 
 
 @setup()
@@ -48,11 +47,11 @@ def report_stray_folders() -> Iterator[None]:
 
     Why: to a shell command a location is a relative path. Once it has made that, native writers find it too.
     """
-    global _watcher
-    _watcher = os.getpid()
+    global _is_watching
+    _is_watching = True
     strays.start_watching()
     shutdown.at_exit(report, order=1)
     yield
     report()
     shutdown.cancel(report)
-    _watcher = None
+    _is_watching = False

@@ -345,3 +345,13 @@ def test_what_the_snapshot_does_not_know_is_saved_at_once(program, bucket):
     assert result.stdout == "2000000.0\n" * 4
     assert result.stderr.count("async-save writes before torch.save returns") == 2
     assert torch.load(io.BytesIO(bucket.get("1.pt"))).sum() == 2_000_000
+
+
+def test_the_worker_of_a_pool_saves_before_it_is_ended(program, run):
+    program("""
+        import multiprocessing
+        hold_writes(60)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.apply(save, ["a.pt"])
+    """)
+    assert torch.load(run.cwd / "a.pt").sum() == 2_000_000

@@ -69,7 +69,7 @@ def publish(title: str, results: list[Result]) -> None:
             summary += f"; see {target[0]}" if faults else ""
         except OSError as error:
             strict.problem(f"onnx-check could not write its report: {error}")
-    if strict.is_strict() and any(each.status is Status.MISMATCH for each in results):
+    if settings.is_strict() and any(each.status is Status.MISMATCH for each in results):
         raise RuntimeError(f"{summary}\n{faults}\nThe model was not saved, because AUTOPATCH_STRICT is set.")
     log.notice(f"warning: {summary}\n{faults}" if faults else summary)
     if broken := next((each for each in results if each.detail.startswith(BROKE)), None):

@@ -11,7 +11,7 @@ from botocore.response import StreamingBody
 
 from autopatch.base import log
 from autopatch.storage import config, files, native, presign, tree
-from autopatch.storage.errors import means_absent, warn_of_missing_bucket
+from autopatch.storage.errors import means_absent, untangled, warn_of_missing_bucket
 from autopatch.storage.location import Location, locate
 
 _METHODS = {"get_object": "GET", "head_object": "HEAD", "put_object": "PUT", "delete_object": "DELETE"}
@@ -93,4 +93,4 @@ def _unless_absent() -> Iterator[None]:
     except OSError as cause:
         if not means_absent(cause):
             raise
-        warn_of_missing_bucket(cause)
+        warn_of_missing_bucket(untangled(cause))

@@ -102,7 +102,65 @@ again.write(b"record"), again.flush()
     for name in ("half", "half-new", "more"):
         assert f"died while writing {bucket.url}/{name}; not sent" in said
     assert f"{bucket.url}/untouched, which stays as it was" in said and f"{bucket.url}/flushed" not in said
-    assert len(spools(run)) == 3
+    assert len(spools(run)) == 3 and "an earlier process" not in said
+
+
+def test_in_strict_mode_a_file_that_is_held_back_fails_the_parent(petrel, bucket):
+    code = """killed("file = open(ROOT + '/a', 'wb'); file.write(bytes(1_000_000))")"""
+    assert petrel(KILLED + code, env={"AUTOPATCH_STRICT": 1}, check=False).returncode == 1
+    assert bucket.keys() == []
+
+
+def test_as_much_of_an_unflushed_log_arrives_as_on_a_disk(petrel, run, bucket):
+    code = """
+for path in "local", ROOT + "/log":
+    killed("log = open(path, 'w'); [print('x' * 49, file=log) for _ in range(4000)]")
+"""
+    petrel(KILLED + code)
+    assert bucket.get("log") == (run.cwd / "local").read_bytes() != b""
+
+
+def test_what_a_child_wrote_through_a_mapping_after_its_last_upload(petrel, bucket):
+    code = """
+killed('''
+import mmap
+file = open(ROOT + "/map", "w+b")
+file.write(bytes(8)), file.flush()
+mapped = mmap.mmap(file.fileno(), 8)
+mapped[:4] = b"AAAA"
+os.fsync(file.fileno())
+mapped[4:] = b"BBBB"
+''')
+"""
+    assert petrel(KILLED + code).stderr == ""
+    assert bucket.get("map") == b"AAAABBBB"
+
+
+def test_a_dead_child_that_nobody_has_waited_for_does_not_undo_a_delete(petrel, bucket):
+    code = """
+        import shutil
+        if not (pid := os.fork()):
+            print("line", file=(log := open(ROOT + "/tmp/log", "w")), flush=True)
+            os.kill(os.getpid(), 15)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        shutil.rmtree(ROOT + "/tmp")
+    """
+    assert petrel(code).stderr == ""
+    assert bucket.keys() == []
+
+
+@pytest.mark.parametrize("writes_more", [False, True])
+def test_a_child_appends_below_a_header_and_overwriting_that_is_not_silent(petrel, bucket, writes_more):
+    bucket.put("log", b"the run before")
+    code = f"""
+        import subprocess
+        with open(ROOT + "/log", "w") as log:
+            print("head", file=log, flush=True)
+            subprocess.run([sys.executable, "-c", f"print('child', file=open('{{ROOT}}/log', 'a'))"])
+            log.write("parent\\n" * {writes_more})
+    """
+    assert ("overwriting what another process has appended" in petrel(code).stderr) == writes_more
+    assert bucket.get("log") == (b"head\nparent\n" if writes_more else b"head\nchild\n")
 
 
 def test_the_parent_fails_if_it_cannot_send(petrel, run, bucket, proxy):

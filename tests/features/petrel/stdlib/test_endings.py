@@ -46,6 +46,7 @@ def test_no_call_keeps_its_callers_variables_alive(petrel, run, bucket, proxy):
     """With the collector off, so that any cycle through an exception shows."""
     bucket.put("large", bytes(9_000_000))
     proxy.spoil("list", s3_error(503, "SlowDown"))
+    proxy.spoil("list", s3_error(403, "AccessDenied"))
     proxy.spoil("part", s3_error(403, "AccessDenied"), times=None)
     code = """
         import gc, glob, shutil, weakref
@@ -56,7 +57,7 @@ def test_no_call_keeps_its_callers_variables_alive(petrel, run, bucket, proxy):
                 file.write(bytes(size))
 
         calls = {
-            "first use, with a retry": lambda: write("new/a", "wb"),
+            "first use, with a retry and a refused listing": lambda: write("new/a", "wb"),
             "append": lambda: write("new/b", "ab"),
             "exclusive": lambda: write("new/a", "xb"),
             "missing": lambda: open(ROOT + "/missing"),
@@ -190,7 +191,7 @@ def test_what_a_last_finalizer_writes_arrives_or_fails_the_process(petrel, run, 
         {holder}logger = Logger()
     """
     result = petrel(code, check=False)
-    if refused or bucket.get("log") != b"start end":
+    if refused or holder:
         assert result.returncode == 1 and "autopatch recover" in result.stderr
         proxy.mend()
         run(["-m", "autopatch", "recover"])
@@ -202,3 +203,27 @@ def test_what_a_last_finalizer_writes_arrives_or_fails_the_process(petrel, run, 
 def test_flushed_bytes_arrive_before_exec(petrel, bucket):
     petrel("log = open(ROOT + '/log', 'w'); print('flushed', file=log, flush=True); os.execvp('true', ['true'])")
     assert bucket.get("log") == b"flushed\n"
+
+
+def test_standard_output_that_was_redirected_with_dup2(petrel, bucket):
+    code = """
+        import atexit, ctypes
+        with open(ROOT + "/out", "w") as file:
+            os.dup2(file.fileno(), 1)
+        ctypes.CDLL(None).printf(b"native ")
+        atexit.register(print, "python")
+    """
+    assert petrel(code).stderr == ""
+    assert sorted(bucket.get("out").split()) == [b"native", b"python"]
+
+
+def test_a_last_finalizer_that_writes_to_a_descriptor(petrel, bucket):
+    code = """
+        class Log:
+            descriptor = os.open(ROOT + "/log", os.O_WRONLY | os.O_CREAT)
+            def __del__(self, write=os.write): write(self.descriptor, b"end")
+
+        log = Log()
+    """
+    assert petrel(code, env={"AUTOPATCH_CACHE_DIR": None}).stderr == ""
+    assert bucket.get("log") == b"end"

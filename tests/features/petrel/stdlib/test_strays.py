@@ -86,11 +86,13 @@ def test_a_folder_that_a_shell_made_is_named_with_its_files(petrel, bucket, stri
     [
         ("subprocess.run('mkdir -p lab:s3://b && touch lab:s3://b/f', shell=True, cwd='sub')", "sub/lab:s3:/b/f"),
         ("os.chdir('sub'); os.popen('mkdir -p gs://b && touch gs://b/f').read(); os.chdir('..')", "sub/gs:/b/f"),
+        ("os.system('cd sub && mkdir -p s3://b && touch s3://b/f')", "sub/s3:/b/f"),
+        ("os.fork() or (os.chdir('sub/deep'), os.system('mkdir s3: && touch s3:/f'), os._exit(0))", "sub/deep/s3:/f"),
         ("os.system('mkdir out && touch out/f')", "out/f"),
     ],
-    ids=["a child's folder", "an earlier folder", "a mapped folder"],
+    ids=["a child's folder", "an earlier folder", "after cd", "a forked worker's folder", "a mapped folder"],
 )
 def test_other_places(petrel, run, bucket, code, named):
-    (run.cwd / "sub").mkdir()
+    (run.cwd / "sub" / "deep").mkdir(parents=True)
     said = petrel(f"import subprocess\n{code}", env={"AUTOPATCH_PETREL_MAP": f"out={bucket.url}"}).stderr
     assert f"{run.cwd}/{named}'" in said
