@@ -23,6 +23,7 @@ from autopatch.storage.workers import for_each
 
 _COPY_THREADS = 16
 _COMPETE_SECONDS = 300  # with processes that keep writing to the source
+_MOST_REFUSALS = 3  # of a version that has not changed
 _BUSY_SECONDS = 5  # a log that has grown within this time may have an append under way
 _APPEND_SECONDS = 0.5
 
@@ -96,20 +97,22 @@ def _rename_file(old: Location, new: Location) -> None:
 
 def _move_object(version: Object, copy: Callable[[Object], object]) -> None:
     """Copy it again for as long as others write to it."""
-    deadline, is_copied = time.monotonic() + _COMPETE_SECONDS, False
+    deadline, is_copied, refusals = time.monotonic() + _COMPETE_SECONDS, False, 0
     while time.monotonic() < deadline:
         try:
             copy(version)
             is_copied = True
             return _delete_unless_changed(version)
         except OSError as cause:
-            if not means_changed(cause):
+            refusals += 1
+            if not means_changed(cause) or refusals > _MOST_REFUSALS:
                 raise
         if not (present := objects.head(version.location)):
             if is_copied:
                 return None
             raise error(errno.ENOENT, version.location)
-        version = present
+        if present.etag != version.etag:
+            version, refusals = present, 0
     raise error(errno.EBUSY, version.location, "another process keeps writing to it")
 
 

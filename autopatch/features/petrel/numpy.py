@@ -1,6 +1,7 @@
 import errno
 import gc
 import os
+import re
 import sys
 import weakref
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from autopatch.storage.location import locate
 if TYPE_CHECKING:
     from autopatch.storage.draft import Draft
 
+_SHORT_WRITE = re.compile(r" requested and |Not enough free space|problem writing")  # numpy gives no errno
 _mapped: "weakref.WeakKeyDictionary[Any, Draft]" = weakref.WeakKeyDictionary()
 
 
@@ -74,12 +76,15 @@ def _tofile(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         try:
             original(*args, **kwargs)
         except OSError as cause:
+            if not _SHORT_WRITE.search(str(cause)):
+                raise
             if draft.appends:  # the next try would come after this one's bytes
                 os.truncate(draft.spool.data, start)
             file.seek(start)
-            raise OSError(cause.errno or errno.ENOSPC, cause.strerror or str(cause)) from None  # numpy gives no errno
+            raise OSError(errno.ENOSPC, str(cause)) from None
 
-    return draft.damage.write_with_room(write)
+    with draft.held_still():
+        return draft.damage.write_with_room(write)
 
 
 def _set_method(owner: type, name: str, method: Any) -> None:

@@ -154,6 +154,21 @@ def test_numpy(petrel, run, bucket):
     assert not list(run.cwd.iterdir())
 
 
+def test_tofile_keeps_its_own_errors_and_is_put_back(petrel, run, bucket):
+    code = """
+        import autopatch, numpy, pytest
+        original = vars(numpy.ndarray)["tofile"]
+        with autopatch.enabled("petrel"):
+            for path in "local", ROOT + "/a":
+                with pytest.raises(OSError, match="^cannot write object arrays"):
+                    numpy.array([None]).tofile(path)
+                numpy.arange(3).tofile(file=path, sep=",")
+        assert vars(numpy.ndarray)["tofile"] is original
+    """
+    petrel(code, features=None)
+    assert bucket.get("a") == (run.cwd / "local").read_bytes() == b"0,1,2"
+
+
 def test_an_array_that_does_not_fit_the_disk_leaves_the_previous_one(petrel, bucket):
     bucket.put("a.npy", b"previous")
     code = """
