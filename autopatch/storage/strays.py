@@ -12,14 +12,15 @@ from autopatch.base import originals
 from autopatch.storage import processes
 from autopatch.storage.location import mounts
 
+# These patterns are compiled at first use, to keep start-up cheap.
 _KNOWN = (
     "abfss?|adl|afs|alluxio|az|azure|b2|bos|ceph|cosn?|dbfs|file|gcs|gs|hdfs|hf|https?|jfs|ks3|lakefs|minio|obs|oci|"
     "oss|r2|s3[an]|s?ftp|swift|tos|viewfs|wasbs?|webhdfs"
 )
 _SCHEME = r"[a-z][a-z0-9+-]+"
 # `Path` and `abspath` leave one slash and `makedirs` none, as in the name of a folder. Then it takes a known scheme.
-_URL = re.compile(rf"(?:^|[/:])({_SCHEME})://|^({_SCHEME}):/.|(?:^|[/:])({_KNOWN}):(?:/|$)", re.IGNORECASE)
-_FOLDER = re.compile(rf"(?:[\w.-]+:)?(?:s3|petrel|{_KNOWN}):", re.IGNORECASE)
+_URL = rf"(?i)(?:^|[/:])({_SCHEME})://|^({_SCHEME}):/.|(?:^|[/:])({_KNOWN}):(?:/|$)"
+_FOLDER = rf"(?i)(?:[\w.-]+:)?(?:s3|petrel|{_KNOWN}):"
 _MOST_ENTRIES = 10_000  # a working directory, or a mapped folder, may hold a whole dataset
 _TICK_NS = 10**7  # file times lag behind the clock
 
@@ -39,9 +40,9 @@ def foreign_scheme(path: Any) -> str | None:
     """Of a path that is no location of ours, yet is a URL."""
     try:
         text = path if type(path) is str else os.fsdecode(path)
+        match = re.search(_URL, text) if ":" in text and "\0" not in text else None
     except Exception:  # the original function judges what is no path
         return None
-    match = _URL.search(text) if ":" in text and "\0" not in text else None
     return match[match.lastindex or 0].lower() if match else None
 
 
@@ -98,7 +99,7 @@ def _stray(folder: str) -> Stray | None:
 
 
 def _is_url(name: str) -> bool:
-    return name.endswith(":") and bool(_FOLDER.fullmatch(name)) and name[:-1].lower() not in _told
+    return name.endswith(":") and bool(re.fullmatch(_FOLDER, name)) and name[:-1].lower() not in _told
 
 
 def _is_new(entry: os.DirEntry[str]) -> bool:

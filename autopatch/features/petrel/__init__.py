@@ -38,11 +38,21 @@ _MODULES = {
 }
 
 
+def _load_mapping() -> None:
+    from autopatch.storage.location import mounts
+
+    mounts.clear()
+    if settings.text("AUTOPATCH_PETREL_MAP"):  # its parser is dear to import
+        from autopatch.storage import mapping
+
+        mapping.load()
+
+
 def _setting_problems() -> list[str]:
     from autopatch.features.petrel import hub
-    from autopatch.storage import mapping, workspace
+    from autopatch.storage import workspace
 
-    return settings.problems(mapping.load, workspace.chosen_limit, workspace.chosen_root, hub.root)
+    return settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
 
 
 FEATURE = Feature(

@@ -19,7 +19,8 @@ def open_file(original: Function, /, file: Any, *args: Any, **kwargs: Any) -> An
         return storage.files.open_file(location, *args, **kwargs)
     if type(file) is int and draft_of(file):
         return storage.files.open_file(file, *args, **kwargs)
-    mode = args[0] if args else kwargs.get("mode", "r")
-    if type(mode) is str and "r" not in mode:
-        before_creating(file)
+    if type(file) is not str or ":" in file:  # every local `open` pays for this line
+        mode = args[0] if args else kwargs.get("mode", "r")
+        if type(mode) is str and "r" not in mode:
+            before_creating(file)
     return original(file, *args, **kwargs)
