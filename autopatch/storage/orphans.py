@@ -76,7 +76,7 @@ def _alone() -> Iterator[None]:
 
 
 def _spools() -> list[str]:
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ImportError):  # a program that uses no bucket must not fail of this
         return [entry.path for folder in workspace.existing_folders("spool") for entry in os.scandir(folder)]
     return []
 

@@ -74,7 +74,7 @@ def find() -> Iterator[Stray]:
     places = _own({*_places, *_here()})
     entries = [entry for place in places for entry in _entries(place)]
     if processes.has_had_children():  # a command may have begun with `cd`
-        changed = [each.path for each in entries if not _is_url(each.name) and each.is_dir() and _is_new(each)]
+        changed = [each.path for each in entries if not _is_url(each.name) and _is_folder(each) and _is_new(each)]
         entries += [entry for folder in changed for entry in _entries(folder)]
     urls = [f"{place}/s3:" for place in places] + [entry.path for entry in entries if _is_url(entry.name)]
     yield from filter(None, map(_stray, dict.fromkeys(urls)))
@@ -95,11 +95,17 @@ def _own(places: set[str]) -> list[str]:
 
 def _stray(folder: str) -> Stray | None:
     new = [entry for entry in islice(_walk(folder), _MOST_ENTRIES) if _is_new(entry)]
-    return Stray(folder, sorted(entry.path for entry in new if not entry.is_dir())) if new else None
+    return Stray(folder, sorted(entry.path for entry in new if not _is_folder(entry))) if new else None
 
 
 def _is_url(name: str) -> bool:
     return name.endswith(":") and bool(re.fullmatch(_FOLDER, name)) and name[:-1].lower() not in _told
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    with contextlib.suppress(OSError):
+        return entry.is_dir(follow_symlinks=False)
+    return False
 
 
 def _is_new(entry: os.DirEntry[str]) -> bool:
@@ -112,7 +118,7 @@ def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
     with contextlib.suppress(OSError), originals.scandir(folder) as entries:
         for entry in entries:
             yield entry
-            if entry.is_dir(follow_symlinks=False):
+            if _is_folder(entry):
                 yield from _walk(entry.path)
 
 

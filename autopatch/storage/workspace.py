@@ -58,7 +58,10 @@ def _roots() -> list[str]:
         log.warning(str(error))
     # A container's user often has no home to write to.
     spare = [each for each in (settings.path("TMPDIR"), "/tmp", "/var/tmp") if each and not locate(each)]
-    return [_platformdirs().user_cache_dir("autopatch"), *(_resolve(f"{each}/autopatch") for each in spare)]
+    roots = [_resolve(f"{each}/autopatch") for each in spare]
+    with contextlib.suppress(RuntimeError):  # or none at all
+        roots.insert(0, _platformdirs().user_cache_dir("autopatch"))
+    return roots
 
 
 @cache

@@ -42,6 +42,17 @@ def test_without_a_home_an_object_is_not_emptied(petrel, run, bucket):
     assert bucket.get("f.json") == b"[1]"
 
 
+def test_a_user_whom_the_system_does_not_know_has_a_spool_too(petrel, run, bucket):
+    code = """
+        import pwd
+        pwd.getpwuid = {}.__getitem__
+        os.system("exit 1")
+        print("line", file=open(ROOT + "/log", "w"))
+    """
+    assert petrel(code, env={"HOME": None, "AUTOPATCH_CACHE_DIR": None, "TMPDIR": run.folder}).stderr == ""
+    assert bucket.get("log") == b"line\n"
+
+
 def test_no_call_keeps_its_callers_variables_alive(petrel, run, bucket, proxy):
     """With the collector off, so that any cycle through an exception shows."""
     bucket.put("large", bytes(9_000_000))

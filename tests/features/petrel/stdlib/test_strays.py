@@ -96,3 +96,17 @@ def test_other_places(petrel, run, bucket, code, named):
     (run.cwd / "sub" / "deep").mkdir(parents=True)
     said = petrel(f"import subprocess\n{code}", env={"AUTOPATCH_PETREL_MAP": f"out={bucket.url}"}).stderr
     assert f"{run.cwd}/{named}'" in said
+
+
+def test_the_search_does_not_fail_a_program_in_odd_surroundings(run):
+    (run.cwd / "loop").symlink_to("loop")
+    code = """
+        import os, sys
+        os.mkdir("gone"), os.chdir("gone"), os.rmdir("../gone")
+        sys.path.clear()
+        os.system("exit 1")
+    """
+    assert (
+        run(code, features="petrel", env=STRICT | {"HOME": None, "AUTOPATCH_CACHE_DIR": None}).stderr.count("autopatch")
+        == 0
+    )
