@@ -20,6 +20,7 @@ def pytest_collection_modifyitems(config, items):
     """With Ceph, only the tests that reach it. The proxy speaks HTTP, so those that use it gain nothing from TLS."""
     if ceph := config.getoption("ceph"):
         items[:] = [each for each in items if "bucket" in each.fixturenames]
+        items[:] = [each for each in items if not each.get_closest_marker("any_server")]
         items[:] = [each for each in items if ceph == "http" or "proxy" not in each.fixturenames]
 
 

@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+pytestmark = [pytest.mark.any_server, pytest.mark.slow]
+
 PRELUDE = """
 import numpy, pickle, shutil, subprocess
 url, cache = ROOT + "/a", os.environ["AUTOPATCH_CACHE_DIR"]

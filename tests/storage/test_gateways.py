@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.any_server
+
 FEW_ATTEMPTS = {"AWS_MAX_ATTEMPTS": 2}
 PAGE = b"<!DOCTYPE html><html><body>Please sign in<br></body></html>"
 ANSWERS = {

@@ -7,6 +7,8 @@ import pytest
 
 from tests.rigs.proxy import after, lose_answer, s3_error
 
+pytestmark = pytest.mark.slow
+
 RACE = """
 import errno, json, multiprocessing
 

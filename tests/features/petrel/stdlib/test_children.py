@@ -4,6 +4,8 @@ import pytest
 
 from tests.rigs.proxy import s3_error
 
+pytestmark = [pytest.mark.any_server, pytest.mark.slow]
+
 POOL = """
 import multiprocessing
 

@@ -12,6 +12,8 @@ import pytest
 
 from tests.rigs.proxy import s3_error
 
+pytestmark = pytest.mark.any_server
+
 NO_HOME = {"HOME": "/dev/null/home", "AUTOPATCH_CACHE_DIR": None}
 
 

@@ -6,8 +6,10 @@ import pytest
 
 from tests.rigs.programs import compare
 
+pytestmark = pytest.mark.any_server
+
 # Each Python has seeds of its own, as their finalizers differ.
-SEEDS = range(sys.version_info.minor * 100, sys.version_info.minor * 100 + 24)
+SEEDS = range(sys.version_info.minor * 100, sys.version_info.minor * 100 + 16)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

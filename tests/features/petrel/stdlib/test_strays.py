@@ -4,6 +4,8 @@ import pytest
 
 from autopatch.storage.strays import foreign_scheme
 
+pytestmark = pytest.mark.any_server
+
 STRICT = {"AUTOPATCH_STRICT": 1}
 CREATE = """
 import os, shutil
