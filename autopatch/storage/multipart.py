@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import unquote_plus
 
 from autopatch.base import log, originals
 from autopatch.storage import config, objects, workspace
@@ -99,9 +98,8 @@ def abandoned() -> Iterator[Started]:
 
 def unanswered(location: Location, since: float, until: float) -> list[str]:
     """The uploads that a request may have begun although its answer was lost: begun then, and with no part."""
-    answer = request("GET", location, {"uploads": "", "prefix": location.key, "encoding-type": "url"}, on_bucket=True)
+    answer = request("GET", location, {"uploads": "", "prefix": location.key}, on_bucket=True)
     root = parse_xml(answer, location)
-    decode = unquote_plus if root.findtext("EncodingType") == "url" else str
     skew = parsedate_to_datetime(answer.headers["date"]).timestamp() - time.time()
     noted = {_read_note(folder, _NOTE).get("upload_id") for folder in _folders()}
     found = []
@@ -109,7 +107,7 @@ def unanswered(location: Location, since: float, until: float) -> list[str]:
         begun = objects.time_ns_of(each.findtext("Initiated", "")) / objects.SECOND - skew
         is_then = since - _CLOCK_SECONDS <= begun <= until + _CLOCK_SECONDS
         upload_id = each.findtext("UploadId", "")
-        if is_then and decode(each.findtext("Key", "")) == location.key and upload_id not in noted:
+        if is_then and each.findtext("Key") == location.key and upload_id not in noted:
             parts = parse_xml(request("GET", location, {"uploadId": upload_id, "max-parts": "1"}), location)
             if parts.find("Part") is None:
                 found.append(upload_id)

@@ -69,6 +69,8 @@ def _rename_on_server(old: Location, new: Location) -> None:
         raise error(errno.EBUSY, old, "a bucket cannot be renamed")
     if _contains(new, old):
         raise error(errno.ENOTEMPTY, new)
+    if not is_file:
+        _check_target_of_folder(old, new)  # before a lease appears beside it
     with contextlib.ExitStack() as held:
         held.enter_context(leases.held_on(old) if is_file else leases.held_on(old, new))
         for draft in sorted(drafts.at(old) + drafts.inside(old) + drafts.at(new), key=id):
@@ -171,11 +173,9 @@ def _move_contents(folder: Location, contents: list[Object], copy: Callable[[Obj
 
 
 def _rename_folder(old: Location, new: Location) -> None:
-    if _contains(old, new):
-        raise error(errno.ENOTDIR if tree.is_below_file(new) else errno.EINVAL, new)
     if not tree.is_folder(old):  # another process has renamed it meanwhile
         raise error(errno.ENOENT, old)
-    _check_can_be_folder(new)
+    _check_target_of_folder(old, new)
     unsent = drafts.inside(old)
     for draft in unsent:
         draft.send()
@@ -205,10 +205,12 @@ def _rename_folder(old: Location, new: Location) -> None:
     _move_contents(old, copied, copy)
 
 
-def _check_can_be_folder(location: Location) -> None:
+def _check_target_of_folder(old: Location, new: Location) -> None:
+    if _contains(old, new):
+        raise error(errno.ENOTDIR if tree.is_below_file(new) else errno.EINVAL, new)
     with contextlib.suppress(FileNotFoundError):
-        if any(tree.entries(location)):
-            raise error(errno.ENOTEMPTY, location)
+        if any(tree.entries(new)):
+            raise error(errno.ENOTEMPTY, new)
 
 
 def _move_across(source: Any, target: Any) -> None:
@@ -218,6 +220,8 @@ def _move_across(source: Any, target: Any) -> None:
         reason = "it is open for writing, and a move to other storage would lose what is written later; close it first"
         raise OSError(errno.EXDEV, reason)
     is_folder = stat.S_ISDIR(os.lstat(source).st_mode)
+    if is_folder:
+        _check_is_empty(target)  # before a lease appears beside it
     claimed = [each for each in (locate(source), locate(target) if is_folder else None) if each]
     if not (remote := locate(source)):
         with leases.held_on(*claimed):
@@ -245,10 +249,14 @@ def _move_across(source: Any, target: Any) -> None:
     tree.keep_parent(remote)
 
 
-def _copy_folder_across(source: str, target: str) -> None:
+def _check_is_empty(folder: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        if os.listdir(target):
+        if os.listdir(folder):
             raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
+
+
+def _copy_folder_across(source: str, target: str) -> None:
+    _check_is_empty(target)
     shutil.copytree(source, target, copy_function=_copy_across, dirs_exist_ok=True)
 
 

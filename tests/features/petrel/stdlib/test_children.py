@@ -48,9 +48,9 @@ def test_a_child_that_is_not_waited_for_and_a_grandchild(petrel, bucket):
         script = "import sys, time; log = open(sys.argv[1], 'w', 1); print('line', file=log); print(flush=True);"
         command = [sys.executable, "-c", script + "time.sleep(60)"]
         child = subprocess.Popen([*command, ROOT + "/child"], stdout=subprocess.PIPE)
+        child.stdout.readline()
         subprocess.run(["sh", "-c", '"$@" 2>&1; true', "sh", sys.executable, "-c",
                         script + "import os; os.kill(os.getpid(), 9)", ROOT + "/grandchild"], capture_output=True)
-        child.stdout.readline()
         child.terminate()
     """
     assert petrel(code).stderr == ""
