@@ -42,6 +42,11 @@ def text(variable: str) -> str:
     return os.environ.get(variable, "").strip(_PADDING)
 
 
+def canonical(name: str) -> str:
+    """The one spelling of a feature's or a patch's name."""
+    return name.lower().replace("_", "-")
+
+
 def path(variable: str) -> str:
     return os.path.expanduser(text(variable))
 

@@ -3,9 +3,9 @@
 import argparse
 import textwrap
 
+from autopatch.base.settings import canonical
 from autopatch.engine import catalog
 from autopatch.engine.describe import Description, describe
-from autopatch.engine.feature import canonical
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

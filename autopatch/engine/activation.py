@@ -1,7 +1,6 @@
 """One patch of one enabled feature: waits for its modules, applies it, undoes it."""
 
 import atexit
-import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -10,21 +9,22 @@ from types import ModuleType
 
 import wrapt
 
-from autopatch.base import log
+from autopatch.base import forks, log
 from autopatch.engine import slots, strict, versions
 from autopatch.engine.feature import Feature
-from autopatch.engine.importlib_bootstrap import show_at_caller
-from autopatch.engine.patch import Patch
+from autopatch.engine.namesakes import why_not_the_library
+from autopatch.engine.patch import Condition, Patch
+from autopatch.engine.warning_frames import show_at_caller
 
 _SHOW_WARNING = "warnings:_showwarnmsg"
 
 # Never held during an import: the importing thread may be waiting for it.
 _lock = threading.RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+forks.hold(_lock)
 
 # A child forked while another thread held wrapt's lock would wait for it for ever, at its next import.
 if _wrapt_lock := getattr(sys.modules.get("wrapt.importer"), "_post_import_hooks_lock", None):
-    os.register_at_fork(after_in_child=_wrapt_lock._at_fork_reinit)
+    forks.in_child(_wrapt_lock._at_fork_reinit, forks.Stage.LOCKS)
 
 
 @atexit.register
@@ -36,13 +36,14 @@ def _keep_our_modules_whole() -> None:
 
 
 class Activation:
-    def __init__(self, feature: Feature, patch: Patch) -> None:
+    def __init__(self, feature: Feature, patch: Patch, unless: Condition | None) -> None:
         self.feature = feature
         self.patch = patch
         self.name = f"{feature.name}.{patch.name}"
         self.state = "waiting"
         self.reason = f"{patch.library} has not been imported"
         self.unsupported = False  # skipped because of the library's version
+        self._conditions = [each for each in (unless, patch.unless) if each]
         self._rank = (feature.order if patch.order is None else patch.order, self.name)
         self._locations = (*patch.targets, *patch.aliases)
         self._setup: Iterator[None] | None = None
@@ -66,7 +67,10 @@ class Activation:
     def _on_import(self, name: str, module: ModuleType) -> None:
         # Waits if another thread is still running the module's code. Unlike `import_module`, it survives a cycle.
         __import__(name)
-        self._apply(name)
+        if not (namesake := why_not_the_library(name)):
+            self._apply(name)
+        elif self.state == "waiting":  # not skipped for good: another of the patch's modules may be a library's
+            self.reason = namesake
 
     def _apply(self, module: str) -> None:
         if self.state not in ("waiting", "applied"):
@@ -85,7 +89,7 @@ class Activation:
             strict.problem(f"{self.name} could not be applied: {self.reason}")
 
     def _skips(self) -> bool:
-        if reason := self.patch.unless and self.patch.unless():
+        if reason := next(filter(None, (unless() for unless in self._conditions)), None):
             self.stop("skipped", reason)
         elif reason := self.patch.requires and versions.unmet(self.patch.requires):
             self.unsupported = True

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from autopatch.engine import catalog, registry
 from autopatch.engine.describe import describe
 from autopatch.engine.feature import Feature
+from autopatch.engine.namesakes import why_not_the_library
 from autopatch.engine.patch import Patch
 
 
@@ -98,6 +99,8 @@ def _status_of(enabled: registry.EnabledFeature) -> Iterator[PatchStatus]:
             state, reason = "skipped", registry.LEFT_OUT
         elif each.module in enabled.failed_modules:
             state, reason = "failed", enabled.failed_modules[each.module]
+        elif namesake := why_not_the_library(each.library):
+            state, reason = "skipped", namesake
         elif each.module in _too_late(enabled.feature):
             state, reason = "skipped", f"{each.library} was imported before the feature was enabled"
         else:
@@ -106,6 +109,5 @@ def _status_of(enabled: registry.EnabledFeature) -> Iterator[PatchStatus]:
 
 
 def _too_late(feature: Feature) -> set[str]:
-    return {
-        module for library, modules in feature.before_import.items() if library in sys.modules for module in modules
-    }
+    early = feature.manifest.before_import
+    return {module for library, modules in early.items() if library in sys.modules for module in modules}

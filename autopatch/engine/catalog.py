@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from autopatch.engine.feature import Feature, canonical
+from autopatch.base.settings import canonical
+from autopatch.engine.feature import Feature
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +41,12 @@ def built_in_names() -> dict[str, tuple[str, ...]]:
     """Each built-in name with the features that it stands for."""
     names: dict[str, tuple[str, ...]] = load_module("autopatch.features").BUILT_IN
     return names
+
+
+def library_marks() -> dict[str, str]:
+    """For each library that a built-in feature knows, a submodule by which to recognise it."""
+    marks: dict[str, str] = load_module("autopatch.features").LIBRARY_MARKS
+    return marks
 
 
 def plug_ins() -> dict[str, EntryPoint]:

@@ -1,4 +1,4 @@
-"""What `AUTOPATCH` names."""
+"""What `AUTOPATCH` names, and the manifests that say when each of its patches is loaded."""
 
 from __future__ import annotations
 
@@ -6,49 +6,78 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
 
-    from autopatch.engine.patch import Patch
+    from autopatch.engine.patch import Condition, Patch
+
+START = "start-up"  # stands where a library's name would, for the modules that wait for none
+
+
+class Manifest:
+    """Modules of patches, named from `package`, and when to load each.
+
+    at_start: loaded as soon as the feature is enabled.
+    before_import, after_import: for each library, those to load just before its code runs, or once it has.
+    includes: other manifests, whose patches count as this one's.
+    unless: returns a reason to skip quietly, or None. It holds for the modules named here, not for those included.
+    """
+
+    def __init__(
+        self,
+        package: str = "",
+        *,
+        at_start: Sequence[str] = (),
+        before_import: Mapping[str, Sequence[str]] | None = None,
+        after_import: Mapping[str, Sequence[str]] | None = None,
+        includes: Sequence[Manifest] = (),
+        unless: Condition | None = None,
+    ) -> None:
+        def full(names: Sequence[str]) -> list[str]:
+            return [f"{package}.{name}" if package else name for name in names]
+
+        self.at_start = full(at_start)
+        self.before_import = {library: full(names) for library, names in (before_import or {}).items()}
+        self.after_import = {library: full(names) for library, names in (after_import or {}).items()}
+        self.conditions = dict.fromkeys(self.modules(), unless) if unless else {}
+        for other in includes:
+            self.at_start += other.at_start
+            self.conditions |= other.conditions
+            for ours, theirs in (self.before_import, other.before_import), (self.after_import, other.after_import):
+                for library, names in theirs.items():
+                    ours.setdefault(library, []).extend(names)
+
+    def modules(self) -> dict[str, str]:
+        """Each module of patches, with the first library that brings it in."""
+        found = dict.fromkeys(self.at_start, START)
+        for library, modules in (*self.before_import.items(), *self.after_import.items()):
+            for module in modules:
+                found.setdefault(module, library)
+        return found
 
 
 class Feature:
-    """A set of patches.
+    """A named set of patches: those that its manifest loads, and `patches`, which are loaded already.
 
-    `after_import` maps a library to the modules of patches to load once it is imported, and `before_import` to those
-    to load just before its code runs. `patches` are already loaded. Where several features wrap one function, the
-    lowest `order` is outermost. `setting_problems` says what is wrong with the feature's variables.
+    Where several features wrap one function, the lowest `order` is outermost. `setting_problems` says what is wrong
+    with the feature's variables.
     """
 
     def __init__(
         self,
         name: str,
         summary: str,
+        manifest: Manifest | None = None,
         *,
         order: int = 0,
-        after_import: Mapping[str, Sequence[str]] | None = None,
-        before_import: Mapping[str, Sequence[str]] | None = None,
         patches: Sequence[Patch] = (),
         setting_problems: Callable[[], list[str]] = list,
     ) -> None:
         self.name = name
         self.summary = summary
+        self.manifest = manifest or Manifest()
         self.order = order
-        self.after_import = after_import or {}
-        self.before_import = before_import or {}
         self.patches = patches
         self.setting_problems = setting_problems
-
-    def modules(self) -> dict[str, str]:
-        """Each module of patches, with the first library that brings it in."""
-        found: dict[str, str] = {}
-        for library, modules in (*self.before_import.items(), *self.after_import.items()):
-            for module in modules:
-                found.setdefault(module, library)
-        return found
 
     def libraries(self) -> list[str]:
         """The modules whose import concerns this feature."""
         patched = [module for patch in self.patches for module in patch.modules]
-        return list(dict.fromkeys((*self.before_import, *self.after_import, *patched)))
-
-
-def canonical(name: str) -> str:
-    return name.lower().replace("_", "-")
+        return list(dict.fromkeys((*self.manifest.before_import, *self.manifest.after_import, *patched)))

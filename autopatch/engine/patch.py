@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from autopatch.engine.feature import canonical
-from autopatch.engine.importlib_bootstrap import hide_from_warnings
+from autopatch.base.settings import canonical
+from autopatch.engine.warning_frames import hide_from_warnings
 
 Condition = Callable[[], str | None]
 

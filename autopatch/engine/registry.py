@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from autopatch.engine.activation import Activation
-    from autopatch.engine.patch import Patch
+    from autopatch.engine.patch import Condition, Patch
 
 LEFT_OUT = "left out by name"
 
@@ -30,15 +30,16 @@ class EnabledFeature:
         for problem in self.feature.setting_problems():
             strict.problem(problem)
         self._activate(self.feature.patches)
-        for library, modules in self.feature.after_import.items():
-            if sys.modules.get(library) is not None:
+        self.load(self.feature.manifest.at_start)
+        for library, modules in self.feature.manifest.after_import.items():
+            if sys.modules.get(library) is not None and not _is_namesake(library):
                 load_module(library)  # waits, if another thread is still importing it
                 self.load(modules)
 
     def imported(self, library: str) -> None:
         # wrapt's hooks fire once, but a library may be reloaded.
         self._activate(patch for patch in self.feature.patches if library in patch.modules)
-        self.load(self.feature.after_import.get(library, ()))
+        self.load(self.feature.manifest.after_import.get(library, ()))
 
     def load(self, modules: Iterable[str]) -> None:
         for name in modules:
@@ -49,16 +50,16 @@ class EnabledFeature:
                 patches = patches_in(module)
                 if not patches:
                     raise ImportError(f"{name} was imported before the library that it patches")
-                self._activate(patches)
+                self._activate(patches, self.feature.manifest.conditions.get(name))
             except Exception as error:
                 self.failed_modules[name] = reason = f"{type(error).__name__}: {error}"
                 strict.problem(f"{self.feature.name} could not load its patches in {name}: {reason}")
 
-    def _activate(self, patches: Iterable[Patch]) -> None:
+    def _activate(self, patches: Iterable[Patch], unless: Condition | None = None) -> None:
         for patch in patches:
             from autopatch.engine.activation import Activation
 
-            fresh = Activation(self.feature, patch)
+            fresh = Activation(self.feature, patch, unless)
             activation = self.activations.setdefault(fresh.name, fresh)
             if activation.patch is not patch:
                 strict.problem(f"two patches are named {fresh.name}; the second is ignored")
@@ -80,14 +81,22 @@ class EnabledFeature:
 features: dict[str, EnabledFeature] = {}
 
 
+def _is_namesake(library: str) -> bool:
+    from autopatch.engine.namesakes import why_not_the_library
+
+    return bool(why_not_the_library(library))
+
+
 def _before_import(library: str) -> None:
-    for each in _in_order():
-        each.load(each.feature.before_import.get(library, ()))
+    if not _is_namesake(library):
+        for each in _in_order():
+            each.load(each.feature.manifest.before_import.get(library, ()))
 
 
 def _after_import(library: str) -> None:
-    for each in _in_order():
-        each.imported(library)
+    if not _is_namesake(library):
+        for each in _in_order():
+            each.imported(library)
 
 
 def _in_order() -> list[EnabledFeature]:

@@ -1,14 +1,20 @@
-"""The built-in features. Each folder's `FEATURE` says which of its modules patches which library.
+"""The built-in features. Each package's `FEATURE` says which of its modules patches which library."""
 
-Where several wrap one function, the lowest `order` is outermost:
 
-    10  async-save    has the inner layers write into a snapshot
-    20  fake-weights  opens the file itself, so that petrel does not download it
-    40  onnx-check    sees what onnx-fix (45) has mended
-    50  petrel        hands the inner layers a local file
-    60  lowmem        copies from that file
-    70  npu, cpu      read that file
-"""
+class Order:
+    """Where several features wrap one function, from the outermost to the innermost.
+
+    Plug-ins place themselves among these by number, so the numbers stay. An enum would cost an import at start-up.
+    """
+
+    ASYNC_SAVE = 10  # has the inner layers write into a snapshot
+    FAKE_WEIGHTS = 20  # opens the file itself, so that petrel does not download it
+    EXPORT_CHECK = 40  # sees what has been mended
+    EXPORT_FIX = 45
+    STORAGE = 50  # hands the inner layers a local file
+    LOWMEM = 60  # copies from that file
+    DEVICE = 70  # reads that file
+
 
 BUILT_IN = {
     "petrel": ("petrel",),
@@ -22,4 +28,35 @@ BUILT_IN = {
     "onnx": ("onnx-check", "onnx-fix", "fake-weights"),
     "lowmem": ("lowmem",),
     "openvino": ("openvino",),
+}
+
+# For each library that a patch names, a submodule that a repository's own package of that name would not have.
+LIBRARY_MARKS = {
+    "accelerate": "big_modeling",
+    "cv2": "load_config_py3",
+    "datasets": "arrow_dataset",
+    "deepspeed": "git_version_info",
+    "fsspec": "asyn",
+    "functorch": "_src",
+    "kernels": "lockfile",
+    "lightning": "__setup__",
+    "lightning_fabric": "connector",
+    "mmengine": "fileio",
+    "numpy": "matrixlib",
+    "onnx": "numpy_helper",
+    "onnx_ir": "serde",
+    "onnxruntime": "capi",
+    "onnxscript": "onnx_opset",
+    "openvino": "_pyopenvino",
+    "pandas": "_libs",
+    "peft": "peft_model",
+    "PIL": "ImageFile",
+    "pyarrow": "_fs",
+    "safetensors": "_safetensors_rust",
+    "sentencepiece": "_sentencepiece",
+    "tensorboard": "plugin_util",
+    "tokenizers": "pre_tokenizers",
+    "torch": "_VF",
+    "torch_npu": "npu",
+    "transformers": "modeling_utils",
 }

@@ -1,18 +1,22 @@
 """`torch.save` returns after a snapshot, and the file is written in the background."""
 
-from autopatch.engine.feature import Feature
+from autopatch.engine.feature import Feature, Manifest
+from autopatch.features import Order
+from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
 FEATURE = Feature(
     "async-save",
     "torch.save returns after a snapshot and writes in the background",
-    order=10,
-    after_import={
-        # From the start, not from torch's import: a script may have taken `from os import remove` by then.
-        "os": [f"{__name__}.stdlib", "autopatch.features.exits"],
-        "autopatch.storage.tree": [f"{__name__}.buckets"],
-        "torch": [f"{__name__}.torch"],
-        "torch_npu": [f"{__name__}.torch", f"{__name__}.torch_npu"],
-        "torch._dynamo.trace_rules": ["autopatch.features.compiler"],
-        "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
-    },
+    Manifest(
+        __name__,
+        # Not at torch's import: a script may have taken `from os import remove` by then.
+        at_start=["stdlib"],
+        after_import={
+            "autopatch.storage.tree": ["buckets"],
+            "torch": ["torch"],
+            "torch_npu": ["torch", "torch_npu"],
+        },
+        includes=[EXITS, COMPILER, LAUNCHER],
+    ),
+    order=Order.ASYNC_SAVE,
 )

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from autopatch.base import log
-from autopatch.engine.importlib_bootstrap import hide_from_warnings
 from autopatch.engine.patch import patch, setup
+from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.async_save import pending, writing
 from autopatch.features.async_save.snapshot import Snapshot, Unrecognised
 

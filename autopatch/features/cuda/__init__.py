@@ -1,5 +1,8 @@
 """The translation of CUDA calls, which the features `npu` and `cpu` share. `target` says where the calls go."""
 
+from autopatch.engine.feature import Manifest
+from autopatch.features._shared import COMPILER, LAUNCHER
+
 _ON_TORCH = ("tensors", "legacy_types", "runtime", "amp", "tools", "refusals")
 
 # torch_npu replaces some of torch's functions, so if it is imported later they are wrapped again.
@@ -15,6 +18,4 @@ _MODULES = {
     "deepspeed.accelerator.real_accelerator": ("libraries.deepspeed",),
 }
 
-AFTER_IMPORT = {library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()}
-AFTER_IMPORT["torch._dynamo.trace_rules"] = ["autopatch.features.compiler"]
-AFTER_IMPORT["deepspeed.launcher.multinode_runner"] = ["autopatch.features.launcher"]
+CUDA = Manifest(__name__, after_import=_MODULES, includes=[COMPILER, LAUNCHER])

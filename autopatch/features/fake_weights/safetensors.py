@@ -4,7 +4,8 @@ from typing import Any
 import safetensors
 
 from autopatch.engine.patch import patch
-from autopatch.features.weights import in_fake_mode, safetensors_copies
+from autopatch.features._shared.fake_mode import in_fake_mode
+from autopatch.features._shared.safetensors import safetensors_copies
 
 _SAFETENSORS = "safetensors>=0.8"
 

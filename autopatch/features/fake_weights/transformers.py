@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.features.weights import in_fake_mode
+from autopatch.features._shared.fake_mode import in_fake_mode
 
 
 @patch("transformers.core_model_loading:spawn_materialize")

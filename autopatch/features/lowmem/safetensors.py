@@ -5,7 +5,8 @@ from typing import Any
 from safetensors import SafetensorError
 
 from autopatch.engine.patch import patch
-from autopatch.features.weights import in_fake_mode, safetensors_copies
+from autopatch.features._shared.fake_mode import in_fake_mode
+from autopatch.features._shared.safetensors import safetensors_copies
 
 
 @patch("safetensors:safe_open", aliases=safetensors_copies("safe_open"), requires="safetensors>=0.8")

@@ -1,18 +1,17 @@
 """CUDA code runs on Ascend, and Ascend checkpoints load on any machine."""
 
-from autopatch.engine.feature import Feature
-from autopatch.features import cuda
+from autopatch.engine.feature import Feature, Manifest
+from autopatch.features import Order
+from autopatch.features.cuda import CUDA
 
 FEATURE = Feature(
     "npu",
     "CUDA code runs on Ascend, and Ascend checkpoints load on any machine",
-    order=70,
-    before_import={
-        "torch": [f"{__name__}.autoload", f"{__name__}.environment"],
-        "torch_npu": [f"{__name__}.torch_npu", f"{__name__}.environment"],
-    },
-    after_import={
-        **cuda.AFTER_IMPORT,
-        **{library: [f"{__name__}.torch", *cuda.AFTER_IMPORT[library]] for library in ("torch", "torch_npu")},
-    },
+    Manifest(
+        __name__,
+        before_import={"torch": ["autoload", "environment"], "torch_npu": ["torch_npu", "environment"]},
+        after_import={"torch": ["torch"], "torch_npu": ["torch"]},
+        includes=[CUDA],
+    ),
+    order=Order.DEVICE,
 )

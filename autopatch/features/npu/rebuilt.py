@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from autopatch.engine.importlib_bootstrap import hide_from_warnings
+from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.npu.saved_devices import DEVICE_CLASS
 
 _REBUILD = "torch_npu.utils.storage._rebuild_npu_tensor"

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from autopatch.engine import wrapper
-from autopatch.engine.importlib_bootstrap import hide_from_warnings
+from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.npu.placement import landing_place
 
 

@@ -6,8 +6,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from autopatch.engine.importlib_bootstrap import hide_from_warnings
 from autopatch.engine.patch import patch, setup
+from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.npu.backend import BACKEND
 
 

@@ -1,7 +1,9 @@
 """Every ONNX export is checked against PyTorch, operator by operator."""
 
 from autopatch.base import settings
-from autopatch.engine.feature import Feature
+from autopatch.engine.feature import Feature, Manifest
+from autopatch.features import Order
+from autopatch.features._shared import LAUNCHER
 
 
 def _setting_problems() -> list[str]:
@@ -13,11 +15,14 @@ def _setting_problems() -> list[str]:
 FEATURE = Feature(
     "onnx-check",
     "Every ONNX export is checked against PyTorch, operator by operator",
-    order=40,
-    after_import={
-        "torch.onnx._internal.exporter._core": [f"{__name__}.torch"],
-        "torch.onnx._internal.torchscript_exporter.utils": [f"{__name__}.torchscript"],
-        "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
-    },
+    Manifest(
+        __name__,
+        after_import={
+            "torch.onnx._internal.exporter._core": ["torch"],
+            "torch.onnx._internal.torchscript_exporter.utils": ["torchscript"],
+        },
+        includes=[LAUNCHER],
+    ),
+    order=Order.EXPORT_CHECK,
     setting_problems=_setting_problems,
 )

@@ -1,14 +1,19 @@
 """Operators that the ONNX exporter gets silently wrong are exported correctly."""
 
-from autopatch.engine.feature import Feature
+from autopatch.engine.feature import Feature, Manifest
+from autopatch.features import Order
+from autopatch.features._shared import LAUNCHER
 
 FEATURE = Feature(
     "onnx-fix",
     "Operators that the ONNX exporter gets silently wrong are exported correctly",
-    order=45,
-    after_import={
-        "torch.onnx._internal.exporter._core": [f"{__name__}.torch"],
-        "onnxscript.optimizer": [f"{__name__}.optimizer"],
-        "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
-    },
+    Manifest(
+        __name__,
+        after_import={
+            "torch.onnx._internal.exporter._core": ["torch"],
+            "onnxscript.optimizer": ["optimizer"],
+        },
+        includes=[LAUNCHER],
+    ),
+    order=Order.EXPORT_FIX,
 )

@@ -1,13 +1,18 @@
 """Models with 16-bit and 8-bit float weights convert correctly, and stay compact."""
 
-from autopatch.engine.feature import Feature
+from autopatch.engine.feature import Feature, Manifest
+from autopatch.features import Order
+from autopatch.features._shared import LAUNCHER
 
 FEATURE = Feature(
     "openvino",
     "16-bit and 8-bit float models convert to OpenVINO correctly and stay compact",
-    order=45,
-    after_import={
-        "openvino": [f"{__name__}.convert"],
-        "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
-    },
+    Manifest(
+        __name__,
+        after_import={
+            "openvino": ["convert"],
+        },
+        includes=[LAUNCHER],
+    ),
+    order=Order.EXPORT_FIX,
 )

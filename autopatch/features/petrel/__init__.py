@@ -1,11 +1,11 @@
 """Remote locations work wherever a path does."""
 
 from autopatch.base import settings
-from autopatch.engine.feature import Feature
+from autopatch.engine.feature import Feature, Manifest
+from autopatch.features import Order
+from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
 _MODULES = {
-    # The engine itself imports much of the standard library, so none of it is waited for.
-    "os": ["builtins", "os", "os_descriptors", "os_path", "fcntl", "filecmp", "glob", "pathlib", "shutil", "tempfile"],
     **{name: [name] for name in ("numpy", "safetensors", "sentencepiece", "torch")},
     "tokenizers": ["tokenizers", "tokenizers_hub"],
     "fsspec": ["fsspec"],
@@ -25,7 +25,6 @@ _MODULES = {
     "pyarrow.fs": ["pyarrow_fs"],
     "tensorboard.compat.tensorflow_stub.io.gfile": ["tensorboard"],
     "torch.autograd.profiler": ["torch_profiler"],
-    "sys": ["petrel_client"],
     "mmengine.fileio.io": ["mmengine"],
     "peft.config": ["peft_config"],
     "peft.utils.other": ["peft_files"],
@@ -58,12 +57,27 @@ def _setting_problems() -> list[str]:
 FEATURE = Feature(
     "petrel",
     "s3://, cluster:s3:// and petrel:// locations work wherever a path does",
-    order=50,
-    after_import={
-        **{library: [f"{__name__}.{name}" for name in names] for library, names in _MODULES.items()},
-        "posix": ["autopatch.features.exits", *(f"{__name__}.{name}" for name in ("children", "forks", "strays"))],
-        "torch._dynamo.trace_rules": ["autopatch.features.compiler"],
-        "deepspeed.launcher.multinode_runner": ["autopatch.features.launcher"],
-    },
+    Manifest(
+        __name__,
+        at_start=[
+            "builtins",
+            "os",
+            "os_descriptors",
+            "os_path",
+            "fcntl",
+            "filecmp",
+            "glob",
+            "pathlib",
+            "shutil",
+            "tempfile",
+            "petrel_client",
+            "children",
+            "forks",
+            "strays",
+        ],
+        after_import=_MODULES,
+        includes=[EXITS, COMPILER, LAUNCHER],
+    ),
+    order=Order.STORAGE,
     setting_problems=_setting_problems,
 )

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from autopatch import storage
-from autopatch.engine.importlib_bootstrap import hide_from_warnings
 from autopatch.engine.patch import patch, setup
+from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.engine.wrapper import set_patch, wrap
 from autopatch.features.petrel.paths import Function
 from autopatch.storage.location import locate

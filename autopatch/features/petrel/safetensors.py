@@ -1,9 +1,9 @@
 from typing import Any
 
 from autopatch.engine.patch import patch
+from autopatch.features._shared.safetensors import SAFETENSORS_FRAMEWORKS, safetensors_copies
 from autopatch.features.petrel.lazy_tensors import LazyFile
 from autopatch.features.petrel.paths import Function, readable, writable
-from autopatch.features.weights import SAFETENSORS_FRAMEWORKS, safetensors_copies
 from autopatch.storage.location import locate
 
 

@@ -2,9 +2,9 @@ from typing import Any
 
 from autopatch import storage
 from autopatch.engine.patch import patch
+from autopatch.features._shared.fake_mode import reads_headers_only
 from autopatch.features.petrel.model_folder import reading_model
 from autopatch.features.petrel.paths import Function
-from autopatch.features.weights import reads_headers_only
 from autopatch.storage.location import locate
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.features.weights import SAFETENSORS_USERS
+from autopatch.features._shared.safetensors import SAFETENSORS_USERS
 
 
 @patch("safetensors:safe_open", aliases=[f"{module}:safe_open" for module in ("safetensors.torch", *SAFETENSORS_USERS)])
