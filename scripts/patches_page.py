@@ -4,18 +4,27 @@ import re
 from pathlib import Path
 
 from autopatch.engine import catalog
-from autopatch.engine.describe import describe
+from autopatch.engine.describe import Description, describe
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "patches.md"
 HEADER = """# Patches
 
-Every built-in patch, and why it exists. `-NAME` in `AUTOPATCH` leaves one out, and `autopatch doctor` shows which
-apply on a machine. This page is generated from the docstrings by `python scripts/patches_page.py`."""
+Every built-in patch: its name, what it wraps, what it does, and why. `-NAME` in `AUTOPATCH` leaves one out, and
+`autopatch doctor --verbose` shows which apply on a machine. `python scripts/patches_page.py` writes this page."""
 
 
-def _as_markdown(doc: str) -> str:
-    """Escape what Markdown would take for emphasis or HTML, outside code spans."""
-    return re.sub(r"(`[^`]*`)|([*<]|__)", lambda match: match[1] or f"\\{match[2]}", doc)
+def _as_markdown(text: str) -> str:
+    """One line, with what Markdown would take for emphasis or HTML escaped outside code spans."""
+    return re.sub(r"(`[^`]*`)|([*<]|__)", lambda match: match[1] or f"\\{match[2]}", " ".join(text.split()))
+
+
+def _entry(names: list[Description]) -> str:
+    """A patch has one name in each feature that includes it."""
+    patch = names[0]
+    title = ", ".join(f"`{each.name}`" for each in names)
+    targets = ", ".join(f"`{target}`" for target in patch.targets or [patch.library])
+    what, _, why = map(_as_markdown, patch.doc.partition("Why: "))
+    return f"- **{title}** ({targets}). {what}" + (f" *Why:* {why}" if why else "")
 
 
 def render() -> str:
@@ -26,14 +35,12 @@ def render() -> str:
         for patch in describe(feature):
             owners.setdefault((patch.module, patch.name.partition(".")[2]), []).append(patch)
     for feature in features:
+        prefix = f"{feature.name}."
         blocks += [f"## `{feature.name}`", f"{feature.summary}."]
-        if any(each.name.startswith(f"{feature.name}.") for shared in owners.values() for each in shared[1:]):
-            blocks[-1] += " The patches that it shares with a feature above are described there."
-        for patch, *others in owners.values():
-            if patch.name.startswith(f"{feature.name}."):
-                targets = ", ".join(f"`{target}`" for target in patch.targets or [patch.library])
-                also = "".join(f" Also `{each.name}`." for each in others)
-                blocks += [f"### `{patch.name}`", f"Applies to {targets}.{also}", _as_markdown(patch.doc)]
+        if any(each.name.startswith(prefix) for names in owners.values() for each in names[1:]):
+            blocks[-1] += " Its shared patches are listed above."
+        if entries := [_entry(names) for names in owners.values() if names[0].name.startswith(prefix)]:
+            blocks.append("\n".join(entries))
     return "\n\n".join(blocks) + "\n"
 
 
