@@ -16,7 +16,6 @@ from pathlib import Path
 from tests.rigs.bucket import Bucket
 from tests.rigs.runner import Runner
 from tests.rigs.s3_server import S3Server
-from tests.rigs.warm import WarmRunner
 
 OLD = b"what was there before\n" * 3
 
@@ -164,6 +163,14 @@ def compare(seed, run, bucket):
     sizes = {name: len(content) for name, content in found.items()}
     verdict = "said so" if "autopatch:" in done.stderr else "silent"
     return f"{verdict}: {program}\nstatus {done.returncode} for {status}, {sizes} for {len(expected)}\n{done.stderr}"
+
+
+class WarmRunner(Runner):
+    def __call__(self, program, *args, features=None, **options):
+        preload = ["csv", "gzip", "logging", "multiprocessing.connection", "pickle"]
+        if features:
+            preload += ["botocore.session", "encodings.idna", "platformdirs"]
+        return super().__call__(program, *args, features=features, warm=True, preload=preload, **options)
 
 
 def main(first, count, runner):

@@ -8,6 +8,9 @@ import sys
 import textwrap
 from pathlib import Path
 
+from tests.rigs.cases import Case
+from tests.rigs.warm import HOST, run_warm
+
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TMPDIR")
 
 
@@ -38,14 +41,22 @@ class Runner:
         variables = self.env | {"AUTOPATCH": features} | (env or {})
         return {name: str(value) for name, value in variables.items() if value is not None}
 
+    def _saved(self, program):
+        if not isinstance(program, str):
+            return program
+        self._scripts += 1
+        script = self.folder / f"script_{self._scripts}.py"
+        script.write_text(textwrap.dedent(program), encoding="utf-8")
+        return script
+
     def start(self, program, *args, features=None, env=None, python=sys.executable, **popen_options):
-        """`program` is source code, a script's Path, or a list of interpreter arguments. None in `env` unsets."""
-        if isinstance(program, str):
-            self._scripts += 1
-            script = self.folder / f"script_{self._scripts}.py"
-            script.write_text(textwrap.dedent(program), encoding="utf-8")
-            program = script
-        arguments = program if isinstance(program, list) else [program]
+        """`program` is source code, a script's Path, a Case, or a list of interpreter arguments.
+
+        None in `env` unsets.
+        """
+        if isinstance(program, Case):
+            program = [HOST, "run", program.file, program.function]
+        arguments = program if isinstance(program, list) else [self._saved(program)]
         options = {"cwd": self.cwd, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | popen_options
         return subprocess.Popen(
             [str(each) for each in (python, *arguments, *args)],
@@ -53,8 +64,23 @@ class Runner:
             **options,
         )
 
-    def __call__(self, program, *args, check=True, timeout=400, **options):
-        """Run to the end. Unless `check` is false, the exit status must be 0."""
+    def __call__(self, program, *args, features=None, env=None, check=True, timeout=400, warm=None, **options):
+        """Run to the end. Unless `check` is false, the exit status must be 0.
+
+        A Case is `warm` unless there are `options`, which are for `start` and so need a new interpreter.
+        """
+        if warm is None:
+            warm = isinstance(program, Case) and not options
+        if warm:
+            case = program if isinstance(program, Case) else Case(self._saved(program), "")
+            environment = self.environment(features, env)
+            result = run_warm(case.file, case.function, args, environment, self.cwd, timeout, **options)
+        else:
+            result = self._run_cold(program, *args, features=features, env=env, timeout=timeout, **options)
+        assert not check or result.returncode == 0, f"exit status {result.returncode}\n{result.stdout}\n{result.stderr}"
+        return result
+
+    def _run_cold(self, program, *args, timeout, **options):
         with self.start(program, *args, start_new_session=True, **options) as process:
             try:
                 stdout, stderr = process.communicate(timeout=timeout)
@@ -62,5 +88,4 @@ class Runner:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)  # with its children, which may be what hangs
                 raise
-        assert not check or process.returncode == 0, f"exit status {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)

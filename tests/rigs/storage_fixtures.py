@@ -12,11 +12,16 @@ from tests.rigs.proxy import Proxy
 
 @pytest.fixture
 def petrel(run, bucket):
-    """Like `run`, with the feature on, `os` and `sys` imported, and the bucket's location in `ROOT`."""
+    """Like `run`, with the feature on, `os` and `sys` imported, and the bucket's location in `ROOT`.
+
+    A program in a file finds the location in the variable `ROOT`.
+    """
+    run.env["ROOT"] = bucket.url
 
     def through(runner, code, *args, features="petrel", **options):
-        prelude = f"import os, sys\nROOT = {bucket.url!r}\n"
-        return runner(prelude + textwrap.dedent(code), *args, features=features, **options)
+        if isinstance(code, str):
+            code = f"import os, sys\nROOT = {bucket.url!r}\n" + textwrap.dedent(code)
+        return runner(code, *args, features=features, **options)
 
     call = functools.partial(through, run)
     call.start = functools.partial(through, run.start)

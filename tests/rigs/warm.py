@@ -1,50 +1,106 @@
-"""Runs each program in a fork of an interpreter that has done its imports, which are most of a small program's cost.
+"""Runs a program in a fork of a kept interpreter that has done its imports, which are most of a small program's cost.
 
-The fork ends as any interpreter does. Children that it spawns start cold.
+The interpreter starts through the real .pth file, with the test's variables, and imports the libraries that the program
+imports before it does anything else. Programs with the same libraries and variables share it. What it prints meanwhile
+is put before each program's own output.
+
+Start cold to test start-up, the order of imports, or a library that reads `HOME` as it is imported.
 """
 
+import ast
+import atexit
+import concurrent.futures
+import contextlib
 import json
+import os
+import shutil
+import signal
+import socket
 import subprocess
+import sys
+import tempfile
 import threading
+from pathlib import Path
 
-from tests.rigs.runner import Runner
+HOST = Path(__file__).with_name("host.py")
 
-# The program takes the place of this one, in `__main__`.
-_SERVER = """
-def next_program():
-    import csv, gc, gzip, json, logging, multiprocessing.connection, os, pickle, sys
-
-    if os.environ.get("AUTOPATCH"):
-        import autopatch.storage.recovery, autopatch.storage.files, encodings.idna, platformdirs
-    gc.freeze()
-    for line in sys.stdin:
-        if not (pid := os.fork()):
-            sys.argv, environment, folder, stderr = json.loads(line)
-            os.environ.clear(), os.environ.update(environment), os.chdir(folder)
-            os.dup2(os.open(stderr, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
-            return sys.argv[0]
-        print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
-    os._exit(0)
-
-__file__ = next_program()
-with open(__file__) as source:
-    exec(source.read())
-"""
+# These differ from test to test, and are first read after the imports. Each fork gets its own.
+_PER_TEST = ("HOME", "TMPDIR", "ROOT", "AUTOPATCH_CACHE_DIR", "AWS_ENDPOINT_URL")
+_KEPT = 4  # one that holds torch takes 300 MB or more
+_this_thread = threading.local()
 
 
-class WarmRunner(Runner):
-    """For programs that print nothing."""
+def leading_imports(file):
+    """The imports of libraries that precede all other work. A module beside the program may read its arguments."""
+    found = []
+    for node in ast.parse(file.read_bytes()).body:
+        if isinstance(node, ast.Import):
+            found += [(alias.name, f"import {alias.name}") for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            found.append((node.module, ast.unparse(node)))
+        elif not isinstance(getattr(node, "value", None), ast.Constant):
+            break
+    others = sys.stdlib_module_names | {each.stem for each in file.parent.iterdir()}
+    return [statement for module, statement in found if module.partition(".")[0] not in others]
 
-    _this_thread = threading.local()
 
-    def __call__(self, program, *args, features=None, env=None, check=False):
-        servers = vars(self._this_thread)
-        if str(features) not in servers:
-            options = {"stdin": subprocess.PIPE, "stderr": None, "cwd": self.folder.parent}
-            servers[str(features)] = self.start(["-c", _SERVER], features=features, **options)
-        server, script, stderr = servers[str(features)], self.folder / "script.py", self.folder / "stderr"
-        script.write_text(program)
-        job = [[script, *args], self.environment(features, env), self.cwd, stderr]
-        print(json.dumps(job, default=str), file=server.stdin, flush=True)
-        status = int(server.stdout.readline())
-        return subprocess.CompletedProcess(args, status, "", stderr.read_text())
+class Interpreter:
+    def __init__(self, imports, environment):
+        self.folder = Path(tempfile.mkdtemp(prefix="warm-"))
+        self.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        atexit.register(self.close)
+        own = {"HOME": str(self.folder), "AUTOPATCH_CACHE_DIR": str(self.folder / "cache")}
+        logs = self.folder / "stdout", self.folder / "stderr"
+        with theirs, logs[0].open("w") as stdout, logs[1].open("w") as stderr:
+            self.process = subprocess.Popen(
+                [sys.executable, HOST, "serve", str(theirs.fileno()), "\n".join(imports)],
+                env=environment | {name: value for name, value in own.items() if name in environment},
+                cwd=self.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=[theirs.fileno()],
+            )
+        ready = self.channel.recv(16)
+        self.printed = [log.read_text(encoding="utf-8") for log in logs]
+        assert ready, "the program's imports failed\n" + "\n".join(self.printed)
+
+    def run(self, arguments, variables, cwd, timeout):
+        readers, writers = zip(os.pipe(), os.pipe(), strict=True)
+        socket.send_fds(self.channel, [json.dumps([arguments, variables, str(cwd)]).encode()], writers)
+        for each in writers:
+            os.close(each)
+        pid = int(self.channel.recv(16))
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            pending = [*(pool.submit(_read, each) for each in readers), pool.submit(self.channel.recv, 16)]
+            try:
+                stdout, stderr, status = (each.result(timeout) for each in pending)
+            except BaseException:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(pid, signal.SIGKILL)  # with its children, which may be what hangs
+                raise
+        return subprocess.CompletedProcess(arguments, int(status), self.printed[0] + stdout, self.printed[1] + stderr)
+
+    def close(self):
+        atexit.unregister(self.close)
+        self.channel.close()
+        self.process.kill()
+        self.process.wait()
+        shutil.rmtree(self.folder)
+
+
+def _read(descriptor):
+    with open(descriptor, encoding="utf-8") as pipe:
+        return pipe.read()
+
+
+def run_warm(file, function, arguments, environment, cwd, timeout, preload=()):
+    """`preload` names further modules to import beforehand."""
+    imports = leading_imports(file) + [f"import {module}" for module in preload]
+    variables = {name: environment[name] for name in _PER_TEST if name in environment}
+    key = frozenset(imports), frozenset((environment | dict.fromkeys(variables)).items())
+    kept = vars(_this_thread).setdefault("interpreters", {})  # the last used comes last
+    kept[key] = interpreter = kept.pop(key, None) or Interpreter(imports, environment)
+    if len(kept) > _KEPT:
+        kept.pop(next(iter(kept))).close()
+    return interpreter.run([str(each) for each in (file, function, *arguments)], variables, cwd, timeout)
