@@ -13,8 +13,8 @@ from torch.fx import Graph, GraphModule
 from torch.onnx._constants import ONNX_DEFAULT_OPSET as OPSET
 from torch.onnx._internal.exporter import _capture_strategies, _core, _flags, _fx_passes, _onnx_program
 
-from autopatch.features.onnx_check.pieces import upstream
-from autopatch.features.onnx_check.results import first_line
+from autopatch.export.checks.results import first_line
+from autopatch.export.checks.submodels import upstream
 
 
 def reason(error):

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from autopatch.features.onnx_check import operators, programs, tensors, whole
-from autopatch.features.onnx_check.compare import compare
-from autopatch.features.onnx_check.pieces import Piece, RuntimeFailure
-from autopatch.features.onnx_check.results import BROKE, Status
+from autopatch.export.checks import operators, programs, tensors, whole_model
+from autopatch.export.checks.results import BROKE, Status
+from autopatch.export.checks.submodels import Piece, RuntimeFailure
+from autopatch.export.comparison import compare
 from benchmarks.onnx_sweep.edges import PLAIN
 from benchmarks.onnx_sweep.exporting import OPSET
 
@@ -55,7 +55,12 @@ def judge(export, sample, variants):
             verdict = Verdict(UNCHECKED, broken[0])
         found = {each.place.operator: each.detail for each in results if each.status is Status.MISMATCH}
         has_ties = any(each.detail == operators.TIES for each in results)
-        if differs and not found and not has_ties and (detail := whole.difference(piece, feeds, expected, actual)):
+        if (
+            differs
+            and not found
+            and not has_ties
+            and (detail := whole_model.difference(piece, feeds, expected, actual))
+        ):
             found[sample.operator.full_name] = f"{_stage(module, [*inputs, *constants], expected)}: {detail}"
         mismatches += [Mismatch(name, trigger, sample.describe(inputs), detail) for name, detail in found.items()]
     return Verdict(WRONG, verdict.error, mismatches) if mismatches else verdict

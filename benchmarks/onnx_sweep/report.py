@@ -7,7 +7,7 @@ from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
 
-from autopatch.features.onnx_fix import table, translations
+from autopatch.export.fixes import table, translations
 from benchmarks.onnx_sweep import accepted
 from benchmarks.onnx_sweep.edges import PLAIN
 from benchmarks.onnx_sweep.judging import LOUD, REFUSED, RIGHT, UNCHECKED, WRONG

@@ -7,7 +7,7 @@ from typing import Any
 import numpy
 
 from autopatch.engine.patch import patch
-from autopatch.features.weights import arena, tensors
+from autopatch.export.weights import arena, tensors
 
 
 def _write(array: Any, file: Any) -> None:

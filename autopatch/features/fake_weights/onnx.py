@@ -5,10 +5,10 @@ from typing import Any
 from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
 from autopatch.engine.patch import patch
-from autopatch.features.fake_weights import filling
-from autopatch.features.fake_weights.files import Checkpoint
-from autopatch.features.fake_weights.recipes import View
-from autopatch.features.weights import heap, tensors
+from autopatch.export.fake_weights import filling
+from autopatch.export.fake_weights.checkpoints import Checkpoint
+from autopatch.export.fake_weights.recipes import View
+from autopatch.export.weights import heap, tensors
 
 Function = Callable[..., Any]
 

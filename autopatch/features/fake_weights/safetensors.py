@@ -22,9 +22,9 @@ def open_as_fakes(
         return safe_open(filename, framework, device, **kwargs)
     import torch
 
-    from autopatch.features.fake_weights import recipes
-    from autopatch.features.fake_weights.files import Checkpoint
-    from autopatch.features.weights.safetensors_file import Entry, SafetensorsFile
+    from autopatch.export.fake_weights import recipes
+    from autopatch.export.fake_weights.checkpoints import Checkpoint
+    from autopatch.export.weights.safetensors_file import Entry, SafetensorsFile
 
     def make(entry: Entry, index: Any, _: Any) -> Any:
         with mode:

@@ -13,10 +13,10 @@ from torch._subclasses.fake_tensor import in_kernel_invocation_manager
 
 from autopatch.base import log
 from autopatch.engine.patch import patch
+from autopatch.export.fake_weights import recipes, recording
+from autopatch.export.fake_weights.checkpoints import Checkpoint
+from autopatch.export.weights import tensors
 from autopatch.features._shared.fake_mode import in_fake_mode
-from autopatch.features.fake_weights import recipes, recording
-from autopatch.features.fake_weights.files import Checkpoint
-from autopatch.features.weights import tensors
 
 Function = Callable[..., Any]
 

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.features.lowmem import moving
+from autopatch.export.weights import moving
 
 
 @patch("torch._dynamo.trace_rules:lookup_inner", requires="torch>=2.13")

@@ -21,8 +21,8 @@ def read_safetensors_into_files(
         return safe_open(filename, framework, device, **kwargs)
     import torch
 
-    from autopatch.features.weights import tensors
-    from autopatch.features.weights.safetensors_file import Entry, SafetensorsFile
+    from autopatch.export.weights import tensors
+    from autopatch.export.weights.safetensors_file import Entry, SafetensorsFile
 
     def whole(entry: Entry, part: Any) -> Any:
         if not entry.size:

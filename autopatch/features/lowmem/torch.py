@@ -9,8 +9,7 @@ import wrapt
 
 from autopatch.base import log
 from autopatch.engine.patch import patch, setup
-from autopatch.features.lowmem import moving
-from autopatch.features.weights import arena, tensors
+from autopatch.export.weights import arena, moving, tensors
 
 Function = Callable[..., Any]
 

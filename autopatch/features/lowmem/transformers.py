@@ -2,7 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.features.weights import arena, tensors
+from autopatch.export.weights import arena, tensors
 
 
 @patch("transformers.core_model_loading:_materialize_copy")

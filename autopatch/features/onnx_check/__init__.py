@@ -7,9 +7,9 @@ from autopatch.features._shared import LAUNCHER
 
 
 def _setting_problems() -> list[str]:
-    from autopatch.features.onnx_check import report
+    from autopatch.export import reports
 
-    return settings.problems(report.destination)
+    return settings.problems(reports.destination)
 
 
 FEATURE = Feature(

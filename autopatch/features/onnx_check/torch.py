@@ -5,7 +5,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.features.onnx_check import report, source
+from autopatch.export import reports
+from autopatch.export.checks import source
 
 _TORCH = "torch>=2.13"
 
@@ -13,11 +14,11 @@ _export: ContextVar[Any] = ContextVar("export", default=None)
 
 
 def _begin(opset: int | None = None) -> Any:
-    if not report.can_check():
+    if not reports.can_check():
         return None
-    from autopatch.features.onnx_check.export import Export
+    from autopatch.export.checks.dynamo_export import Export
 
-    return Export(opset, keep_cases=report.is_wanted())
+    return Export(opset, keep_cases=reports.is_wanted())
 
 
 @patch("torch.onnx._internal.exporter._core:export", requires=_TORCH)
@@ -30,7 +31,7 @@ def check_export(export: Callable[..., Any], /, model: Any, *args: Any, **kwargs
     try:
         onnx_program = export(model, *args, **kwargs)
         if checks:
-            report.publish(type(model).__name__, checks.finish(onnx_program))
+            reports.publish(type(model).__name__, checks.finish(onnx_program))
         return onnx_program
     finally:
         _export.reset(token)
@@ -96,5 +97,5 @@ def check_optimizer(optimize: Callable[..., Any], /, self: Any) -> Any:
         checks.keep_unoptimized(self.model)
     result = optimize(self)
     if checks and not in_export:
-        report.publish("ONNXProgram.optimize", checks.check_optimizer(self))
+        reports.publish("ONNXProgram.optimize", checks.check_optimizer(self))
     return result

@@ -9,7 +9,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from autopatch.engine.patch import patch
-from autopatch.features.onnx_check import report
+from autopatch.export import reports
 
 _TORCH = "torch>=2.13"
 
@@ -44,7 +44,7 @@ def watch_torchscript_export(export: Callable[..., Any], /, model: Any, *args: A
 
     Why: that exporter gives wrong models without a word too.
     """
-    token = _trace.set(Trace(type(model).__name__) if report.can_check() else None)
+    token = _trace.set(Trace(type(model).__name__) if reports.can_check() else None)
     try:
         return export(model, *args, **kwargs)
     finally:
@@ -99,7 +99,7 @@ def check_torchscript_export(write: Callable[..., Any], /, model_bytes: bytes, f
     Why: this exporter keeps no link from its nodes to operators that could be run alone.
     """
     if trace := _trace.get():
-        from autopatch.features.onnx_check import traced
+        from autopatch.export.checks import torchscript_export
 
-        report.publish(trace.title, traced.check(trace, model_bytes, report.is_wanted()))
+        reports.publish(trace.title, torchscript_export.check(trace, model_bytes, reports.is_wanted()))
     return write(model_bytes, f, export_map)

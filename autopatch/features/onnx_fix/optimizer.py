@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.features.onnx_fix.soundness import SOUNDNESS
+from autopatch.export.fixes.rewrite_rules import SOUNDNESS
 
 _NEGATIVE_SUMMAND = re.compile(r"\+-|^-\d+\+")  # the folder names a sum by its summands, as in "s0+-10"
 

@@ -22,7 +22,7 @@ def correct_translations(from_torchlib: Callable[..., Any], /, cls: Any, *args: 
 
     Why: some stock translations ignore an argument, overflow, or send integers through floats.
     """
-    from autopatch.features.onnx_fix import table
+    from autopatch.export.fixes import table
 
     registry = from_torchlib(cls, *args, **kwargs)
     table.install(registry)
@@ -48,7 +48,7 @@ def cast_python_floats_from_float64(
 
     Why: it becomes a float32 first, so on a float64 tensor `x * 0.1` is right to 8 digits and `x * 1e100` is infinite.
     """
-    from autopatch.features.onnx_fix import python_floats
+    from autopatch.export.fixes import python_floats
 
     if op_signature.name in ("Cast", "CastLike") and not op_signature.domain:
         source = named_inputs["input"]

@@ -32,7 +32,7 @@ def _module(input_model: Any) -> Any:
 def _narrow_module(input_model: Any) -> Any:
     if (model := _module(input_model)) is None:
         return None
-    from autopatch.features.openvino.widening import narrow_dtypes
+    from autopatch.export.openvino.widening import narrow_dtypes
 
     return model if narrow_dtypes(model) else None
 
@@ -51,9 +51,9 @@ def compare_with_pytorch(convert: Function, /, input_model: Any, *args: Any, **k
     """
     converted = convert(input_model, *args, **kwargs)
     if (model := _narrow_module(input_model)) is not None:
-        from autopatch.features.openvino import comparison
+        from autopatch.export.openvino import checking
 
-        comparison.report(model, converted, _options(convert, args, kwargs))
+        checking.report(model, converted, _options(convert, args, kwargs))
     return converted
 
 
@@ -83,7 +83,7 @@ def convert_narrow_floats(convert: Function, /, input_model: Any, *args: Any, **
     """
     if (model := _narrow_module(input_model)) is None:
         return convert(input_model, *args, **kwargs)
-    from autopatch.features.openvino import conversion
+    from autopatch.export.openvino import conversion
 
     token = _widening.set(model)
     try:
@@ -121,7 +121,7 @@ def trace_in_float32(
     """
     if pt_module is not _widening.get() or example_inputs is None:
         return trace(self, pt_module, example_inputs, skip_freeze, trace_kwargs)
-    from autopatch.features.openvino.widening import in_float32
+    from autopatch.export.openvino.widening import in_float32
 
     # The trace's own check would run the model twice more, outside the casts.
     with in_float32(pt_module):

@@ -1,0 +1,1 @@
+"""Check an ONNX export against PyTorch: each operator, the optimizer, and the whole model."""

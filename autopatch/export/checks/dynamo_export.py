@@ -1,0 +1,109 @@
+"""The checks of one export by the torch.export-based exporter."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.fx import Graph
+from torch.utils._pytree import tree_leaves
+
+from autopatch.export.checks import operators, programs, tensors, whole_model
+from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
+from autopatch.export.checks.optimizer import Optimizer
+from autopatch.export.checks.results import Place, Result, Stage, Status, attempt
+
+_OPERATORS = Place("the operators")
+
+
+@dataclass
+class Export:
+    """Filled in as the exporter goes through its steps."""
+
+    opset: int | None = None
+    keep_cases: bool = False
+    captured: Any = None  # the program before decomposition, whose faults only the whole model shows
+    translated: dict[Graph, Any] = field(default_factory=dict)
+    outputs: Any = None
+    optimized: bool = False
+    unoptimized: Any = None
+    operators: list[Result] = field(default_factory=list)
+
+    def check_operators(self, onnx_program: Any) -> None:
+        """Call this before anything changes the translated model."""
+        program = onnx_program.exported_program
+
+        def check() -> list[Result]:
+            checker = operators.Operators(onnx_program.model, self.translated, self.opset, self.keep_cases)
+            results = checker.check(program.graph_module, programs.example_inputs(program))
+            if programs.compute_alike(self.captured, program):  # then the captured program need not run as well
+                self.outputs = checker.outputs
+            return list(results.values())
+
+        with tensors.undisturbed():
+            self.operators = attempt(Stage.OPERATOR, _OPERATORS, check)
+        self.translated.clear()
+
+    def keep_unoptimized(self, model: Any) -> None:
+        """The copy shares the weights."""
+        with suppress(Exception):  # `check_optimizer` says so
+            self.optimized = True
+            self.unoptimized = model.clone()
+
+    def finish(self, onnx_program: Any) -> list[Result]:
+        with tensors.undisturbed():
+            overall = attempt(Stage.MODEL, whole_model.PLACE, lambda: [self._check_whole(onnx_program)])
+        agrees = all(each.status is Status.PASSED for each in (*self.operators, *overall))
+        return [*self.operators, *self.check_optimizer(onnx_program, agrees), *overall]
+
+    def check_optimizer(self, onnx_program: Any, example_agrees: bool = False) -> list[Result]:
+        program = onnx_program.exported_program
+
+        def check() -> list[Result]:
+            inputs = _user_inputs(program, programs.example_inputs(program))
+            checker = Optimizer(self.unoptimized, onnx_program.model, inputs, _sizes(program), self.keep_cases)
+            return checker.check(example_agrees)
+
+        with tensors.undisturbed():
+            return attempt(Stage.OPTIMIZER, OPTIMIZER, check) if self.optimized else []
+
+    def _check_whole(self, onnx_program: Any) -> Result:
+        model, program = onnx_program.model, self.captured
+        reasons = (each.detail for each in self.operators if each.detail in (operators.RANDOM, operators.TIES))
+        undecided = next(reasons, None)
+        if reason := whole_model.cannot_run(model):
+            return whole_model.skipped(reason)
+        changed = list(onnx_program.exported_program.graph_signature.parameters_to_mutate.values())
+        inputs = programs.example_inputs(program, changed)
+        # Copied first, because the program may write to its inputs.
+        given = dict(zip(model.graph.inputs, [each.clone() for each in _user_inputs(program, inputs)], strict=True))
+        try:
+            outputs = self.outputs or programs.run(program.graph_module, inputs)
+        except Exception as error:
+            return Result(Stage.MODEL, Status.FAILED_IN_TORCH, whole_model.PLACE, f"{type(error).__name__}: {error}")
+        expected = [
+            tensors.as_onnx(output)
+            for spec, output in zip(program.graph_signature.output_specs, outputs, strict=True)
+            if spec.kind is OutputKind.USER_OUTPUT and not isinstance(spec.arg, ConstantArgument)
+        ]
+        result = whole_model.check(model, given, expected, self.keep_cases)
+        return (
+            whole_model.skipped(f"in one operator, {undecided}")
+            if undecided and result.status is Status.MISMATCH
+            else result
+        )
+
+
+def _user_inputs(program: Any, inputs: list[Any]) -> list[torch.Tensor]:
+    return [
+        tensors.as_onnx(value)
+        for spec, value in zip(program.graph_signature.input_specs, inputs, strict=True)
+        if spec.kind is InputKind.USER_INPUT and not isinstance(spec.arg, ConstantArgument)
+    ]
+
+
+def _sizes(program: Any) -> dict[str, int]:
+    values = tree_leaves([node.meta.get("val") for node in program.graph.nodes])
+    sizes = (size for value in values if isinstance(value, torch.Tensor) for size in value.shape)
+    return {str(size.node): tensors.example(size) for size in sizes if isinstance(size, torch.SymInt)}

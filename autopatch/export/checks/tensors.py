@@ -1,0 +1,122 @@
+"""Real tensors on the CPU, in the form that ONNX has for them."""
+
+import logging
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import onnx_ir as ir
+import torch
+from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
+from torch.onnx._internal.exporter import _core
+from torch.utils._pytree import tree_map
+
+from autopatch.engine import registry
+
+ONNX_DTYPES = _core._TORCH_DTYPE_TO_ONNX
+TORCH_DTYPES = {onnx_type: dtype for dtype, onnx_type in ONNX_DTYPES.items()}
+_SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_UNKNOWN_SIZE = 2  # for a size that depends on data which we do not have
+
+
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Compute for real on the CPU, whatever modes the program is in, and leave its random stream where it was."""
+    with (
+        unset_fake_temporarily(),
+        torch.random.fork_rng(devices=[]),
+        torch.inference_mode(),
+        torch.autocast("cpu", enabled=False),
+        torch._C.DisableTorchFunction(),
+        _quiet(),
+    ):
+        torch.default_generator.manual_seed(0)
+        yield
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The converter and the serializer would repeat, for every piece, what they say once of the model."""
+    loggers = [logging.getLogger(name) for name in ("onnxscript", "onnx_ir")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+def is_fake(value: Any) -> bool:
+    return isinstance(value, FakeTensor) or (isinstance(value, torch.Tensor) and value.is_meta)
+
+
+def is_unknown(value: Any) -> bool:
+    """Fake, with no values to be had from fake-weights."""
+    if not isinstance(value, FakeTensor) or not registry.is_enabled("fake-weights"):
+        return is_fake(value)
+    from autopatch.export.fake_weights import filling
+
+    return filling.gap(value) is not None
+
+
+def example(number: Any) -> Any:
+    """A symbolic number's value for the example inputs. `int()` would add a guard to the export."""
+    if not isinstance(number, _SYMBOLS):
+        return number
+    return _UNKNOWN_SIZE if number.node.hint is None else number.node.hint
+
+
+def real(value: Any, name: str = "") -> Any:
+    """An argument with its tensors on the CPU, and with seeded random values where those are unknown."""
+
+    def one(leaf: Any) -> Any:
+        if is_unknown(leaf):
+            return made_up([example(size) for size in leaf.shape], leaf.dtype, name)
+        if is_fake(leaf):
+            from autopatch.export.fake_weights import filling
+
+            return filling.real(leaf, name)
+        if isinstance(leaf, torch.Tensor):
+            return leaf.detach().cpu()
+        return torch.device("cpu") if isinstance(leaf, torch.device) else example(leaf)
+
+    return tree_map(one, value)
+
+
+def made_up(shape: list[int], dtype: torch.dtype, name: str) -> torch.Tensor:
+    """Values that keep a network's activations near 1, variances positive, and indices small."""
+    generator = torch.Generator().manual_seed(zlib.crc32(f"{name}{shape}".encode()))
+    if not dtype.is_floating_point and not dtype.is_complex:
+        return torch.randint(2, shape, generator=generator).to(dtype)
+    if len(shape) < 2:
+        return torch.rand(shape, generator=generator).add_(0.5).to(dtype)
+    values = torch.randn(shape, generator=generator, dtype=dtype if dtype.is_complex else None)
+    return values.mul_(max(1, values.shape[1:].numel()) ** -0.5).to(dtype)
+
+
+def as_onnx(value: Any) -> torch.Tensor:
+    """Numbers become tensors, and complex numbers pairs of floats."""
+    if not isinstance(value, torch.Tensor):
+        return torch.tensor(value, dtype=torch.float32 if isinstance(value, float) else None)
+    value = value.resolve_conj().resolve_neg()
+    return torch.view_as_real(value) if value.is_complex() else value
+
+
+def is_made_up(weight: ir.Value) -> bool:
+    return is_unknown(getattr(weight.const_value, "raw", None))
+
+
+def of_initializer(weight: ir.Value) -> torch.Tensor:
+    tensor = weight.const_value
+    raw = getattr(tensor, "raw", None)
+    is_filled_in = is_fake(raw) and not is_unknown(raw)  # by fake-weights, whose `numpy` keeps it in a file
+    if isinstance(raw, torch.Tensor) and not is_filled_in:
+        return real(raw)
+    array = tensor.numpy()
+    if min(array.strides, default=0) < 0 or not array.flags.writeable:
+        array = array.copy()
+    # By way of integers, because torch does not know numpy's stand-ins for bfloat16 and the like.
+    return torch.from_numpy(array.view(f"i{array.itemsize}")).view(TORCH_DTYPES[tensor.dtype])

@@ -1,0 +1,68 @@
+"""Run a whole ONNX model, and compare its outputs with PyTorch's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import onnx_ir as ir
+import torch
+from torch.utils._pytree import tree_map
+
+from autopatch.export.checks import tensors
+from autopatch.export.checks.results import Place, Result, Stage, Status
+from autopatch.export.checks.submodels import Given, Piece, RuntimeFailure
+from autopatch.export.comparison import compare, nudged, spread
+
+PLACE = Place("the whole model")
+RANDOM_NODES = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
+
+
+def is_random(model: ir.Model) -> bool:
+    def in_training(dropout: ir.Node) -> bool:
+        if len(dropout.inputs) < 3 or dropout.inputs[2] is None:
+            return False
+        switch = ir.convenience.get_const_tensor(dropout.inputs[2])
+        return switch is None or bool(switch.numpy())
+
+    graphs = (model.graph, *model.functions.values())
+    nodes = (node for graph in graphs for node in graph.all_nodes())
+    return any(node.op_type in RANDOM_NODES or (node.op_type == "Dropout" and in_training(node)) for node in nodes)
+
+
+def cannot_run(model: ir.Model) -> str | None:
+    if any(map(tensors.is_made_up, model.graph.initializers.values())):
+        return "its weights are fake"
+    return "its result is random" if is_random(model) else None
+
+
+def difference(
+    piece: Piece, feeds: Given, expected: Sequence[Any], actual: Sequence[Any], **options: Any
+) -> str | None:
+    """Compare with room for rounding that adds up over many nodes, as a nudge of the piece's inputs shows it."""
+
+    def noise() -> list[torch.Tensor | None]:
+        try:
+            return spread(
+                piece.run(feeds), lambda: piece.run({value: tree_map(nudged, feeds[value]) for value in feeds})
+            )
+        except RuntimeFailure:
+            return [None] * len(expected)
+
+    slack = 10 if piece.precision.itemsize > 2 else 2
+    inputs = [data for value, data in feeds.items() if value.const_value is None]
+    return compare(expected, actual, inputs=inputs, noise=noise, precision=piece.precision, slack=slack, **options)
+
+
+def check(model: ir.Model, given: Given, expected: list[torch.Tensor], keep_case: bool) -> Result:
+    piece = Piece(model, model.graph.outputs, given)
+    feeds = piece.feeds(given)
+    try:
+        actual = piece.run(feeds)
+    except RuntimeFailure as error:
+        return Result(Stage.MODEL, Status.FAILED_IN_RUNTIME, PLACE, str(error))
+    if found := difference(piece, feeds, expected, actual):
+        return Result(Stage.MODEL, Status.MISMATCH, PLACE, found, piece.case(feeds, expected) if keep_case else None)
+    return Result(Stage.MODEL, Status.PASSED, PLACE, widened=piece.widened)
+
+
+def skipped(reason: str) -> Result:
+    return Result(Stage.MODEL, Status.SKIPPED, PLACE, reason)

@@ -1,0 +1,1 @@
+"""Record where the values of fake tensors would come from, and compute them when they are needed."""

@@ -1,0 +1,27 @@
+"""Get a fake tensor's real values, or say why there are none."""
+
+from typing import Any
+
+import torch
+
+from autopatch.export.fake_weights.recipes import View
+from autopatch.export.fake_weights.recording import is_simple
+
+
+def gap(fake: Any) -> str | None:
+    """The rest of a sentence that begins with the weight's name."""
+    if not is_simple(fake):
+        return "is sparse or has symbolic sizes"
+    recipe = View.of(fake).recipe
+    # A constant start, such as a norm's ones, is as made up as a random one.
+    is_untrained = isinstance(fake, torch.nn.Parameter) and fake.requires_grad and fake.numel() and not recipe.files
+    return recipe.gap or ("was never loaded from a checkpoint" if is_untrained else None)
+
+
+def real(fake: Any, name: str | None) -> Any:
+    if reason := gap(fake):
+        raise RuntimeError(f"fake-weights: {name!r} {reason}")
+    try:
+        return View.of(fake).real()
+    except OSError as cause:
+        raise RuntimeError(f"fake-weights: {name!r} cannot be filled in: {cause}") from cause

@@ -1,0 +1,1 @@
+"""Corrections of the ONNX exporter: its translations of operators, and its optimizer's rewrite rules."""

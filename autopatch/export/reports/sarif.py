@@ -1,0 +1,55 @@
+"""The report as SARIF 2.1.0, which code hosts and editors show beside the source."""
+
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from autopatch.export.checks.results import Result, Stage, Status
+from autopatch.export.reports import text
+from autopatch.export.reports.files import Checked
+
+_RULES = {
+    Stage.OPERATOR: "An operator's translation gives what PyTorch gives on the same inputs.",
+    Stage.OPTIMIZER: "The optimizer leaves the model's results as they were.",
+    Stage.MODEL: "The whole model gives what PyTorch gives on the example inputs.",
+}
+_KINDS = {Status.PASSED: ("pass", "none"), Status.SKIPPED: ("open", "none"), Status.MISMATCH: ("fail", "error")}
+
+
+def render(exports: list[Checked]) -> str:
+    rules = [{"id": stage.value, "shortDescription": {"text": rule}} for stage, rule in _RULES.items()]
+    results = [
+        _result(result, export.title, export.reproducers.get(index))
+        for export in exports
+        for index, result in enumerate(export.results)
+    ]
+    run = {"tool": {"driver": {"name": "autopatch onnx-check", "rules": rules}}, "results": results}
+    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=1)
+
+
+def _result(result: Result, title: str, reproducer: str | None) -> dict[str, Any]:
+    place = result.place
+    kind, level = _KINDS.get(result.status, ("fail", "warning"))
+    location: dict[str, Any] = {"logicalLocations": [{"fullyQualifiedName": place.module or title, "kind": "module"}]}
+    if place.lines:
+        file, number = place.lines[0]
+        location["physicalLocation"] = {"artifactLocation": {"uri": _uri(file)}, "region": {"startLine": number}}
+    message = f"{text.heading(result)}\n{result.detail}".strip()
+    for special in "\\[]":  # brackets would make a link, and braces a placeholder
+        message = message.replace(special, f"\\{special}")
+    properties = {"export": title, "operator": place.operator, "status": result.status.value}
+    return {
+        "ruleId": result.stage.value,
+        "kind": kind,
+        "level": level,
+        "message": {"text": message.replace("{", "{{").replace("}", "}}")},
+        "locations": [location],
+        "properties": properties | ({"reproducer": reproducer} if reproducer else {}),
+    }
+
+
+def _uri(file: str) -> str:
+    """Relative within the working folder, which is how a code host finds the file."""
+    path = Path(file).absolute()
+    return quote(path.relative_to(Path.cwd()).as_posix()) if path.is_relative_to(Path.cwd()) else path.as_uri()

@@ -1,0 +1,67 @@
+"""Move a module's tensors into files, where nobody can tell."""
+
+import threading
+import weakref
+from collections import deque
+from typing import Any
+
+import torch
+
+from autopatch.export.weights import arena, tensors
+
+_SOLE_USER = 2  # the tensor, and the storage's own Python object
+
+
+class _Waiting(threading.local):
+    """One for each thread, as another's tensors may be written to at any time."""
+
+    def __init__(self) -> None:
+        self.tensors: deque[weakref.ref[Any]] = deque(maxlen=8)
+
+
+_waiting = _Waiting()
+
+
+def move(tensor: Any) -> None:
+    """In `Parameter(w)`, the variable `w` holds the memory for a little longer. So such a tensor gets another try."""
+    if torch.compiler.is_compiling() or not tensors.is_plain(tensor) or tensor.nbytes < tensors.SMALLEST:
+        return
+    earlier = [reference() for reference in _waiting.tensors]
+    _waiting.tensors.clear()
+    _waiting.tensors.extend(weakref.ref(each) for each in (*earlier, tensor) if each is not None and not _moved(each))
+
+
+def _moved(tensor: Any) -> bool:
+    """False if others may hold the memory's address. A storage that cannot be resized is numpy's, a file's or ours."""
+    storage = tensor.untyped_storage()
+    if not tensor.is_cpu or not storage.resizable() or storage.is_shared() or tensor.is_pinned():
+        return True
+    if _is_in_use(tensor):
+        return False
+    if tensors.is_worth_a_file(storage.nbytes()):
+        version = _version(tensor)
+        copy = tensors.copied(storage)  # other threads run meanwhile
+        if _version(tensor) != version or not storage.resizable() or _is_in_use(tensor):
+            return False
+        storage._swap_data_ptr_(copy)
+    return True
+
+
+def _is_in_use(tensor: Any) -> bool:
+    """A view holds the storage. DLPack, and an operator that runs in another thread, hold the tensor."""
+    return bool(tensor._use_count() > 1 or torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) > _SOLE_USER)
+
+
+def _version(tensor: Any) -> int | None:
+    return None if tensor.is_inference() else int(tensor._version)
+
+
+def on_registration(module: Any, name: str, tensor: Any) -> None:
+    if not torch.compiler.is_compiling():
+        move(tensor)
+
+
+def move_own(module: Any) -> None:
+    for tensor in (*module._parameters.values(), *module._buffers.values()):
+        move(tensor)
+    arena.trim()
