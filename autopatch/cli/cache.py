@@ -9,7 +9,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from autopatch.storage import eviction, spool, workspace
+    from autopatch.base import workspace
+    from autopatch.storage import eviction, spool
 
     if arguments.action == "clear":
         removed = eviction.clear()

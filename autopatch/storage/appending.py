@@ -6,13 +6,13 @@ of its last writers has come. For a writer that has dropped off that list, a not
 
 import contextlib
 import json
-import os
 import random
 import time
 from typing import NamedTuple
 
-from autopatch.base import originals
-from autopatch.storage import download, workspace
+from autopatch.base import workspace
+from autopatch.base.originals import open, os
+from autopatch.storage import download
 from autopatch.storage.errors import RESENT, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object
@@ -85,7 +85,7 @@ def _arrived_unlisted(present: Object | None, descriptor: int, note: str) -> int
     if not present or len(writers := writers_of(present)) < MOST_WRITERS:
         return 0
     try:
-        with originals.open(note, encoding="utf-8") as file:
+        with open(note, encoding="utf-8") as file:
             attempt = _Attempt(**json.load(file))
     except (FileNotFoundError, ValueError):  # a power cut may leave it empty
         return 0

@@ -7,18 +7,18 @@ on the map; whoever downloads much of it holds an exclusive lock on the data, so
 
 import contextlib
 import errno
-import fcntl
 import hashlib
 import mmap
-import os
 import re
 import weakref
 from collections.abc import Iterator
 
-from autopatch.base import originals
-from autopatch.storage import config, download, eviction, workspace
+from autopatch.base import workspace
+from autopatch.base.originals import fcntl, os
+from autopatch.base.workspace import NO_ROOM
+from autopatch.storage import config, download, eviction
 from autopatch.storage.download import BLOCK
-from autopatch.storage.errors import NO_ROOM, untangled
+from autopatch.storage.errors import untangled
 from autopatch.storage.objects import Object
 from autopatch.storage.processes import boot_id
 from autopatch.storage.progress import Progress
@@ -182,7 +182,7 @@ def _pinned_map(path: str, length: int) -> mmap.mmap:
     while True:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            originals.flock(descriptor, fcntl.LOCK_SH)  # the mapping keeps the lock
+            fcntl.flock(descriptor, fcntl.LOCK_SH)  # the mapping keeps the lock
             if os.fstat(descriptor).st_nlink:  # else it was evicted while we waited
                 workspace.reserve(descriptor, range(length))
                 os.utime(descriptor)  # the time of last use
@@ -194,8 +194,8 @@ def _pinned_map(path: str, length: int) -> mmap.mmap:
 @contextlib.contextmanager
 def _locked(descriptor: int, wanted: bool = True) -> Iterator[None]:
     if wanted:
-        originals.flock(descriptor, fcntl.LOCK_EX)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
     try:
         yield
     finally:
-        originals.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a forked child shares the lock
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough: a forked child shares the lock

@@ -1,7 +1,6 @@
 """Which server a location is on, and with which credentials: from `petreloss.conf`, else from the AWS chain."""
 
 import errno
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,7 +14,8 @@ from botocore.configprovider import ConfiguredEndpointProvider
 from botocore.credentials import Credentials
 from botocore.exceptions import BotoCoreError, ClientError
 
-from autopatch.base import settings
+from autopatch.base import forks, settings
+from autopatch.base.originals import open, os
 from autopatch.storage import petreloss
 from autopatch.storage.location import Location
 
@@ -43,8 +43,8 @@ class Cluster:
 
 _clusters: dict[str, Cluster] = {}
 _last_good: dict[str, Cluster] = {}
-os.register_at_fork(after_in_child=_clusters.clear)  # credentials hold locks and connections
-os.register_at_fork(after_in_child=_last_good.clear)
+forks.in_child(_clusters.clear)  # credentials hold locks and connections
+forks.in_child(_last_good.clear)
 
 
 def cluster_of(location: Location) -> Cluster:

@@ -6,7 +6,6 @@ There is no lock here, because a signal handler or a finalizer may start a reque
 import base64
 import contextlib
 import http.client
-import os
 import ssl
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -17,6 +16,9 @@ from urllib.parse import unquote, urlsplit
 
 from botocore.httpsession import get_cert_path
 from botocore.utils import get_environ_proxies
+
+from autopatch.base import forks
+from autopatch.base.originals import os
 
 Body = bytes | bytearray | memoryview
 
@@ -165,4 +167,4 @@ def _drop_inherited() -> None:
     _tls_context.cache_clear()
 
 
-os.register_at_fork(after_in_child=_drop_inherited)
+forks.in_child(_drop_inherited)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from autopatch.base import log, shutdown
-from autopatch.storage import eviction, finalizers, workspace
-from autopatch.storage.errors import NO_ROOM, with_note
+from autopatch.base import log, shutdown, workspace
+from autopatch.base.workspace import NO_ROOM
+from autopatch.storage import eviction, finalizers
+from autopatch.storage.errors import with_note
 from autopatch.storage.spool import GAP, Spool
 
 _Result = TypeVar("_Result")

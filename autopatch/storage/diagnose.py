@@ -1,9 +1,10 @@
 """What `autopatch doctor` reports about storage. Never a secret."""
 
-import os
 from collections.abc import Callable
 
-from autopatch.storage import config, download, objects, tree, workspace
+from autopatch.base import workspace
+from autopatch.base.originals import os
+from autopatch.storage import config, download, objects, tree
 from autopatch.storage.location import locate
 from autopatch.storage.upload import Upload
 

@@ -1,16 +1,15 @@
 """A remote file that this process has open for writing: a real file in the spool, and the rules for when it is sent."""
 
 import contextlib
-import fcntl
 import hashlib
-import os
 import threading
 import time
 from collections.abc import Iterator
 from typing import Any
 from weakref import WeakSet
 
-from autopatch.base import log, originals, shutdown
+from autopatch.base import log, shutdown
+from autopatch.base.originals import fcntl, open, os
 from autopatch.storage import config, download, eviction, finalizers, objects
 from autopatch.storage.appending import APPENDED_HEADER
 from autopatch.storage.cache import Entry
@@ -64,13 +63,13 @@ class Draft:
         self.spool.update(appends=appends, offset=version.size, expect=expect, sent=self.spool.stamp())
 
     def _fill(self, version: Object, first_block: bytes | None) -> None:
-        with originals.open(self.spool.data, "r+b") as file:
+        with open(self.spool.data, "r+b") as file:
             if first_block is not None and len(first_block) == version.size:
                 file.write(first_block)
             elif first_block is not None:
                 with Entry(version, first_block) as entry:
                     entry.fetch()
-                    with originals.open(entry.path, "rb") as cached:
+                    with open(entry.path, "rb") as cached:
                         while chunk := cached.read(_CHUNK):
                             file.write(chunk)
             file.truncate(version.size)
@@ -85,7 +84,7 @@ class Draft:
                 self.damage.forget()
                 if self.spool.state.expect:
                     self.spool.update(expect=None)
-            originals.flock(descriptor, fcntl.LOCK_SH)
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
             self._descriptors.add(descriptor)
             self._may_be_mapped |= flags & os.O_ACCMODE == os.O_RDWR and not self.appends
             self.closed = self.mapped = False
@@ -293,7 +292,7 @@ class Draft:
 
     def _hash(self) -> bytes:
         digest = hashlib.sha256()
-        with originals.open(self.spool.data, "rb", buffering=0) as file:
+        with open(self.spool.data, "rb", buffering=0) as file:
             while chunk := file.read(_CHUNK):
                 digest.update(chunk)
         return digest.digest()
@@ -317,7 +316,7 @@ def open_descriptors() -> list[int]:
 def _is_mapped(inode: tuple[int, int]) -> bool:
     """By this process. Where the system does not say, it may be."""
     try:
-        with originals.open("/proc/self/maps", "rb") as file:
+        with open("/proc/self/maps", "rb") as file:
             return any(b" %d " % inode[1] in line and b"/spool/" in line for line in file)
     except OSError:
         return True

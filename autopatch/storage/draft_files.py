@@ -2,11 +2,11 @@
 
 import contextlib
 import io
-import os
 import sys
 from typing import Any
 
 from autopatch.base import shutdown
+from autopatch.base.originals import os
 from autopatch.storage.damage import REFUSED
 from autopatch.storage.draft import Draft
 from autopatch.storage.finalizers import ClosedLast

@@ -1,16 +1,15 @@
 """All the remote files that this process is writing. It sees them as on a disk, before the bucket has them."""
 
 import contextlib
-import fcntl
 import gc
 import io
-import os
 import sys
 import threading
 import time
 from typing import Any
 
-from autopatch.base import log, shutdown
+from autopatch.base import forks, log, shutdown
+from autopatch.base.originals import fcntl, os
 from autopatch.storage import config, orphans
 from autopatch.storage.draft import Draft, inode_of
 from autopatch.storage.location import Location
@@ -184,4 +183,4 @@ def _after_fork() -> None:
 
 
 shutdown.at_exit(_finish_at_exit)
-os.register_at_fork(after_in_child=_after_fork)
+forks.in_child(_after_fork, forks.Stage.ADOPT)

@@ -1,16 +1,15 @@
 """Errors are a disk's: an `OSError` whose subclass follows from its errno, and whose filename is the location."""
 
 import errno
-import os
 
 from autopatch.base import log
+from autopatch.base.originals import os
 from autopatch.storage.location import Location
 
 NO_BUCKET = "no bucket"
 NOT_UNDERSTOOD = "not understood"
 RESENT = "resent"  # the request went out more than once, so an earlier try may have worked
 BAD_CREDENTIALS = "bad credentials"  # any other EACCES refuses one action to a user whom the server knows
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def error(number: int, location: Location, reason: str = "", kind: str = "") -> OSError:

@@ -1,17 +1,14 @@
 """Keep the cache within its limit, least recently used out first."""
 
 import contextlib
-import fcntl
-import os
-import shutil
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from autopatch.base import originals
-from autopatch.storage import workspace
-from autopatch.storage.errors import NO_ROOM
+from autopatch.base import workspace
+from autopatch.base.originals import fcntl, open, os, shutil
+from autopatch.base.workspace import NO_ROOM
 
 _Result = TypeVar("_Result")
 MAP, DATA = ".map", ".data"
@@ -108,7 +105,7 @@ def _is_open_or_mapped(path: str) -> bool:
     if not hasattr(fcntl, "F_SETLEASE"):
         return False
     try:
-        with originals.open(path, "rb", buffering=0) as file:
+        with open(path, "rb", buffering=0) as file:
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # a broken lease sends SIGIO, which would kill us
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)

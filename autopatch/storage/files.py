@@ -3,12 +3,13 @@
 import contextlib
 import errno
 import io
-import os
 import sys
 from collections.abc import Callable
 from typing import IO, Any
 
-from autopatch.storage import download, drafts, memory, objects, tree, workspace
+from autopatch.base import workspace
+from autopatch.base.originals import open, os
+from autopatch.storage import download, drafts, memory, objects, tree
 from autopatch.storage.draft import Draft
 from autopatch.storage.draft_files import DraftFile, DraftRandom, DraftWriter
 from autopatch.storage.errors import error, means_changed, means_no_object

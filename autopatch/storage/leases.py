@@ -7,12 +7,12 @@ create on one. So a rename first creates a small hidden object beside its source
 import contextlib
 import errno
 import hashlib
-import os
 import threading
 import time
 from collections.abc import Iterator
 
 from autopatch.base import log
+from autopatch.base.originals import os
 from autopatch.storage import config, objects, processes
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of, means_changed
 from autopatch.storage.location import Location

@@ -4,9 +4,11 @@
 remote from its last `[cluster:]s3:` component on, just as `join` restarts at the last absolute path.
 """
 
-import os
 import re
 from typing import Any, NamedTuple
+
+from autopatch.base import workspace
+from autopatch.base.originals import os
 
 _REMOTE = re.compile(r"(?:.*/)?(?:([\w.-]+):)?(?:s3|petrel):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
 
@@ -109,3 +111,6 @@ def _parse(text: str, path: str | bytes) -> Location | None:
         elif name not in ("", "."):
             parts.append(name)
     return Location(match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))
+
+
+workspace.is_remote = locate

@@ -1,10 +1,10 @@
 """`AUTOPATCH_PETREL_MAP`: local folders that stand for remote ones, for scripts whose paths are hard-coded."""
 
-import os
 import re
 from collections.abc import Iterator
 
 from autopatch.base import settings
+from autopatch.base.originals import os
 from autopatch.storage.location import Mount, locate, mounts
 
 _VARIABLE = "AUTOPATCH_PETREL_MAP"

@@ -3,16 +3,15 @@
 import contextlib
 import errno
 import json
-import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from autopatch.base import log, originals
-from autopatch.storage import config, objects, workspace
+from autopatch.base import log, workspace
+from autopatch.base.originals import open, os, shutil
+from autopatch.storage import config, objects
 from autopatch.storage.client import parse_xml, request
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of
 from autopatch.storage.location import Location, locate
@@ -119,6 +118,6 @@ def _folders() -> list[str]:
 
 
 def _read_note(folder: str, name: str) -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError), originals.open(os.path.join(folder, name), encoding="utf-8") as file:
+    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, name), encoding="utf-8") as file:
         return dict(json.load(file))
     return {}

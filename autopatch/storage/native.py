@@ -1,11 +1,12 @@
 """For native code, which opens paths by itself or writes to a stream."""
 
 import contextlib
-import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
-from autopatch.storage import download, drafts, eviction, files, tree, workspace
+from autopatch.base import workspace
+from autopatch.base.originals import open, os
+from autopatch.storage import download, drafts, eviction, files, tree
 from autopatch.storage.cache import Entry
 from autopatch.storage.errors import with_note
 from autopatch.storage.location import Location

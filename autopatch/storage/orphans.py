@@ -6,13 +6,14 @@ rest of storage only once there is a spool to look at.
 """
 
 import contextlib
-import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
 
-from autopatch.storage import processes, workspace
+from autopatch.base import forks, workspace
+from autopatch.base.originals import open, os
+from autopatch.storage import processes
 
 ANCESTORS = "ancestors"  # a file in each spool
 _DYING_SECONDS = 1  # a child that was signalled just before the exit may need a moment
@@ -104,4 +105,4 @@ def _after_fork() -> None:
     _lock, _reaped = threading.RLock(), 0
 
 
-os.register_at_fork(after_in_child=_after_fork)
+forks.in_child(_after_fork)

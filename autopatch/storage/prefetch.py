@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from autopatch.storage import download, drafts, memory, tree, workspace
+from autopatch.base import workspace
+from autopatch.storage import download, drafts, memory, tree
 from autopatch.storage.cache import Entry
 from autopatch.storage.location import Location
 from autopatch.storage.objects import Object

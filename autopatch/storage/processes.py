@@ -1,17 +1,17 @@
 """Who started this process, and whom it has started. The names come from Linux's /proc; elsewhere there are none."""
 
 import contextlib
-import os
 import resource
 from functools import cache
 
-from autopatch.base import originals
+from autopatch.base import forks
+from autopatch.base.originals import open, os
 
 
 @cache
 def boot_id() -> str:
     try:
-        with originals.open("/proc/sys/kernel/random/boot_id") as file:
+        with open("/proc/sys/kernel/random/boot_id") as file:
             return file.read()
     except OSError:
         return ""
@@ -23,7 +23,7 @@ def lineage() -> list[str]:
     names, pid = [], "self"
     with contextlib.suppress(OSError):  # the first process has parent 0, and other users' may be hidden
         while True:
-            with originals.open(f"/proc/{pid}/stat", "rb") as file:
+            with open(f"/proc/{pid}/stat", "rb") as file:
                 front, _, rest = file.read().decode(errors="replace").rpartition(") ")
             fields = rest.split()  # from the third on, as proc(5) counts
             names.append(f"{boot_id().strip()}:{front.split()[0]}:{fields[19]}")  # with the time of its start
@@ -71,4 +71,4 @@ def _has_dead_child() -> bool | None:
         return None
 
 
-os.register_at_fork(after_in_child=lineage.cache_clear)
+forks.in_child(lineage.cache_clear)

@@ -1,12 +1,12 @@
 """A bar for long transfers: on a terminal, from one rank."""
 
-import os
 import sys
 import threading
 from functools import cache
 from typing import Any
 
-from autopatch.base import log
+from autopatch.base import forks, log
+from autopatch.base.originals import os
 from autopatch.storage.location import Location
 
 _DELAY_SECONDS = 2
@@ -58,4 +58,4 @@ def _bar_class() -> Any:
     return Bar
 
 
-os.register_at_fork(after_in_child=_bar_class.cache_clear)
+forks.in_child(_bar_class.cache_clear)

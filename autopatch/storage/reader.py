@@ -3,14 +3,14 @@
 import errno
 import io
 import operator
-import os
 from typing import Any
 
-from autopatch.base import log
-from autopatch.storage import download, eviction, workspace
+from autopatch.base import log, workspace
+from autopatch.base.originals import os
+from autopatch.base.workspace import NO_ROOM
+from autopatch.storage import download, eviction
 from autopatch.storage.cache import Entry
 from autopatch.storage.download import BLOCK
-from autopatch.storage.errors import NO_ROOM
 from autopatch.storage.objects import Object
 
 _MOST_AHEAD = 256 * BLOCK

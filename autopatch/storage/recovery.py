@@ -2,15 +2,14 @@
 
 import contextlib
 import errno
-import os
-import shutil
 import time
 from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
 
-from autopatch.base import log, settings, shutdown
-from autopatch.storage import config, multipart, objects, spool, workspace
+from autopatch.base import log, settings, shutdown, workspace
+from autopatch.base.originals import os, shutil
+from autopatch.storage import config, multipart, objects, spool
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
 from autopatch.storage.objects import SECOND, Object

@@ -2,14 +2,12 @@
 
 import contextlib
 import errno
-import fcntl
-import os
-import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from autopatch.base.originals import fcntl, os, shutil
 from autopatch.storage import config, drafts, leases, objects, tree
 from autopatch.storage.appending import APPENDED_HEADER
 from autopatch.storage.client import request
@@ -17,7 +15,7 @@ from autopatch.storage.draft import inode_of, open_descriptors
 from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location, locate
 from autopatch.storage.objects import Object
-from autopatch.storage.transfer import copy_file, copy_object, file_at, same_cluster
+from autopatch.storage.transfer import copy_file, copy_object, copy_to_disk, file_at, same_cluster
 from autopatch.storage.upload import writers_of
 from autopatch.storage.workers import for_each
 
@@ -219,11 +217,11 @@ def _move_across(source: Any, target: Any) -> None:
     if _is_open_for_writing(source):
         reason = "it is open for writing, and a move to other storage would lose what is written later; close it first"
         raise OSError(errno.EXDEV, reason)
-    is_folder = stat.S_ISDIR(os.lstat(source).st_mode)
+    is_folder = stat.S_ISDIR((tree.stat(remote) if (remote := locate(source)) else os.lstat(source)).st_mode)
     if is_folder:
         _check_is_empty(target)  # before a lease appears beside it
-    claimed = [each for each in (locate(source), locate(target) if is_folder else None) if each]
-    if not (remote := locate(source)):
+    claimed = [each for each in (remote, locate(target) if is_folder else None) if each]
+    if not remote:
         with leases.held_on(*claimed):
             (_copy_folder_across if is_folder else _copy_across)(source, target)
         (shutil.rmtree if is_folder else os.unlink)(source)
@@ -235,7 +233,7 @@ def _move_across(source: Any, target: Any) -> None:
 
     def copy_late_entry(version: Object) -> None:
         path = os.path.join(target, version.location.key.removeprefix(remote.prefix))
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        _make_folders(os.path.dirname(path))
         if not path.endswith("/") and not leases.is_lease(path):
             _copy_across(version.location.url, path)
 
@@ -251,13 +249,31 @@ def _move_across(source: Any, target: Any) -> None:
 
 def _check_is_empty(folder: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        if os.listdir(folder):
+        if _entries(folder):
             raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY))
 
 
 def _copy_folder_across(source: str, target: str) -> None:
     _check_is_empty(target)
-    shutil.copytree(source, target, copy_function=_copy_across, dirs_exist_ok=True)
+    entries = _entries(source)
+    _make_folders(target)
+    for name, is_folder in entries:
+        (_copy_folder_across if is_folder else _copy_across)(os.path.join(source, name), os.path.join(target, name))
+    if not locate(target):
+        os.utime(target, ns=(_mtime_ns(source),) * 2)
+
+
+def _entries(folder: str) -> list[tuple[str, bool]]:
+    remote = locate(folder)
+    return list(tree.entries(remote)) if remote else [(each.name, each.is_dir()) for each in os.scandir(folder)]
+
+
+def _make_folders(path: str) -> None:
+    tree.make_folders(remote) if (remote := locate(path)) else os.makedirs(path, exist_ok=True)
+
+
+def _mtime_ns(path: str) -> int:
+    return (tree.stat(remote) if (remote := locate(path)) else os.stat(path)).st_mtime_ns
 
 
 def _is_open_for_writing(path: str) -> bool:
@@ -273,13 +289,15 @@ def _is_open_for_writing(path: str) -> bool:
 
 
 def _copy_across(source: str, target: str) -> None:
-    mtime_ns = os.stat(source).st_mtime_ns
+    mtime_ns = _mtime_ns(source)
     if remote := locate(target):
         copy_file(source, remote, mtime_ns)
         return
+    origin = locate(source)
+    assert origin
     partial = os.path.join(os.path.dirname(target), f".autopatch-{os.urandom(6).hex()}")
     try:
-        shutil.copyfile(source, partial)
+        copy_to_disk(origin, partial)
         os.utime(partial, ns=(mtime_ns, mtime_ns))
         os.replace(partial, target)
     finally:

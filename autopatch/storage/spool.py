@@ -8,12 +8,13 @@ import contextlib
 import dataclasses
 import errno
 import json
-import os
 from collections.abc import Iterable, Iterator
 
-from autopatch.base import log, originals
-from autopatch.storage import appending, config, eviction, processes, workspace
-from autopatch.storage.errors import NO_ROOM, error, means_changed, with_note
+from autopatch.base import log, workspace
+from autopatch.base.originals import open, os
+from autopatch.base.workspace import NO_ROOM
+from autopatch.storage import appending, config, eviction, processes
+from autopatch.storage.errors import error, means_changed, with_note
 from autopatch.storage.location import Location, locate
 from autopatch.storage.orphans import ANCESTORS
 from autopatch.storage.upload import Upload, size_for_one_piece
@@ -60,7 +61,7 @@ class Spool:
         try:
             os.close(os.open(spool.data, os.O_WRONLY | os.O_CREAT, 0o644))
             spool.update()
-            with originals.open(os.path.join(spool.folder, ANCESTORS), "wb") as file:
+            with open(os.path.join(spool.folder, ANCESTORS), "wb") as file:
                 file.write("\n".join(processes.lineage()[1:]).encode())
         except BaseException:
             spool.discard()
@@ -73,7 +74,7 @@ class Spool:
         if (claim := workspace.claim(folder)) is None:
             return None
         try:
-            with originals.open(os.path.join(folder, "state.json"), encoding="utf-8") as file:
+            with open(os.path.join(folder, "state.json"), encoding="utf-8") as file:
                 fields = json.load(file)
             if fields["format"] > FORMAT:
                 raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
@@ -102,14 +103,14 @@ class Spool:
         """In place, because a program may flush every record."""
         with contextlib.suppress(OSError):
             descriptor = os.open(os.path.join(self.folder, _FLUSHED), os.O_WRONLY | os.O_CREAT, 0o644)
-            with originals.open(descriptor, "wb", buffering=0) as file:
+            with open(descriptor, "wb", buffering=0) as file:
                 file.write(b"%020d" % size)
 
     def flushed_size(self) -> int | None:
         """Of a binary file, when the program last flushed it."""
         with (
             contextlib.suppress(OSError, ValueError),
-            originals.open(os.path.join(self.folder, _FLUSHED), "rb") as file,
+            open(os.path.join(self.folder, _FLUSHED), "rb") as file,
         ):
             return int(file.read())
         return None
@@ -145,7 +146,7 @@ class Spool:
     def send(self) -> None:
         stamp = self.fresh_stamp()
         size, mtime_ns = stamp
-        with originals.open(self.data, "rb", buffering=0) as file:
+        with open(self.data, "rb", buffering=0) as file:
             if self.state.appends:
                 new = range(self.state.offset, size)
                 appending.append(self.location, self.writer, file.fileno(), new, os.path.join(self.folder, _ATTEMPT))
@@ -156,7 +157,7 @@ class Spool:
     def keep(self, cause: OSError, *, whole: bool = True) -> OSError:
         """Leave the bytes for later. Returns the error to report, which says where they are."""
         self.leave_to_recover()
-        with contextlib.suppress(OSError), originals.open(self.data, "rb") as file:
+        with contextlib.suppress(OSError), open(self.data, "rb") as file:
             os.fsync(file.fileno())
             self.update(closed=whole)
         self.let_go()
@@ -197,7 +198,7 @@ def folders() -> Iterator[str]:
 
 def is_being_written(spool: Spool) -> bool:
     """Each writing descriptor holds a shared lock on `data`, and its copies, mappings and heirs share that."""
-    with originals.open(spool.data, "rb", buffering=0) as file:
+    with open(spool.data, "rb", buffering=0) as file:
         return not workspace.try_lock(file.fileno())
 
 

@@ -1,14 +1,14 @@
 """Files that were meant for a store, and are on the local disk: `mkdir -p s3://b/k` makes a folder named `s3:`."""
 
 import contextlib
-import os
 import re
 import time
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from autopatch.base import originals
+from autopatch.base import forks
+from autopatch.base.originals import os
 from autopatch.storage import processes
 from autopatch.storage.location import mounts
 
@@ -115,7 +115,7 @@ def _is_new(entry: os.DirEntry[str]) -> bool:
 
 
 def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
-    with contextlib.suppress(OSError), originals.scandir(folder) as entries:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
             yield entry
             if _is_folder(entry):
@@ -123,9 +123,9 @@ def _walk(folder: str) -> Iterator[os.DirEntry[str]]:
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
-    with contextlib.suppress(OSError), originals.scandir(folder) as entries:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
         return list(islice(entries, _MOST_ENTRIES))
     return []
 
 
-os.register_at_fork(after_in_child=lambda: _parents_places.update(_places, _here()))
+forks.in_child(lambda: _parents_places.update(_places, _here()))

@@ -1,10 +1,10 @@
 """Copying: within a cluster the server does it, and no byte passes through this node."""
 
 import errno
-import shutil
 import time
 from typing import Any
 
+from autopatch.base.originals import open, shutil
 from autopatch.storage import config, download, drafts, files, objects, tree
 from autopatch.storage.client import request
 from autopatch.storage.errors import error, means_changed, means_no_object
@@ -30,6 +30,14 @@ def copy_file(source: Any, target: Location, mtime_ns: int | None = None) -> Non
                 upload.commit()
 
     download.until_unchanged(through_this_node)
+
+
+def copy_to_disk(source: Location, path: str) -> None:
+    def copy() -> None:
+        with files.open_file(source, "rb") as file, open(path, "wb") as target:
+            shutil.copyfileobj(file, target, PART)
+
+    download.until_unchanged(copy)
 
 
 def set_mtime(location: Location, mtime_ns: int) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import hashlib
-import os
 import stat as modes
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from itertools import chain
 from typing import NoReturn
 
 from autopatch.base import log
+from autopatch.base.originals import os
 from autopatch.storage import config, drafts, leases, memory, objects
 from autopatch.storage.errors import (
     BAD_CREDENTIALS,
@@ -192,6 +192,17 @@ def make_folder(location: Location) -> None:
     if location.parent.key and not is_mount and not is_folder(location.parent):
         raise_missing(location)
     _create_marker(location)
+
+
+def make_folders(location: Location) -> None:
+    """As `os.makedirs` with `exist_ok`."""
+    if location.parent.key and not exists(location.parent):
+        make_folders(location.parent)
+    try:
+        make_folder(location)
+    except FileExistsError:
+        if not is_folder(location):
+            raise
 
 
 def _create_marker(folder: Location) -> None:

@@ -5,7 +5,6 @@ import contextlib
 import errno
 import io
 import mmap
-import os
 import time
 import zlib
 from collections import deque
@@ -15,8 +14,9 @@ from typing import Any
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from autopatch.base import log
-from autopatch.storage import config, eviction, multipart, objects, workspace
+from autopatch.base import log, workspace
+from autopatch.base.originals import os
+from autopatch.storage import config, eviction, multipart, objects
 from autopatch.storage.client import parse_xml, request
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location

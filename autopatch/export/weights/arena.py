@@ -16,10 +16,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from autopatch.base import log
+from autopatch.base import log, workspace
 from autopatch.engine import strict
 from autopatch.export.weights import heap
-from autopatch.storage import workspace
 
 CHUNK = 8 * 2**20
 _MOST_RESIDENT = 32 * 2**20

@@ -1,7 +1,6 @@
 """The one write that is under way, and the ways of waiting for it. Imports no torch."""
 
 import contextlib
-import os
 import sys
 import threading
 import time
@@ -9,7 +8,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from autopatch.base import log, shutdown
+from autopatch.base import forks, log, shutdown
+from autopatch.base.originals import os
 from autopatch.engine.registry import is_enabled
 from autopatch.storage.location import locate
 
@@ -54,7 +54,7 @@ class Write:
 
 writes: list[Write] = []  # the one under way, and failed ones that have not been raised yet
 _is_past_exit = False
-os.register_at_fork(after_in_child=writes.clear)
+forks.in_child(writes.clear)
 
 
 def start(write: Write) -> None:

@@ -6,13 +6,14 @@ torch's own code pickles the object and hands over each storage, so the file is 
 import contextlib
 import ctypes
 import mmap
-import os
 import sys
 import threading
 from typing import Any, NamedTuple
 
 import torch
 
+from autopatch.base import forks
+from autopatch.base.originals import open
 from autopatch.features.async_save import pending
 
 SMALL = 4 * 2**20  # up to here, writing is as quick as handing over
@@ -44,7 +45,7 @@ class _Buffers:
 
 
 _buffers = _Buffers()
-os.register_at_fork(after_in_child=_buffers.__init__)  # type: ignore[misc]
+forks.in_child(_buffers.__init__)  # type: ignore[misc]
 
 
 class Unrecognised(Exception):

@@ -1,9 +1,7 @@
 """Put a snapshot in its place, so that the file is at all times the old one or the new one."""
 
 import contextlib
-import os
 import re
-import shutil
 import stat
 import sys
 import time
@@ -11,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 from autopatch import storage
+from autopatch.base.originals import os, shutil
 from autopatch.features.async_save import pending
 from autopatch.features.async_save.snapshot import Snapshot
 from autopatch.storage.location import locate

@@ -48,8 +48,8 @@ def _load_mapping() -> None:
 
 
 def _setting_problems() -> list[str]:
+    from autopatch.base import workspace
     from autopatch.features.petrel import hub
-    from autopatch.storage import workspace
 
     return settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from autopatch import storage
-from autopatch.storage import workspace
+from autopatch.base import workspace
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location, locate
 

@@ -5,24 +5,25 @@
 
 import contextlib
 import errno
-import fcntl
 import json
 import mmap
-import os
-import shutil
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from autopatch.base import log, originals, settings
-from autopatch.storage.errors import NO_ROOM
-from autopatch.storage.location import locate
+from autopatch.base import log, settings
+from autopatch.base.originals import fcntl, open, os, shutil
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _VARIABLE = "AUTOPATCH_CACHE_DIR"
 _DEFAULT_LIMIT = 50 * 10**9
 _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
+
+# Storage replaces this with its own test, which knows the other spellings and the mapped folders.
+is_remote: Callable[[str], object] = re.compile("://").search
 
 
 def chosen_limit() -> int:
@@ -32,7 +33,7 @@ def chosen_limit() -> int:
 def chosen_root() -> str:
     """Empty if the variable is not set."""
     chosen = settings.path(_VARIABLE)
-    if locate(chosen):
+    if is_remote(chosen):
         raise settings.SettingError(_VARIABLE, "a folder on a local disk")
     return chosen and _resolve(chosen)
 
@@ -57,7 +58,7 @@ def _roots() -> list[str]:
     except settings.SettingError as error:
         log.warning(str(error))
     # A container's user often has no home to write to.
-    spare = [each for each in (settings.path("TMPDIR"), "/tmp", "/var/tmp") if each and not locate(each)]
+    spare = [each for each in (settings.path("TMPDIR"), "/tmp", "/var/tmp") if each and not is_remote(each)]
     roots = [_resolve(f"{each}/autopatch") for each in spare]
     with contextlib.suppress(RuntimeError):  # or none at all
         roots.insert(0, _platformdirs().user_cache_dir("autopatch"))
@@ -138,7 +139,7 @@ def is_full() -> bool:
 def try_lock(descriptor: int) -> bool:
     """Take an exclusive lock if nobody holds one of any kind. The kernel drops it when its holder dies."""
     try:
-        originals.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     return True
@@ -190,7 +191,7 @@ def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:
     path = os.path.join(folder("scratch"), os.urandom(12).hex())
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        with originals.open(descriptor, "wb") as file:
+        with open(descriptor, "wb") as file:
             file.write(content)
         return os.open(path, flags)
     finally:
@@ -216,6 +217,6 @@ def reserve(descriptor: int, wanted: range) -> None:
 
 def write_json(path: str, fields: dict[str, object]) -> None:
     """A kill leaves the old content or the new."""
-    with originals.open(path + ".new", "w", encoding="utf-8") as file:
+    with open(path + ".new", "w", encoding="utf-8") as file:
         json.dump(fields, file)
     os.replace(path + ".new", path)
