@@ -10,7 +10,7 @@ from tests.rigs.runner import Runner
 
 pytestmark = pytest.mark.slow
 
-SCRIPT = Path(__file__).with_name("workloads") / "cuda_gpt.py"
+SCRIPT = Path(__file__).parents[3] / "workloads" / "cuda_gpt.py"
 PORT_TO_CPU = {
     '"cuda"': '"cpu"',
     ".cuda()": "",
