@@ -43,11 +43,17 @@ def with_backend(toys, rig, source, *paths):
 
 
 def test_every_check_passes_on_the_cpu_and_says_what_it_did(run):
-    rows = [" ".join(line.split()) for line in run(DOCTOR, features="npu,cpu").stdout.splitlines()]
+    rows = [" ".join(line.split()) for line in run(DOCTOR, "--verbose", features="npu,cpu").stdout.splitlines()]
     assert "note target the CPU, for want of an NPU: torch did not load torch_npu" in rows
     assert "ok training eight steps of AdamW give the CPU's losses" in rows
     assert rows[-3].startswith("ok collective") and rows[-1] == "No problem found."
     assert not list(run.cwd.iterdir())
+
+
+def test_the_summary_names_the_target_and_the_checks_that_failed(run):
+    lines = run(DOCTOR, features="cpu,-cpu.tensor-cuda", check=False).stdout.splitlines()
+    assert lines[0].startswith("Problem: ") and any("matrix product" in line for line in lines[:4])
+    assert any(line.startswith("Device        target: the CPU; also ok: ") for line in lines)
 
 
 def test_the_cpu_does_not_pass_for_a_missing_npu(run):

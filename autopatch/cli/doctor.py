@@ -13,12 +13,13 @@ from pathlib import Path
 
 from autopatch.base import settings
 from autopatch.cli import device, startup
-from autopatch.cli.findings import Finding, as_json, as_text, problems_in
+from autopatch.cli.findings import Finding, as_json, as_list, as_summary, problems_in
 from autopatch.engine import boot, catalog, versions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("location", metavar="LOCATION", nargs="?", help="also try to list, write and read here")
+    parser.add_argument("-v", "--verbose", action="store_true", help="list every finding")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     parser.add_argument("--device", action="store_true", help="run CUDA code on this machine and check the results")
     parser.add_argument(
@@ -40,67 +41,67 @@ def main(arguments: argparse.Namespace) -> int:
     findings += device.self_test(asked, arguments.timeout) if arguments.device else _patches(names)
     if arguments.location or ("petrel" in selection.features and not arguments.device):
         findings += _storage(arguments.location, "petrel" in selection.features)
-    print(as_json(findings) if arguments.json else as_text(findings))
+    show = as_json if arguments.json else as_list if arguments.verbose else as_summary
+    print(show(findings))
     return 1 if problems_in(findings) else 0
 
 
 def _installation() -> Iterator[Finding]:
-    section = "installation"
-    yield Finding(section, "python", "ok", f"{platform.python_version()} at {sys.executable}")
+    yield Finding("installation", "python", "ok", f"{platform.python_version()} at {sys.executable}")
     for name in ("autopatch", "wrapt"):
         version = versions.installed_version(name)
-        yield Finding(section, name, "ok" if version else "problem", version or "not installed")
-    if startup.is_live(sys.executable, startup.own_flags()):
-        yield Finding(section, "start-up", "ok", "Python starts autopatch when AUTOPATCH is set")
+        yield Finding("installation", name, "ok" if version else "problem", version or "not installed")
+    if startup.starts_autopatch(sys.executable, startup.own_flags()):
+        yield Finding("installation", "start-up", "ok", "Python starts autopatch when AUTOPATCH is set")
     else:
-        detail = f"AUTOPATCH has no effect: {startup.why_not_live()}. `autopatch run` works all the same."
-        yield Finding(section, "start-up", "problem", detail)
+        detail = f"AUTOPATCH has no effect: {startup.why_not_started()}. `autopatch run` works all the same."
+        yield Finding("installation", "start-up", "problem", detail)
 
 
 def _settings(asked: list[str], selection: catalog.Selection) -> Iterator[Finding]:
-    section = "settings"
     if asked:
-        yield Finding(section, "AUTOPATCH", "ok", ", ".join(selection.features) or "names no feature")
+        yield Finding("settings", "AUTOPATCH", "ok", ", ".join(selection.features) or "names no feature")
     else:
-        yield Finding(section, "AUTOPATCH", "note", "off, so nothing is patched; below is what every feature would do")
+        yield Finding(
+            "settings", "AUTOPATCH", "note", "off, so nothing is patched; below is what every feature would do"
+        )
     for problem in selection.problems:
-        yield Finding(section, "AUTOPATCH", "problem", problem)
+        yield Finding("settings", "AUTOPATCH", "problem", problem)
     for problem in boot.setting_problems():
-        yield Finding(section, "engine", "problem", problem)
+        yield Finding("settings", "engine", "problem", problem)
     for feature in selection.features.values():
         for problem in feature.setting_problems():
-            yield Finding(section, feature.name, "problem", problem)
+            yield Finding("settings", feature.name, "problem", problem)
 
 
 def _patches(names: list[str]) -> list[Finding]:
     environment = os.environ | {"AUTOPATCH": "", "AUTOPATCH_STRICT": "0", "AUTOPATCH_LOG": "warning"}
-    environment |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}  # they report being imported
+    environment |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}  # no telemetry at import
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         command = [sys.executable, *startup.own_flags(), "-m", "autopatch.cli.survey", str(report), *names]
         result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
         if report.exists():
-            said = re.findall(r"^autopatch: warning: (.*)", result.stderr, re.MULTILINE)
-            notes = [Finding("warnings", "at import", "note", line) for line in said]
+            warnings = re.findall(r"^autopatch: warning: (.*)", result.stderr, re.MULTILINE)
+            notes = [Finding("warnings", "at import", "note", line) for line in warnings]
             return [*(Finding(*row) for row in json.loads(report.read_text())), *notes]
     last_line = result.stderr.strip().rpartition("\n")[2]
     detail = f"importing the libraries ended Python with status {result.returncode}: {last_line}"
     return [Finding("libraries", "import", "problem", detail)]
 
 
-def _storage(location: str | None, is_on: bool) -> Iterator[Finding]:
+def _storage(location: str | None, petrel_is_on: bool) -> Iterator[Finding]:
     from autopatch.storage import diagnose
 
-    section = "storage"
-    if not is_on:
-        yield Finding(section, "AUTOPATCH", "problem", "does not name petrel, so a remote location is a local path")
+    if not petrel_is_on:
+        yield Finding("storage", "AUTOPATCH", "problem", "does not name petrel, so a remote location is a local path")
     try:
         for each in diagnose.describe_clusters():
             detail = "endpoint {endpoint}, region {region}, credentials: {credentials} ({source})".format_map(each)
-            yield Finding(section, str(each["cluster"]), "ok", detail)
+            yield Finding("storage", str(each["cluster"]), "ok", detail)
     except OSError as error:
-        yield Finding(section, "configuration", "problem", str(error))
+        yield Finding("storage", "configuration", "problem", str(error))
         return
     if location:
         for step, ok, detail in diagnose.probe(location):
-            yield Finding(section, step, "ok" if ok else "problem", detail)
+            yield Finding("storage", step, "ok" if ok else "problem", detail)

@@ -17,18 +17,15 @@ def main(arguments: argparse.Namespace) -> int:
     features = catalog.find(name)
     for feature in features:
         print(f"{feature.name}: {feature.summary}\n")
-        for patch in describe(feature):
-            _show(patch)
+        _show(describe(feature))
     if not features:
         everything = list(catalog.select(catalog.feature_names()).features.values())
         wanted = catalog.find_patches(name, everything)
-        for feature in everything:
-            for patch in describe(feature):
-                if patch.name in wanted:
-                    _show(patch)
+        _show([patch for feature in everything for patch in describe(feature) if patch.name in wanted])
     return 0
 
 
-def _show(patch: Description) -> None:
-    print(f"{patch.name}  ({', '.join(patch.targets) or patch.library})")
-    print(textwrap.indent(patch.doc, "    "), end="\n\n")
+def _show(patches: list[Description]) -> None:
+    for patch in patches:
+        print(f"{patch.name}  ({', '.join(patch.targets) or patch.library})")
+        print(textwrap.indent(patch.doc, "    "), end="\n\n")

@@ -1,9 +1,19 @@
 """What `doctor` finds, and how it is shown."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
 from itertools import groupby
+from textwrap import shorten
 from typing import NamedTuple
+
+_ADVICE = {  # by the section of a problem
+    "installation": "install autopatch into this Python with plain `pip install`, or use `autopatch run`",
+    "settings": "correct or unset the variable; `autopatch list` shows the features",
+    "libraries": "repair the library so that Python can import it, or uninstall it",
+    "patches": "install a supported version of the library, or add -FEATURE or -PATCH to AUTOPATCH",
+    "storage": "correct the location or setting named above; keys are in petreloss.conf or the AWS_* variables",
+    "device": "check torch_npu, CANN and the driver, or avoid the operation; for no answer, raise --timeout",
+}
 
 
 class Finding(NamedTuple):
@@ -13,15 +23,15 @@ class Finding(NamedTuple):
     detail: str
 
 
-def problems_in(findings: Sequence[Finding]) -> list[Finding]:
+def problems_in(findings: list[Finding]) -> list[Finding]:
     return [each for each in findings if each.level == "problem"]
 
 
-def as_json(findings: Sequence[Finding]) -> str:
+def as_json(findings: list[Finding]) -> str:
     return json.dumps({"ok": not problems_in(findings), "findings": [each._asdict() for each in findings]}, indent=2)
 
 
-def as_text(findings: Sequence[Finding]) -> str:
+def as_list(findings: list[Finding]) -> str:
     lines = []
     for section, group in groupby(findings, key=lambda each: each.section):
         rows = list(group)
@@ -30,3 +40,38 @@ def as_text(findings: Sequence[Finding]) -> str:
     # The list of patches is long, so the problems are said again where the reader ends up.
     lines += [f"Problem: {each.name}: {each.detail}" for each in problems_in(findings)] or ["No problem found."]
     return "\n".join(lines)
+
+
+def as_summary(findings: list[Finding]) -> str:
+    """Every problem in full, once for each cause. The rest is cut to fit 30 lines of 80 columns."""
+    lines, problems = [], problems_in(findings)
+    for section, group in groupby(problems, key=lambda each: each.section):
+        names_by_cause: dict[str, list[str]] = {}
+        for each in group:
+            names_by_cause.setdefault(each.detail, []).append(each.name)
+        lines += [f"Problem: {_few(names)}: {cause}" for cause, names in names_by_cause.items()]
+        lines += [f"  To do: {_ADVICE[section]}", ""]
+    # A skipped patch also warns at import, in the words that its problem has.
+    reasons = tuple(each.detail.partition(": ")[2] or each.detail for each in problems)
+    notes = [each for each in findings if each.level == "note" and not each.detail.endswith(reasons)]
+    lines += [shorten(f"Note: {each.name}: {each.detail}", 230) for each in notes[:3]]
+    lines += [f"Note: and {len(notes) - 3} more"] if len(notes) > 3 else []
+    for section, group in groupby((each for each in findings if each.level == "ok"), key=lambda each: each.section):
+        lines.append(f"{section.capitalize():12}  {_digest(*group)}")
+    return "\n".join([*lines, "", "--verbose lists every finding.", *([] if problems else ["No problem found."])])
+
+
+def _digest(first: Finding, *others: Finding) -> str:
+    if first.section == "patches":
+        states = [each.detail.partition(":")[0] for each in (first, *others)]
+    elif first.section == "libraries":
+        states = ["not installed" if "not installed" in each.detail else "installed" for each in (first, *others)]
+    else:
+        also = f"; also ok: {_few([each.name for each in others])}" if others else ""
+        return shorten(f"{first.name}: {first.detail}", 200) + also
+    return ", ".join(f"{count} {state}" for state, count in Counter(states).most_common())
+
+
+def _few(names: list[str]) -> str:
+    """The last five, because a location's checks follow the clusters."""
+    return ", ".join(names[-5:]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -18,11 +18,10 @@ def main(arguments: argparse.Namespace) -> int:
     for name in names:
         try:
             (feature,) = catalog.find(name)
+            print(f"{name:{width}}  {'on ' if registry.is_enabled(name) else 'off'}  {feature.summary}")
         except catalog.BadName as error:
             log.error(str(error))
             status = 1
-        else:
-            print(f"{name:{width}}  {'on ' if registry.is_enabled(name) else 'off'}  {feature.summary}")
     for name, members in aliases.items():
         print(f"{name:{width}}       The same as {', '.join(members)}")
     return status

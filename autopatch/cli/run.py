@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -13,9 +12,9 @@ from autopatch.base import log
 from autopatch.cli import startup
 from autopatch.engine import catalog
 
-_HOOK = Path(__file__).with_name("hook")
+_HOOK_FOLDER = Path(__file__).with_name("hook")
 # With -S there is no `sitecustomize`, but Python still imports the module of a warning category named in a filter.
-_FILTER = "ignore::_autopatch_hook.Start"
+_WARNING_FILTER = "ignore::_autopatch_hook.Start"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,17 +31,18 @@ def main(arguments: argparse.Namespace) -> int:
     if problems := catalog.select([arguments.features]).problems:
         raise catalog.BadName("; ".join(problems))
     flags = _python_flags(command)
-    if flags & {"E", "I"} and ("S" in flags or not startup.is_live(command[0], [f"-{flag}" for flag in flags])):
-        log.error(f"autopatch.pth does not run in {command[0]}, and -E or -I shuts out the other ways in")
+    if flags & {"-E", "-I"} and ("-S" in flags or not startup.starts_autopatch(command[0], list(flags))):
+        log.error(f"autopatch.pth does not run in {command[0]}, and -E or -I makes it ignore PYTHONPATH")
         return 2
 
+    origins = [spec.origin for spec in map(find_spec, ("autopatch", "wrapt")) if spec and spec.origin]
     environment = os.environ | {
         "AUTOPATCH": arguments.features,
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOK), os.environ.get("PYTHONPATH")])),
-        "_AUTOPATCH_PATH": os.pathsep.join(_folder_of(package) for package in ("autopatch", "wrapt")),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOK_FOLDER), os.environ.get("PYTHONPATH")])),
+        "_AUTOPATCH_PATH": os.pathsep.join(str(Path(origin).parents[1]) for origin in origins),
     }
-    if "S" in flags or sys.flags.no_site:
-        environment["PYTHONWARNINGS"] = ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), _FILTER]))
+    if "-S" in flags or sys.flags.no_site:
+        environment["PYTHONWARNINGS"] = ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), _WARNING_FILTER]))
     # Python ignores these two, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
@@ -53,12 +53,7 @@ def main(arguments: argparse.Namespace) -> int:
         return 127 if isinstance(error, FileNotFoundError) else 126
 
 
-def _folder_of(package: str) -> str:
-    spec = find_spec(package)
-    return str(Path(spec.origin).parents[1]) if spec and spec.origin else ""
-
-
-def _python_flags(command: Sequence[str]) -> set[str]:
+def _python_flags(command: list[str]) -> set[str]:
     """Which of -E, -I, -S and -s the command gives to Python, if it is Python."""
     flags: set[str] = set()
     if not re.fullmatch(r"(python|pypy)[\d.]*t?", os.path.basename(command[0])):
@@ -69,7 +64,7 @@ def _python_flags(command: Sequence[str]) -> set[str]:
         if not match or word == "-":
             break
         switches, option, value = match.groups()
-        flags |= set(switches) & set("EISs")
+        flags |= {f"-{letter}" for letter in switches if letter in "EISs"}
         if option in ("c", "m"):
             break
         if option and not value:

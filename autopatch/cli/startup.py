@@ -4,10 +4,7 @@ import os
 import site
 import subprocess
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-
-import autopatch
 
 
 def own_flags() -> list[str]:
@@ -16,7 +13,7 @@ def own_flags() -> list[str]:
     return [flag for flag, given in flags.items() if given]
 
 
-def is_live(python: str, flags: Sequence[str]) -> bool:
+def starts_autopatch(python: str, flags: list[str]) -> bool:
     command = [python, *flags, "-c", "import sys; sys.exit('autopatch.engine.boot' not in sys.modules)"]
     try:
         return subprocess.run(command, env=os.environ | {"AUTOPATCH": "off"}, capture_output=True).returncode == 0
@@ -24,10 +21,10 @@ def is_live(python: str, flags: Sequence[str]) -> bool:
         return False
 
 
-def why_not_live() -> str:
+def why_not_started() -> str:
     if sys.flags.no_site:
         return "python -S never runs .pth files"
-    folder = Path(autopatch.__file__).parents[1]
+    folder = Path(__file__).parents[2]  # the one that holds the package
     sites = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
     if any(Path(each, "autopatch.pth").exists() for each in sites):
         return "autopatch.pth is installed but fails; `AUTOPATCH=off python -c pass` shows the error"

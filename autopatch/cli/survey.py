@@ -6,13 +6,16 @@
 import json
 import sys
 from collections.abc import Iterator
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import autopatch
 from autopatch.cli.findings import Finding
 from autopatch.engine import catalog, registry, versions
 from autopatch.engine.describe import describe
+from autopatch.engine.namesakes import why_not_the_library
 
 
 def _import(module: str) -> tuple[str, str]:
@@ -34,18 +37,31 @@ def _wanted_modules() -> list[str]:
     return list(dict.fromkeys(part for module in modules for part in (module.partition(".")[0], module)))
 
 
+def _is_namesake(name: str, spec: object) -> bool:
+    # The engine judges a module by the spec that it has in `sys.modules`.
+    sys.modules[name] = SimpleNamespace(__spec__=spec)  # type: ignore[assignment]
+    reason = why_not_the_library(name)
+    del sys.modules[name]
+    return bool(reason)
+
+
 def survey(names: list[str]) -> Iterator[Finding]:
+    # A repository's own datasets.py must not run. Its folder goes last; with no library to find first, it is blocked.
+    known = catalog.library_marks().keys() - sys.modules.keys()
+    sys.path.sort(key=lambda folder: any(_is_namesake(name, PathFinder.find_spec(name, [folder])) for name in known))
+    sys.modules |= {name: None for name in known if _is_namesake(name, find_spec(name))}  # type: ignore[misc]
+
     registry.enable(catalog.select(names))
     imports: dict[str, tuple[str, str]] = {}
-    # An import brings in patches, which may name more modules.
+    # Importing a library loads its patches, whose targets may be in further modules.
     while pending := [module for module in _wanted_modules() if module not in imports]:
         # Asked before any import, because a feature may hide a library that turns out to be broken.
         for library in pending:
             if "." not in library and not (sys.modules.get(library) or find_spec(library)):
                 imports[library] = "ok", f"{library} is not installed"
         for module in pending:
-            of_library = imports.get(module.partition(".")[0], ("ok", ""))
-            imports[module] = of_library if of_library[1] else _import(module)
+            library_result = imports.get(module.partition(".")[0], ("ok", ""))
+            imports[module] = library_result if library_result[1] else _import(module)
 
     for module, (level, reason) in sorted(imports.items()):
         if "." not in module and module not in sys.stdlib_module_names:

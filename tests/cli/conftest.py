@@ -24,3 +24,12 @@ def bare_python(run, toys):
     (toys.folder / "autopatch").symlink_to(Path(autopatch.__file__).parent)
     shutil.copy(site / "autopatch.pth", toys.folder)
     return run.folder / "venv" / "bin" / Path(sys.executable).name
+
+
+@pytest.fixture
+def no_ml_libraries(toys):
+    """They take seconds to import, and say nothing about storage."""
+    hidden = ["torch", "transformers", "peft", "accelerate", "deepspeed", "datasets", "mmengine"]
+    hidden += ["lightning", "lightning_fabric", "pytorch_lightning", "cv2", "pandas", "pyarrow", "tensorboard"]
+    hidden += ["onnx", "onnx_ir", "onnxruntime", "onnxscript", "openvino"]
+    toys.write("sitecustomize.py", f"import sys; sys.modules.update(dict.fromkeys({hidden}))")

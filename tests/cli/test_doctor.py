@@ -20,15 +20,6 @@ def doctor(run):
     return examine
 
 
-@pytest.fixture
-def no_ml_libraries(toys):
-    """They take seconds to import, and say nothing about storage."""
-    hidden = ["torch", "transformers", "peft", "accelerate", "deepspeed", "datasets", "mmengine"]
-    hidden += ["lightning", "lightning_fabric", "pytorch_lightning", "cv2", "pandas", "pyarrow", "tensorboard"]
-    hidden += ["onnx", "onnx_ir", "onnxruntime", "onnxscript", "openvino"]
-    toys.write("sitecustomize.py", f"import sys; sys.modules.update(dict.fromkeys({hidden}))")
-
-
 def test_a_healthy_installation(doctor, cli, toys):
     toys.write("toy/__init__.py", "print('noise'); __version__ = '2.0'; from toy.core import greet")
     toys.tagger("absent", "absent_library.part:f")
@@ -59,7 +50,7 @@ def test_a_patch_that_would_not_apply(doctor, toys, target, options, library, re
 
 
 def test_bad_settings(cli, toys):
-    result = cli("doctor", features="shuot", env={"AUTOPATCH_LOG": "loud"}, check=False)
+    result = cli("doctor", "--verbose", features="shuot", env={"AUTOPATCH_LOG": "loud"}, check=False)
     unknown, level = result.stdout.splitlines()[-2:]
     assert result.returncode == 1
     assert unknown.startswith("Problem: ") and "did you mean 'shout'?" in unknown and "AUTOPATCH_LOG='loud'" in level

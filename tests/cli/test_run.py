@@ -1,16 +1,12 @@
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.rigs.toys import GREET
 
-SPAWN = """
-import multiprocessing, sys, toy
-if __name__ == "__main__":
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        print(toy.greet(), pool.apply(toy.greet, ["child"]), sys.warnoptions)
-"""
+SPAWN = Path(__file__).with_name("programs") / "spawn.py"
 
 
 def test_it_turns_features_on_and_passes_the_arguments_untouched(cli, toys):
@@ -26,15 +22,14 @@ def test_the_status_and_the_signals_are_the_commands_own(cli, toys, script, stat
 
 @pytest.mark.parametrize("flags", [["-S"], ["-uS"], ["-X", "utf8", "-S"]])
 def test_python_without_site(run, cli, toys, flags):
-    script = toys.write("spawn.py", SPAWN)
-    assert run([*flags, script], features="shout").stdout == "hello you hello child []\n"
-    result = cli("run", "shout", "--", sys.executable, *flags, script)
+    assert run([*flags, SPAWN], features="shout").stdout == "hello you hello child []\n"
+    result = cli("run", "shout", "--", sys.executable, *flags, SPAWN)
     assert (result.stdout, result.stderr) == ("HELLO YOU HELLO CHILD []\n", "")
 
 
 @pytest.mark.parametrize("flags", [[], ["-S"]])
 def test_installed_on_pythonpath_and_started_through_a_shell(run, bare_python, toys, flags):
-    command = [*flags, toys.write("spawn.py", SPAWN)]
+    command = [*flags, SPAWN]
     assert run(command, features="shout", python=bare_python).stdout == "hello you hello child []\n"
     shell = ["sh", "-c", '"$@"', "sh", bare_python, *command]
     result = run([*flags, "-m", "autopatch", "run", "shout", "--", *shell], python=bare_python)

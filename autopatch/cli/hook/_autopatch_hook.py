@@ -11,7 +11,7 @@ class Start(Warning):
 def _start():  # type: () -> None
     here = os.path.dirname(os.path.abspath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != here]
-    # unittest and pytest show fewer warnings when there is any filter here.
+    # Take our filter out again: unittest and pytest show fewer warnings when there is any.
     sys.warnoptions = [option for option in sys.warnoptions if __name__ not in option]
     if not os.environ.get("AUTOPATCH"):
         return
