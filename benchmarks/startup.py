@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tests.rigs import installs
@@ -49,6 +50,17 @@ def instructions(python: Path, features: str) -> int:
     return int(re.search(r"Collected : (\d+)", run(features, *valgrind, python, "-c", "pass").stderr)[1])
 
 
+def milliseconds(cases: list[tuple[Path, str]]) -> list[float]:
+    """For each interpreter and value of AUTOPATCH, the fastest of 50 starts. They take turns."""
+    best = [float("inf")] * len(cases)
+    for _ in range(50):
+        for index, (python, features) in enumerate(cases):
+            start = time.perf_counter()
+            run(features, python, "-c", "pass")
+            best[index] = min(best[index], (time.perf_counter() - start) * 1e3)
+    return best
+
+
 def report(line: str, value: float, target: float | None) -> bool:
     met = target is None or value <= target
     print(line if target is None else f"{line}  target {target}: {'met' if met else 'MISSED'}")
@@ -61,14 +73,16 @@ def measure(folder: Path) -> bool:
     for name in ("wrapt", "packaging", "platformdirs", "botocore"):
         (installed.site_packages / name).symlink_to(installs.SITE_PACKAGES / name)
 
-    print(f"Python {platform.python_version()} on {platform.machine()}; instructions for `python -c pass`")
+    print(f"Python {platform.python_version()} on {platform.machine()}; time and instructions for `python -c pass`")
+    bare_ms, *installed_ms = milliseconds([(bare.python, ""), *((installed.python, each) for each in START_UP_TARGETS)])
     baseline = instructions(bare.python, "")
-    print(f"  {'not installed':24}{baseline / 1e6:7.1f} M")
+    print(f"  {'not installed':24}{bare_ms:6.1f} ms{baseline / 1e6:7.1f} M")
     met = []
-    for features, target in START_UP_TARGETS.items():
+    for (features, target), ms in zip(START_UP_TARGETS.items(), installed_ms, strict=True):
         count = instructions(installed.python, features)
         ratio = count / baseline
-        met.append(report(f"  {'AUTOPATCH=' + features:24}{count / 1e6:7.1f} M {ratio:7.3f}x", ratio, target))
+        line = f"  {'AUTOPATCH=' + features:24}{ms:6.1f} ms{count / 1e6:7.1f} M {ratio:7.3f}x"
+        met.append(report(line, ratio, target))
 
     loaded = run("petrel", installed.python, "-c", "import sys; print(*sys.modules)").stdout.split()
     heavy = {"botocore", "torch"}.intersection(loaded)

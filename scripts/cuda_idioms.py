@@ -126,7 +126,10 @@ def render(columns: dict[str, Outcomes]) -> str:
     blocks = [HEADER, "## Totals", _table(f"Of {len(all_names())} idioms", columns, totals)]
     for heading, idioms in sections().items():
         rows = {title: [VERDICTS[each[name].verdict] for each in columns.values()] for name, title in idioms.items()}
-        blocks += [f"## {heading}", _table("Idiom", columns, rows)]
+        differing = {title: row for title, row in rows.items() if set(row) != {"right"}}
+        blocks += [f"## {heading}", _table("Idiom", columns, differing)]
+        if len(differing) < len(rows):
+            blocks.append(f"The other {len(rows) - len(differing)} are right in every column.")
     return "\n\n".join(blocks) + "\n"
 
 

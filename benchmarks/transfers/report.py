@@ -25,23 +25,23 @@ def _targets(results, counts):
         return best(race) / ours(race).wall
 
     return [
-        ("Cold `torch.load`, speed against the fastest peer", best("load") / ours("load").wall, "≥", 1.7),
-        ("Its memory against the checkpoint's size", ours("load").memory / MIB, "≤", 1.15),
-        ("Cold safetensors `load_file`, speed", best("safetensors") / ours("safetensors").wall, "≥", 1.6),
-        ("Cold sharded `from_pretrained`, speed", best("from_pretrained") / ours("from_pretrained").wall, "≥", 1.5),
-        ("`torch.save`, speed", best("save") / ours("save").wall, "≥", 0.95),
+        ("Cold `torch.load`, × as fast as the fastest peer", best("load") / ours("load").wall, "≥", 1.7),
+        ("Its memory, × the checkpoint's size", ours("load").memory / MIB, "≤", 1.15),
+        ("Cold safetensors `load_file`, × as fast", best("safetensors") / ours("safetensors").wall, "≥", 1.6),
+        ("Cold sharded `from_pretrained`, × as fast", best("from_pretrained") / ours("from_pretrained").wall, "≥", 1.5),
+        ("`torch.save`, × as fast", best("save") / ours("save").wall, "≥", 0.95),
         ("Its extra memory in MiB", ours("save").memory, "≤", 160),
-        ("Second load on a node, speed against the fastest cold peer", best("load") / ours("second load").wall, "≥", 5),
-        ("Bytes that four ranks fetch, against the checkpoint's size", counts["ranks"], "≤", 1.05),
+        ("Second load on a node, × as fast as the fastest cold peer", best("load") / ours("second load").wall, "≥", 5),
+        ("Bytes that four ranks fetch, × the checkpoint's size", counts["ranks"], "≤", 1.05),
         ("MiB fetched beyond one tensor or slice", counts["beyond"], "≤", 16),
         ("Requests for each 4 KB file", counts["requests"], "≤", 1),
         (
-            "4 KB files for each second of CPU, against s3fs",
+            "4 KB files for each second of CPU, × s3fs's",
             best("small files", "cpu") / ours("small files").cpu,
             "≥",
             2,
         ),
-        ("`async-save`'s stall against `torch.save`, to a disk", stall("disk"), "≤", 0.25),
+        ("`async-save`'s stall to a disk, × that of `torch.save`", stall("disk"), "≤", 0.25),
         ("The same through the slow link", stall("bucket"), "≤", 0.1),
     ]
 
@@ -59,7 +59,7 @@ def _cell(cost):
 
 
 def write(results, counts, large, rounds):
-    """True if every target is met."""
+    """The page gets the measurements, and the terminal the targets too. True if every target is met."""
     targets = _targets(results, counts)
     verdicts = [
         (name, f"{value:.2f}", f"{sign} {bound}", "met" if _is_met(value, sign, bound) else "**missed**")
@@ -73,12 +73,12 @@ def write(results, counts, large, rounds):
     ]
     costs += [(f"{race}, 5 GiB, one run", OURS, _cell(cost), "") for race, cost in large.items()]
     parts = [
-        _table(["Through the slow link", "Measured", "Target", ""], verdicts),
+        _table(["Through the slow link", "Measured"], [row[:2] for row in verdicts]),
         "![Seconds for each client and operation](speed.svg)",
         f"Seconds / seconds of the client's CPU / MiB of extra resident memory, as medians of {rounds} runs:",
         _table(["Operation", "Client", "Slow link", "Direct"], costs),
     ]
-    print(parts[0])
+    print(_table(["Through the slow link", "Measured", "Target", ""], verdicts))
     figures = "\n\n".join(["<!-- figures -->", *parts, "<!-- end of figures -->"])
     page = re.sub("<!-- figures -->.*<!-- end of figures -->", lambda _: figures, PAGE.read_text(), flags=re.DOTALL)
     PAGE.write_text(page)
