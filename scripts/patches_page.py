@@ -9,8 +9,9 @@ from autopatch.engine.describe import Description, describe
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "patches.md"
 HEADER = """# Patches
 
-Every built-in patch: its name, what it wraps, what it does, and why. `-NAME` in `AUTOPATCH` leaves one out, and
-`autopatch doctor --verbose` shows which apply on a machine. `python scripts/patches_page.py` writes this page."""
+Every built-in patch, what it wraps and what it does. `autopatch explain NAME` also says why it exists, `-NAME` in
+`AUTOPATCH` leaves it out, and `autopatch doctor --verbose` shows which apply on a machine.
+`python scripts/patches_page.py` writes this page."""
 
 
 def _as_markdown(text: str) -> str:
@@ -23,8 +24,8 @@ def _entry(names: list[Description]) -> str:
     patch = names[0]
     title = ", ".join(f"`{each.name}`" for each in names)
     targets = ", ".join(f"`{target}`" for target in patch.targets or [patch.library])
-    what, _, why = map(_as_markdown, patch.doc.partition("Why: "))
-    return f"- **{title}** ({targets}). {what}" + (f" *Why:* {why}" if why else "")
+    summary = patch.doc.partition("\n\n")[0]
+    return f"- **{title}** ({targets}). {_as_markdown(summary)}"
 
 
 def render() -> str:
