@@ -25,23 +25,33 @@ def _targets(results, counts):
         return best(race) / ours(race).wall
 
     return [
-        ("Cold `torch.load`, × as fast as the fastest peer", best("load") / ours("load").wall, "≥", 1.7),
-        ("Its memory, × the checkpoint's size", ours("load").memory / MIB, "≤", 1.15),
-        ("Cold safetensors `load_file`, × as fast", best("safetensors") / ours("safetensors").wall, "≥", 1.6),
-        ("Cold sharded `from_pretrained`, × as fast", best("from_pretrained") / ours("from_pretrained").wall, "≥", 1.5),
-        ("`torch.save`, × as fast", best("save") / ours("save").wall, "≥", 0.95),
+        ("Cold `torch.load`, times as fast as the fastest peer", best("load") / ours("load").wall, "≥", 1.7),
+        ("Its memory, times the checkpoint's size", ours("load").memory / MIB, "≤", 1.15),
+        ("Cold safetensors `load_file`, times as fast", best("safetensors") / ours("safetensors").wall, "≥", 1.6),
+        (
+            "Cold sharded `from_pretrained`, times as fast",
+            best("from_pretrained") / ours("from_pretrained").wall,
+            "≥",
+            1.5,
+        ),
+        ("`torch.save`, times as fast", best("save") / ours("save").wall, "≥", 0.95),
         ("Its extra memory in MiB", ours("save").memory, "≤", 160),
-        ("Second load on a node, × as fast as the fastest cold peer", best("load") / ours("second load").wall, "≥", 5),
-        ("Bytes that four ranks fetch, × the checkpoint's size", counts["ranks"], "≤", 1.05),
+        (
+            "Second load on a node, times as fast as the fastest cold peer",
+            best("load") / ours("second load").wall,
+            "≥",
+            5,
+        ),
+        ("Bytes that four ranks fetch, times the checkpoint's size", counts["ranks"], "≤", 1.05),
         ("MiB fetched beyond one tensor or slice", counts["beyond"], "≤", 16),
         ("Requests for each 4 KB file", counts["requests"], "≤", 1),
         (
-            "4 KB files for each second of CPU, × s3fs's",
+            "4 KB files for each second of CPU, times s3fs's",
             best("small files", "cpu") / ours("small files").cpu,
             "≥",
             2,
         ),
-        ("`async-save`'s stall to a disk, × that of `torch.save`", stall("disk"), "≤", 0.25),
+        ("`async-save`'s stall to a disk, times that of `torch.save`", stall("disk"), "≤", 0.25),
         ("The same through the slow link", stall("bucket"), "≤", 0.1),
     ]
 
