@@ -10,7 +10,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from autopatch.base import workspace
-    from autopatch.storage import eviction, spool
+    from autopatch.storage.cache import eviction
+    from autopatch.storage.writes import spool
 
     if arguments.action == "clear":
         removed = eviction.clear()

@@ -8,7 +8,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from autopatch.storage.recovery import recover
+    from autopatch.storage.writes.recovery import recover
 
     outcomes = []
     for outcome in recover(dry_run=arguments.dry_run):

@@ -8,6 +8,7 @@ from typing import Any
 from autopatch.base.settings import canonical
 from autopatch.engine.warning_frames import hide_from_warnings
 
+Function = Callable[..., Any]
 Condition = Callable[[], str | None]
 
 

@@ -1,33 +1,26 @@
 """Buckets as files and folders. Knows nothing of patching.
 
-Each layer uses only those below it:
+Each of the four parts uses only those below it, and all use the modules beside this one:
 
-    recovery, diagnose, presign, prefetch  for the commands, and for particular libraries
-    renaming, files, native, transfer      what a program sees: renames, open files, local copies, copies
-    tree, leases                           folders, and the hidden objects that keep two renames apart
-    drafts, draft_files, draft             files being written
-    damage, finalizers                     what a full disk and the garbage collector can do to them
-    spool, appending                       their bytes on this node, and how those reach an object
-    reader, cache, eviction                files being read
-    objects, download, upload, multipart   S3's operations
-    client, connections                    one signed request, with retries
-    config, workspace, location, mapping   settings and names
+    fs       what a program sees: files, folders, renames, and local copies for native code
+    writes   files being written: the spool, uploads, appends and recovery
+    cache    files being read
+    stores   one server's operations, behind the `Store` protocol
 
-`orphans` (what dead children left) and `strays` (what landed on the disk) also serve processes that use no bucket.
-
-Modules are imported at first use, so that a process that touches no bucket imports neither them nor botocore.
+`fs` and `writes` import their modules at first use, so a process that touches no bucket pays for few of them.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection
+from typing import Any
 
-__all__ = ["download", "draft_files", "drafts", "files", "native", "prefetch", "renaming", "transfer", "tree"]
 
-if TYPE_CHECKING:
-    from autopatch.storage import download, draft_files, drafts, files, native, prefetch, renaming, transfer, tree
-else:
+def imported_at_first_use(package: str, modules: Collection[str]) -> Callable[[str], Any]:
+    """Makes a package's `__getattr__`."""
 
-    def __getattr__(name):
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def module(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
         # Not `import_module`, for the reason that `autopatch.__getattr__` gives.
-        return __import__(f"{__name__}.{name}", fromlist=["__name__"])
+        return __import__(f"{package}.{name}", fromlist=["__name__"])
+
+    return module

@@ -4,23 +4,17 @@ from collections.abc import Callable
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
-from autopatch.storage import config, download, objects, tree
+from autopatch.storage.fs import tree
 from autopatch.storage.location import locate
-from autopatch.storage.upload import Upload
+from autopatch.storage.schemes import SCHEMES
+from autopatch.storage.stores import download, objects, server_of, store_for
+from autopatch.storage.writes.upload import Upload
 
 
 def describe_clusters() -> list[dict[str, str]]:
     """Raises OSError for a bad configuration."""
-    return [
-        {
-            "cluster": cluster.name or "default",
-            "endpoint": cluster.endpoint,
-            "region": cluster.region,
-            "credentials": cluster.credentials.method if cluster.credentials else "none (anonymous)",
-            "source": cluster.source,
-        }
-        for cluster in map(config.load, config.cluster_names())
-    ]
+    schemes = dict.fromkeys(scheme.canonical for scheme in SCHEMES.values())
+    return [server for scheme in schemes for server in store_for(scheme).describe_servers()]
 
 
 def probe(path: str) -> list[tuple[str, bool, str]]:
@@ -34,7 +28,7 @@ def probe(path: str) -> list[tuple[str, bool, str]]:
     def list_() -> str:
         nonlocal target
         if tree.is_folder(folder):
-            return f"{folder.url} at {config.cluster_of(folder).endpoint}"
+            return f"{folder.url} at {server_of(folder).endpoint}"
         if tree.is_file(folder):
             target = folder.parent.child(target.name)
             return f"{folder.url} is a file, so its folder is tried"

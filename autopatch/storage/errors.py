@@ -1,11 +1,17 @@
 """Errors are a disk's: an `OSError` whose subclass follows from its errno, and whose filename is the location."""
 
 import errno
+from collections.abc import Callable
+from typing import TypeVar
 
 from autopatch.base import log
 from autopatch.base.originals import os
 from autopatch.storage.location import Location
 
+_Result = TypeVar("_Result")
+_TRIES_WHILE_REPLACED = 20
+
+# Kinds of error, where the errno is not enough
 NO_BUCKET = "no bucket"
 NOT_UNDERSTOOD = "not understood"
 RESENT = "resent"  # the request went out more than once, so an earlier try may have worked
@@ -27,7 +33,7 @@ def with_note(cause: OSError, note: str) -> OSError:
     return type(cause)(cause.errno, f"{cause.strerror or cause}; {note}", cause.filename)
 
 
-def untangled(cause: OSError) -> OSError:
+def without_traceback(cause: OSError) -> OSError:
     """For a `contextmanager` that catches an error and does not raise it again.
 
     Python 3.12 and 3.13 leave its traceback in a cycle that holds the program's frames, and so its open files.
@@ -54,3 +60,18 @@ def warn_of_missing_bucket(cause: OSError) -> None:
 def means_changed(cause: OSError) -> bool:
     """Whether the object that a request was pinned to has been replaced or deleted."""
     return cause.errno == errno.ESTALE
+
+
+def unsupported(location: Location, what: str) -> OSError:
+    return error(errno.ENOTSUP, location, f"a bucket has no {what}")
+
+
+def until_unchanged(use: Callable[[], _Result]) -> _Result:
+    """For work that looks an object up and then needs all of it. Any one version will do."""
+    for _ in range(_TRIES_WHILE_REPLACED - 1):
+        try:
+            return use()
+        except OSError as cause:
+            if not means_changed(cause):
+                raise
+    return use()

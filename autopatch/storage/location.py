@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
+from autopatch.storage.schemes import ANY_SCHEME, SCHEMES
 
-_REMOTE = re.compile(r"(?:.*/)?(?:([\w.-]+):)?(?:s3|petrel):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
+_REMOTE = re.compile(rf"(?:.*/)?(?:([\w.-]+):)?({ANY_SCHEME}):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
 
 
 class Location(NamedTuple):
+    scheme: str  # the canonical one
     cluster: str  # empty for the default one
     bucket: str  # empty for the cluster's root, which holds the buckets
     key: str  # empty for the bucket itself
@@ -22,7 +24,7 @@ class Location(NamedTuple):
 
     @property
     def url(self) -> str:
-        return f"{self.cluster and self.cluster + ':'}s3://{self.bucket}{self.key and '/' + self.key}"
+        return f"{self.cluster and self.cluster + ':'}{self.scheme}://{self.bucket}{self.key and '/' + self.key}"
 
     @property
     def name(self) -> str:
@@ -42,12 +44,16 @@ class Location(NamedTuple):
     def parent(self) -> "Location":
         return self.at(self.key.rpartition("/")[0])
 
+    def same_folder_as(self, other: "Location") -> bool:
+        """Of two locations on one server."""
+        return (self.bucket, self.parent.key) == (other.bucket, other.parent.key)
+
     def child(self, name: str) -> "Location":
         return self.at(self.prefix + name)
 
     def at(self, key: str) -> "Location":
         """Another key of the same bucket, taken as it is."""
-        other = Location(self.cluster, self.bucket, key, "")
+        other = Location(self.scheme, self.cluster, self.bucket, key, "")
         return other._replace(path=other.url)
 
 
@@ -103,14 +109,15 @@ def _parse(text: str, path: str | bytes) -> Location | None:
         match = _REMOTE.fullmatch(mapped)
     if not match or "\0" in text:  # a null byte makes it no path at all
         return None
-    names = (match[2] or "").split("/")
+    names = (match[3] or "").split("/")
     parts: list[str] = []
     for name in names:
         if name == "..":
             del parts[-1:]
         elif name not in ("", "."):
             parts.append(name)
-    return Location(match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))
+    scheme = SCHEMES[match[2].casefold()].canonical
+    return Location(scheme, match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))
 
 
 workspace.is_remote = locate

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from autopatch.base import settings
 from autopatch.base.originals import os
 from autopatch.storage.location import Mount, locate, mounts
+from autopatch.storage.schemes import ANY_SCHEME
 
 _VARIABLE = "AUTOPATCH_PETREL_MAP"
 _FORM = "LOCAL=REMOTE pairs with commas between them, such as ./checkpoints=s3://bucket/ckpt"
-_PAIR = re.compile(r"""["']?(.+?)["']?\s*=\s*(["']?)((?:[\w.-]+:)?(?:s3|petrel)://.+?)["']?""", re.IGNORECASE)
+_PAIR = re.compile(rf"""["']?(.+?)["']?\s*=\s*(["']?)((?:[\w.-]+:)?{ANY_SCHEME}://.+?)["']?""", re.IGNORECASE)
 # Keys and folders may hold spaces and colons too, so those separate pairs only where there is one way to read them.
 _FIRST_OF_SEVERAL = re.compile(
     r"""((?:(?!://).)+://(?:[^"']*["']|[^\s:]*))  # a pair that ends in a quote, or has no space or colon in its key

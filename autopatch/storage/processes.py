@@ -7,6 +7,8 @@ from functools import cache
 from autopatch.base import forks
 from autopatch.base.originals import open, os
 
+ANCESTORS = "ancestors"  # a file in each spool, with the `lineage` above its owner
+
 
 @cache
 def boot_id() -> str:

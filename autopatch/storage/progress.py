@@ -7,6 +7,7 @@ from typing import Any
 
 from autopatch.base import forks, log
 from autopatch.base.originals import os
+from autopatch.storage import threads
 from autopatch.storage.location import Location
 
 _DELAY_SECONDS = 2
@@ -37,10 +38,8 @@ class Progress:
 
 def _has_audience() -> bool:
     rank = next((os.environ[name] for name in _RANK_VARIABLES if os.environ.get(name)), "0")
-    if rank not in ("0", "-1") or not log.shows("warning"):
+    if rank not in ("0", "-1") or not log.shows("warning") or threads.is_in_background():
         return False
-    if threading.current_thread().name in ("autopatch-drafts", "autopatch-save"):
-        return False  # nobody is waiting for work in the background
     try:
         return sys.stderr.isatty()
     except (AttributeError, ValueError):

@@ -4,11 +4,12 @@
 """
 
 import contextlib
-import threading
 import time
 from collections.abc import Callable, Iterable
 from queue import Empty, SimpleQueue
 from typing import TypeVar
+
+from autopatch.storage import threads
 
 _Item = TypeVar("_Item")
 
@@ -24,9 +25,7 @@ class Workers:
 
     def submit(self, task: Callable[[], object]) -> None:
         if self._running >= self._threads:
-            try:
-                threading.Thread(target=self._serve, name="autopatch-transfer", daemon=True).start()
-            except RuntimeError:  # the interpreter is shutting down, or the process may have no more threads
+            if not threads.start("transfer", self._serve):
                 task()
                 return
             self._threads += 1
@@ -69,7 +68,7 @@ class Workers:
                 self._outcomes.put(None)
 
 
-def for_each(function: Callable[[_Item], object], items: Iterable[_Item], threads: int) -> None:
+def for_each(function: Callable[[_Item], object], items: Iterable[_Item], at_once: int) -> None:
     items = list(items)
     if len(items) == 1:
         function(items[0])
@@ -77,7 +76,7 @@ def for_each(function: Callable[[_Item], object], items: Iterable[_Item], thread
     workers = Workers()
     try:
         for item in items:
-            workers.wait(until_running=threads - 1)
+            workers.wait(until_running=at_once - 1)
             workers.submit(lambda item=item: function(item))  # type: ignore[misc]
         workers.wait()
     finally:

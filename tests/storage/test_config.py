@@ -76,7 +76,7 @@ def test_every_way_of_saving_the_file_reads_the_same(petrel, run, conf):
 
 @pytest.mark.parametrize("secret", ["a%b%%c", "%(x)s", "a#b;c", "a=b:c/+", "it's", '"a # b"'])
 def test_a_secret_is_taken_as_written(secret):
-    from autopatch.storage import petreloss
+    from autopatch.storage.stores.s3 import petreloss
 
     _, clusters = petreloss.parse(f"[c]\nsecret_key = {secret}\n".encode())
     assert clusters["c"]["secret_key"] == secret.strip('"')

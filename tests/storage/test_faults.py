@@ -14,7 +14,9 @@ from tests.rigs.proxy import s3_error
 from tests.rigs.s3_server import SECRET_KEY, S3Server, find_minio
 
 CONTENT = random.Random(0).randbytes(18_000_000)
-IMPATIENT = "import autopatch.storage.client as client; client._STALL_SECONDS = client._UNTRIED_STALL_SECONDS = 3\n"
+IMPATIENT = (
+    "import autopatch.storage.stores.s3.client as client; client._STALL_SECONDS = client._UNTRIED_STALL_SECONDS = 3\n"
+)
 # One request of every kind.
 TOUR = """
 import hashlib, random, shutil

@@ -28,7 +28,7 @@ racers = [context.Process(target=racer, args=(me,)) for me in range(4)]
 assert not any(each.exitcode for each in racers)
 print(json.dumps(sorted(iter(lambda: None if wins.empty() else wins.get(), None))))
 """
-SHORT_LEASE = "from autopatch.storage import objects; objects.LEASE_SECONDS = 2\n"
+SHORT_LEASE = "from autopatch.storage.stores import objects; objects.LEASE_SECONDS = 2\n"
 
 
 def winners(petrel, attempt, losing="ENOENT"):

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from autopatch.storage import upload
+from autopatch.storage.writes import upload
 from tests.rigs.proxy import s3_error
 
 
@@ -80,12 +80,13 @@ def test_keys_from_a_listing_stay_inside_the_copy_and_the_cache(petrel, run, pro
     pretend_to_hold(proxy, [f"data/{name}" for name in (*odd, "a/fine", "x" * 900)])
     code = """
         import shutil
-        from autopatch.storage import native, location
+        from autopatch.storage.fs import local_copies
+        from autopatch.storage import location
         try:
             shutil.copytree(ROOT + "/data", "deep/er/copy")
         except shutil.Error as error:
             print("File name too long" in str(error))
-        with native.local_copy(location.locate(f"{ROOT}/data/{'x' * 900}")) as path:
+        with local_copies.read_file(location.locate(f"{ROOT}/data/{'x' * 900}")) as path:
             print(os.path.dirname(path).endswith("/objects"))
     """
     result = petrel(code)
@@ -113,8 +114,9 @@ def test_objects_too_large_for_one_copy_are_copied_in_parts(petrel, bucket, prox
     bucket.client.put_object(Bucket=bucket.name, Key="a/large", Body=content, ContentType="text/x-mine")
     petrel("""
         import shutil
-        from autopatch.storage import transfer, upload
-        transfer.LARGEST_COPY = upload._COPY_PART = 7_000_000
+        from autopatch.storage import location, stores
+        from autopatch.storage.writes import upload
+        stores.server_of(location.locate(ROOT)).capabilities.largest_copy = upload._COPY_PART = 7_000_000
         time = os.path.getmtime(ROOT + "/a/large")
         os.rename(ROOT + "/a", ROOT + "/b")
         os.rename(ROOT + "/b/large", ROOT + "/renamed")

@@ -8,8 +8,8 @@ import zipfile
 from functools import cached_property
 from typing import Any
 
-from autopatch import storage
 from autopatch.engine import registry
+from autopatch.storage import fs
 from autopatch.storage.location import locate
 
 _CHUNK = 16 * 2**20
@@ -34,7 +34,7 @@ class Checkpoint:
 
     def _version(self) -> object:
         if self._location:
-            return storage.files.find(self._location)[0].etag
+            return fs.files.find(self._location)[0].etag
         status = os.stat(self.name) if self.name else None
         return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 

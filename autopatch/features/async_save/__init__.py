@@ -10,9 +10,8 @@ FEATURE = Feature(
     Manifest(
         __name__,
         # Not at torch's import: a script may have taken `from os import remove` by then.
-        at_start=["stdlib"],
+        at_start=["stdlib", "buckets"],
         after_import={
-            "autopatch.storage.tree": ["buckets"],
             "torch": ["torch"],
             "torch_npu": ["torch", "torch_npu"],
         },

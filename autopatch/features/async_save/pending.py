@@ -1,22 +1,18 @@
 """The one write that is under way, and the ways of waiting for it. Imports no torch."""
 
-import contextlib
-import sys
 import threading
 import time
 from collections.abc import Callable
-from types import FrameType
 from typing import Any
 
 from autopatch.base import forks, log, shutdown
 from autopatch.base.originals import os
 from autopatch.engine.registry import is_enabled
+from autopatch.storage import threads
 from autopatch.storage.location import locate
 
-Place = tuple[str, ...]  # a file's resolved name, by component; a cluster and a bucket come first for a remote one
+Place = tuple[str, ...]  # a file's resolved name, by component; a server and a bucket come first for a remote one
 Concerns = Callable[[Place, Place], bool]  # is given the written place, and the one that a call names
-
-_OUR_MODULES = ("autopatch.storage", "autopatch.features.async_save.writing", __name__)
 
 
 class SaveFailed(RuntimeError):
@@ -58,13 +54,12 @@ forks.in_child(writes.clear)
 
 
 def start(write: Write) -> None:
-    thread = threading.Thread(target=write.run, name="autopatch-save", daemon=True)
+    is_started = False
     try:
         writes.append(write)
-        with contextlib.suppress(RuntimeError):  # the interpreter is shutting down
-            thread.start()
+        is_started = bool(threads.start("save", write.run, in_background=True))
     finally:
-        if thread.ident is None:
+        if not is_started:  # after Ctrl-C the thread may run all the same, and only one of the two does the work
             write.run()
     if _is_past_exit:
         _finish_at_exit()
@@ -76,10 +71,10 @@ def place_of(path: Any) -> Place | None:
         return None
     try:
         if is_enabled("petrel") and (location := locate(path)):
-            from autopatch.storage import config
+            from autopatch.storage.stores import address
 
-            cluster, bucket, key = config.address(location)
-            return (f"{cluster}:", *filter(None, [bucket, *key.split("/")]))
+            server, bucket, key = address(location)
+            return (server, *filter(None, [bucket, *key.split("/")]))
         return ("", *filter(None, os.path.realpath(os.fsdecode(path)).split("/")))
     except (OSError, TypeError, ValueError):  # the call itself will say what is wrong
         return None
@@ -104,12 +99,7 @@ def is_seen_by(place: Place, asked: Place) -> bool:
 
 def wait(concerns: Concerns | None = None, *paths: Any) -> None:
     """Wait for the writes whose place `concerns` one of `paths`, or for all. Raises if one of those has failed."""
-    if writes and not _is_our_own_call():
-        wait_regardless(concerns, *paths)
-
-
-def wait_regardless(concerns: Concerns | None, *paths: Any) -> None:
-    if not writes or threading.current_thread().name.startswith("autopatch-"):
+    if not writes or threads.is_ours():
         return
     places = [place for place in map(place_of, paths) if place]
     for write in list(writes):
@@ -117,7 +107,7 @@ def wait_regardless(concerns: Concerns | None, *paths: Any) -> None:
             write.wait()
             if write.failure:
                 # Finalizers and libraries delete files and start processes, and swallow what that raises.
-                _raise(write, is_heard=concerns is not None)
+                _raise(write, is_seen=concerns is not None)
 
 
 def wait_quietly(place: Place | None = None) -> None:
@@ -129,28 +119,15 @@ def wait_quietly(place: Place | None = None) -> None:
 def raise_earlier_failure() -> None:
     for write in list(writes):
         if write.failure:
-            _raise(write, is_heard=True)
+            _raise(write, is_seen=True)
 
 
-def _raise(write: Write, is_heard: bool) -> None:
-    """A failure is raised again and again, and fails the process, until the program is sure to have heard of it."""
+def _raise(write: Write, is_seen: bool) -> None:
+    """A failure is raised again and again, and fails the process, until the program is sure to have seen it."""
     main = threading.main_thread()
-    if is_heard and main.is_alive() and threading.current_thread() in (write.saver, main):
+    if is_seen and main.is_alive() and threading.current_thread() in (write.saver, main):
         writes.remove(write)
     raise write.error() from write.failure
-
-
-def _is_our_own_call() -> bool:
-    """The spool, the cache and this module use the patched functions too. A signal handler on top of them is not us."""
-    frame: FrameType | None = sys._getframe(2)
-    while frame:
-        module = str(frame.f_globals.get("__name__"))
-        if module.startswith(_OUR_MODULES):
-            return True
-        if (package := module.partition(".")[0]) != "autopatch" and package not in sys.stdlib_module_names:
-            return False
-        frame = frame.f_back
-    return False
 
 
 def _finish_at_exit() -> None:

@@ -1,15 +1,12 @@
 """Each way in which a program could notice an unfinished write waits for it."""
 
 import os
-import threading
-from collections.abc import Callable
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features.async_save import pending
 from autopatch.features.async_save.pending import is_inside, is_listed_by, is_seen_by
-
-Function = Callable[..., Any]
+from autopatch.storage import threads
 
 
 def _paths(args: tuple[Any, ...], kwargs: dict[str, Any], count: int) -> list[Any]:
@@ -109,6 +106,6 @@ def wait_to_kill(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Why: a handler that saves on SIGTERM often ends by sending the signal to itself again.
     """
-    if args[1:] != (0,) and not threading.current_thread().name.startswith("autopatch-"):
+    if args[1:] != (0,) and not threads.is_ours():
         pending.wait_quietly()
     return original(*args, **kwargs)

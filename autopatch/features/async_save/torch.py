@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any
 
 from autopatch.base import log
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.async_save import pending, writing
 from autopatch.features.async_save.snapshot import Snapshot, Unrecognised
 
-Function = Callable[..., Any]
 _NEEDS = "torch>=2.1"
 
 

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from autopatch import storage
 from autopatch.base.originals import os, shutil
 from autopatch.features.async_save import pending
 from autopatch.features.async_save.snapshot import Snapshot
+from autopatch.storage import fs
 from autopatch.storage.location import locate
 
 _HIDDEN = ".autopatch-save-"
@@ -23,7 +23,7 @@ def finish(snapshot: Snapshot, path: str, place: pending.Place) -> None:
     """In the background if the snapshot is large, and if that gives the file that torch would."""
     location = locate(path) if pending.is_remote(place) else None
     at_once = (
-        partial(storage.native.save, location, snapshot.write_to) if location else partial(snapshot.write_to, path)
+        partial(fs.local_copies.save, location, snapshot.write_to) if location else partial(snapshot.write_to, path)
     )
     can_wait = snapshot.is_large and not _is_pool_worker()
     if can_wait and (work := at_once if location else _through_temporary_file(snapshot, path)):

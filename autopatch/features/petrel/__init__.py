@@ -5,36 +5,47 @@ from autopatch.engine.feature import Feature, Manifest
 from autopatch.features import Order
 from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
-_MODULES = {
-    **{name: [name] for name in ("numpy", "safetensors", "sentencepiece", "torch")},
-    "tokenizers": ["tokenizers", "tokenizers_hub"],
-    "fsspec": ["fsspec"],
-    "cv2": ["cv2"],
-    "onnx": ["onnx"],
-    "openvino": ["openvino"],
-    "onnx_ir": ["onnx_ir"],
-    "onnxruntime": ["onnxruntime"],
-    "torch.onnx._internal.torchscript_exporter.utils": ["torch_onnx"],
-    "datasets": ["datasets"],
-    "lightning.fabric.utilities.cloud_io": ["lightning"],
-    "lightning_fabric.utilities.cloud_io": ["lightning"],
-    "pandas.io.common": ["pandas"],
-    "PIL._imagingft": ["pillow"],
-    "pyarrow": ["pyarrow"],
-    "pyarrow.dataset": ["pyarrow_dataset"],
-    "pyarrow.fs": ["pyarrow_fs"],
-    "tensorboard.compat.tensorflow_stub.io.gfile": ["tensorboard"],
-    "torch.autograd.profiler": ["torch_profiler"],
-    "mmengine.fileio.io": ["mmengine"],
-    "peft.config": ["peft_config"],
-    "peft.utils.other": ["peft_files"],
-    "peft.utils.save_and_load": ["peft_weights"],
-    "torch.distributed.checkpoint.filesystem": ["torch_checkpoint"],
-    "transformers.utils.hub": ["transformers", "transformers_hub"],
-    "transformers.modeling_utils": ["transformers_speed"],
-    "transformers.models.auto.modeling_auto": ["transformers_auto"],
-    "transformers.tokenization_utils_tokenizers": ["transformers_tokenizers"],
-}
+_STDLIB = ("opening", "descriptors", "os", "os_path", "glob", "shutil", "children", "strays")
+
+_MANIFEST = Manifest(
+    __name__,
+    # The engine itself imports much of the standard library, so none of it is waited for.
+    at_start=[*(f"stdlib.{name}" for name in _STDLIB), "sdk.finder"],
+    after_import={
+        "torch": ["torch.serialization"],
+        "torch.autograd.profiler": ["torch.profiler"],
+        "torch.distributed.checkpoint.filesystem": ["torch.distributed"],
+        "datasets": ["huggingface.datasets"],
+        "peft.config": ["huggingface.peft_config"],
+        "peft.utils.other": ["huggingface.peft_files"],
+        "peft.utils.save_and_load": ["huggingface.peft_weights"],
+        "safetensors": ["huggingface.safetensors"],
+        "sentencepiece": ["huggingface.sentencepiece"],
+        "tokenizers": ["huggingface.tokenizers"],
+        "transformers.modeling_utils": ["huggingface.transformers_speed"],
+        "transformers.models.auto.modeling_auto": ["huggingface.transformers_auto"],
+        "transformers.tokenization_utils_tokenizers": ["huggingface.transformers_tokenizers"],
+        "transformers.utils.hub": ["huggingface.transformers_hub"],
+        "lightning.fabric.utilities.cloud_io": ["training.lightning"],
+        "lightning_fabric.utilities.cloud_io": ["training.lightning"],
+        "mmengine.fileio.io": ["training.mmengine"],
+        "tensorboard.compat.tensorflow_stub.io.gfile": ["training.tensorboard"],
+        "fsspec": ["tables.fsspec"],
+        "numpy": ["tables.numpy"],
+        "pandas.io.common": ["tables.pandas"],
+        "pyarrow": ["tables.pyarrow"],
+        "pyarrow.dataset": ["tables.pyarrow_dataset"],
+        "pyarrow.fs": ["tables.pyarrow_fs"],
+        "cv2": ["media.cv2"],
+        "PIL._imagingft": ["media.pillow"],
+        "onnx": ["onnx.onnx"],
+        "onnx_ir": ["onnx.onnx_ir"],
+        "onnxruntime": ["onnx.onnxruntime"],
+        "openvino": ["onnx.openvino"],
+        "torch.onnx._internal.torchscript_exporter.utils": ["onnx.torchscript"],
+    },
+    includes=[EXITS, COMPILER, LAUNCHER],
+)
 
 
 def _load_mapping() -> None:
@@ -49,7 +60,7 @@ def _load_mapping() -> None:
 
 def _setting_problems() -> list[str]:
     from autopatch.base import workspace
-    from autopatch.features.petrel import hub
+    from autopatch.features.petrel.huggingface import hub
 
     return settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
 
@@ -57,27 +68,7 @@ def _setting_problems() -> list[str]:
 FEATURE = Feature(
     "petrel",
     "s3://, cluster:s3:// and petrel:// locations work wherever a path does",
-    Manifest(
-        __name__,
-        at_start=[
-            "builtins",
-            "os",
-            "os_descriptors",
-            "os_path",
-            "fcntl",
-            "filecmp",
-            "glob",
-            "pathlib",
-            "shutil",
-            "tempfile",
-            "petrel_client",
-            "children",
-            "forks",
-            "strays",
-        ],
-        after_import=_MODULES,
-        includes=[EXITS, COMPILER, LAUNCHER],
-    ),
+    _MANIFEST,
     order=Order.STORAGE,
     setting_problems=_setting_problems,
 )

@@ -131,7 +131,7 @@ def test_it_exists_only_while_the_feature_is_on(run):
     """
     run(code)
     loaded = run("import sys; print(*sys.modules)", features="petrel").stdout.split()
-    assert not {"botocore", "petrel_client", "autopatch.storage.config"} & set(loaded)
+    assert not {"botocore", "petrel_client", "autopatch.storage.stores.s3.config"} & set(loaded)
 
 
 def test_the_real_sdk_is_left_alone(run):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autopatch.storage.strays import foreign_scheme
+from autopatch.storage.fs.strays import foreign_scheme
 
 pytestmark = pytest.mark.any_server
 

@@ -1,0 +1,1 @@
+"""Hugging Face's libraries, and sentencepiece for their tokenizers."""

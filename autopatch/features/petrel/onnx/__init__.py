@@ -1,0 +1,1 @@
+"""ONNX, its runtimes and OpenVINO."""

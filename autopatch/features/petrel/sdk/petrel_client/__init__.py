@@ -1,0 +1,1 @@
+"""What `import petrel_client` finds where the Petrel SDK is not installed."""

@@ -1,0 +1,58 @@
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from autopatch.engine.patch import Function, patch
+from autopatch.storage.fs import searches
+from autopatch.storage.location import locate
+
+
+@patch("glob:iglob")
+def iglob(original: Function, /, pathname: Any, *args: Any, **kwargs: Any) -> Any:
+    """Raise when a bucket cannot be reached.
+
+    Why: `glob` takes any error for "no match", and a run that finds no checkpoint starts afresh.
+    """
+    if not (locate(pathname) or locate(kwargs.get("root_dir"))):
+        return original(pathname, *args, **kwargs)
+
+    def search() -> Iterator[Any]:  # for a pattern that starts with `**`, the call itself begins to list
+        yield from original(pathname, *args, **kwargs)
+
+    return searches.strictly(search())
+
+
+@patch("glob:_rlistdir")
+def recursive_glob(original: Function, /, dirname: Any, dir_fd: Any, dironly: Any, *args: Any, **kwargs: Any) -> Any:
+    """Expand `**` at one listing for each folder.
+
+    Why: unpatched, it tries to list every file too.
+    """
+    if not locate(dirname):
+        return original(dirname, dir_fd, dironly, *args, **kwargs)
+    return _descendants(dirname, dironly, args[0] if args else kwargs.get("include_hidden", False))
+
+
+def _descendants(folder: Any, only_folders: bool, hidden_too: bool) -> Iterator[Any]:
+    try:
+        entries = list(os.scandir(folder))
+    except OSError:  # it is absent; `searches` carries other errors past this
+        return
+    for entry in entries:
+        if (hidden_too or not os.fsdecode(entry.name).startswith(".")) and (entry.is_dir() or not only_folders):
+            yield entry.name
+            if entry.is_dir():
+                yield from (
+                    os.path.join(entry.name, name) for name in _descendants(entry.path, only_folders, hidden_too)
+                )
+
+
+@patch("pathlib:Path.glob", "pathlib:Path.rglob", aliases=["pathlib:Path.walk"])
+def path_glob(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Raise when a bucket cannot be reached.
+
+    Why: these take an error for "no match", and a run that finds no checkpoint starts afresh.
+    """
+    results = original(self, *args, **kwargs)
+    handles_errors = kwargs.get("on_error") or any(map(callable, args))
+    return searches.strictly(results) if locate(self) and not handles_errors else results

@@ -1,0 +1,41 @@
+import os
+import sys
+from typing import Any
+
+from autopatch.engine.patch import Function, patch
+from autopatch.storage import fs
+from autopatch.storage.fs.strays import before_creating
+from autopatch.storage.location import locate, mounts
+from autopatch.storage.writes import draft_of
+
+_EARLY_COPIES = ["tarfile:bltn_open", "bz2:_builtin_open", "tokenize:_builtin_open", "pathlib:_NormalAccessor.open"]
+_METHOD = "cleanup" if sys.version_info >= (3, 12) else "close"
+
+
+@patch("builtins:open", "io:open", aliases=_EARLY_COPIES)
+def open_file(original: Function, /, file: Any, *args: Any, **kwargs: Any) -> Any:
+    """Open remote files, in every mode.
+
+    Why: nearly all Python code reads and writes through `open`.
+    """
+    if type(file) is str and ":" not in file and not mounts:  # the usual case, which must stay cheap
+        return original(file, *args, **kwargs)
+    if location := locate(file):
+        return fs.files.open_file(location, *args, **kwargs)
+    if type(file) is int and draft_of(file):
+        return fs.files.open_file(file, *args, **kwargs)
+    mode = args[0] if args else kwargs.get("mode", "r")
+    if type(mode) is str and "r" not in mode:
+        before_creating(file)
+    return original(file, *args, **kwargs)
+
+
+@patch(f"tempfile:_TemporaryFileCloser.{_METHOD}")
+def delete_temporary_file(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Delete a remote `NamedTemporaryFile` when it is closed.
+
+    Why: it keeps a copy of `os.unlink` from before the patch.
+    """
+    if locate(self.name):
+        kwargs["unlink"] = os.unlink
+    return original(self, *args, **kwargs)

@@ -1,0 +1,242 @@
+"""The functions of `os` that take a path. pathlib on Python 3.10 and glob on 3.13 keep copies of some."""
+
+import contextlib
+import errno
+import operator
+import os
+import time
+from typing import Any
+
+from autopatch.engine.patch import Function, patch
+from autopatch.storage import fs
+from autopatch.storage.errors import error, unsupported
+from autopatch.storage.fs import searches, strays
+from autopatch.storage.fs.scandir import ScandirIterator
+from autopatch.storage.fs.strays import before_creating
+from autopatch.storage.location import is_local_entry, locate
+from autopatch.storage.writes import draft_of
+
+_ENDLESS_BLOCKS = 2**38  # a pebibyte
+
+
+@patch("os:stat", "os:lstat", aliases=["pathlib:_NormalAccessor.stat", "glob:_StringGlobber.lstat"])
+def stat(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Report the kind, size and time of remote files and folders.
+
+    Why: `os.path`, `pathlib` and `shutil` are built on it.
+    """
+    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+        return original(path, *args, **kwargs)
+    with searches.step():
+        return fs.tree.stat(location)
+
+
+@patch("os:listdir", aliases=["pathlib:_NormalAccessor.listdir"])
+def listdir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """List remote folders.
+
+    Why: scripts find their checkpoints and data by listing.
+    """
+    if not (location := locate(args[0] if args else kwargs.get("path", "."))):
+        return original(*args, **kwargs)
+    names = [name for name, _ in fs.tree.entries(location)]
+    return list(map(os.fsencode, names)) if isinstance(location.path, bytes) else names
+
+
+@patch("os:scandir", aliases=["pathlib:_NormalAccessor.scandir", "glob:_StringGlobber.scandir"])
+def scandir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """List remote folders with the kind of each entry, at one request for a thousand.
+
+    Why: `walk`, `glob` and `copytree` are built on it.
+    """
+    location = locate(args[0] if args else kwargs.get("path", "."))
+    return ScandirIterator(location) if location else original(*args, **kwargs)
+
+
+@patch("os:walk")
+def walk(original: Function, /, top: Any, topdown: Any = True, onerror: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """Raise when a bucket cannot be reached, unless the caller handles errors.
+
+    Why: by default `walk` takes any error for an empty folder.
+    """
+    results = original(top, topdown, onerror, *args, **kwargs)
+    return searches.strictly(results) if onerror is None and locate(top) else results
+
+
+@patch("os:mkdir", aliases=["pathlib:_NormalAccessor.mkdir"])
+def mkdir(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Make remote folders.
+
+    Why: unpatched, it makes a local folder named `s3:`, and the run's results go there.
+    """
+    if location := locate(path):
+        return fs.tree.make_folder(location)
+    before_creating(path)
+    return original(path, *args, **kwargs)
+
+
+@patch("os:rmdir", aliases=["pathlib:_NormalAccessor.rmdir"])
+def rmdir(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Remove empty remote folders.
+
+    Why: scripts tidy up after themselves.
+    """
+    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+        return original(path, *args, **kwargs)
+    return fs.tree.remove_folder(location)
+
+
+@patch("os:remove", "os:unlink", aliases=["pathlib:_NormalAccessor.unlink"])
+def remove(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Delete remote files.
+
+    Why: scripts keep only their last few checkpoints.
+    """
+    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+        return original(path, *args, **kwargs)
+    return fs.tree.remove_file(location)
+
+
+@patch("os:rename", "os:replace", aliases=["pathlib:_NormalAccessor.rename", "pathlib:_NormalAccessor.replace"])
+def rename(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Rename files and folders in a bucket, into one and out of one.
+
+    Why: careful scripts write a temporary file and then rename it.
+    """
+    if not locate(dst):
+        before_creating(dst)
+    if not (locate(src) or locate(dst)):
+        return original(src, dst, *args, **kwargs)
+    for path, folder in ((src, kwargs.get("src_dir_fd")), (dst, kwargs.get("dst_dir_fd"))):
+        if folder is not None and not locate(path):
+            raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), os.fspath(src), None, os.fspath(dst))
+    return fs.renaming.rename(src, dst)
+
+
+@patch("os:truncate")
+def truncate(original: Function, /, path: Any, length: Any) -> Any:
+    """Cut or extend remote files.
+
+    Why: a resumed run may cut its log back.
+    """
+    if location := locate(path):
+        if operator.index(length) < 0:
+            raise error(errno.EINVAL, location)
+        with fs.files.open_file(location, "r+b") as file:
+            file.truncate(length)
+        return None
+    if type(path) is int and (draft := draft_of(path)):
+        draft.before_truncating(length)
+    return original(path, length)
+
+
+@patch("os:utime")
+def utime(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Set the time of remote files.
+
+    Why: `touch`, `copy2` and unpacking an archive do.
+    """
+    if not (location := locate(path)):
+        return original(path, *args, **kwargs)
+    with contextlib.suppress(FileNotFoundError):
+        original("", *args, **kwargs)  # it judges the arguments before it looks for the file
+    times = args[0] if args else kwargs.get("times")
+    mtime_ns = round(times[1] * 10**9) if times else kwargs["ns"][1] if "ns" in kwargs else time.time_ns()
+    return fs.copying.set_mtime(location, mtime_ns)
+
+
+@patch("os:access")
+def access(original: Function, /, path: Any, mode: Any, *args: Any, **kwargs: Any) -> Any:
+    """Say that what exists can be read and written, and that only folders can be entered.
+
+    Why: libraries ask before they save. Only trying shows what a bucket's policy allows.
+    """
+    if not (location := locate(path)):
+        return original(path, mode, *args, **kwargs)
+    return fs.tree.check(fs.tree.is_folder if mode & os.X_OK else fs.tree.exists, location)
+
+
+@patch("os:chmod", "os:chown", "os:lchown", aliases=["os:lchmod", "os:chflags", "pathlib:_NormalAccessor.chmod"])
+def permissions(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Accept a change of mode or owner, which a bucket does not store.
+
+    Why: `shutil.copy` and most checkpoint writers set the mode.
+    """
+    if not (location := locate(path)):
+        return original(path, *args, **kwargs)
+    fs.tree.stat(location)
+    return None
+
+
+@patch("os:statvfs")
+def statvfs(original: Function, /, path: Any) -> Any:
+    """Report a pebibyte of free space.
+
+    Why: scripts check for room before they save, and a bucket has no size to report.
+    """
+    if not (location := locate(path)):
+        return original(path)
+    fs.tree.stat(location)
+    return os.statvfs_result((4096, 4096, *[_ENDLESS_BLOCKS] * 6, 0, 255))
+
+
+@patch("os:readlink", aliases=["pathlib:_NormalAccessor.readlink", "os:getxattr", "os:setxattr", "os:removexattr"])
+def no_link_or_attribute(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Answer as a disk does for a file that is no link, and that cannot have extended attributes.
+
+    Why: unpatched, they say that the file does not exist.
+    """
+    if not (location := locate(path)):
+        return original(path, *args, **kwargs)
+    fs.tree.stat(location)
+    raise error(errno.EINVAL if original.__name__ == "readlink" else errno.ENOTSUP, location)
+
+
+@patch("os:listxattr", unless=lambda: None if hasattr(os, "listxattr") else "this system has no extended attributes")
+def listxattr(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Report no extended attributes.
+
+    Why: `copy2` and `copytree` ask for them.
+    """
+    if not (location := locate(args[0] if args else kwargs.get("path", "."))):
+        return original(*args, **kwargs)
+    fs.tree.stat(location)
+    return []
+
+
+@patch("os:symlink", "os:link", aliases=["pathlib:_NormalAccessor.symlink", "pathlib:_NormalAccessor.link"])
+def refuse_links(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Raise ENOTSUP for a link in a bucket or into one.
+
+    Why: a link to a location would dangle, and callers that can copy instead look for this error.
+    """
+    if location := locate(dst) or locate(src):
+        raise unsupported(location, "links")
+    before_creating(dst)
+    return original(src, dst, *args, **kwargs)
+
+
+@patch("os:chdir", "os:mkfifo", aliases=["os:mknod"])
+def refuse_special(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Raise ENOTSUP for a working directory, pipe or device in a bucket.
+
+    Why: unpatched, they say that the folder does not exist.
+    """
+    if location := locate(path):
+        raise unsupported(location, "working directory, pipes or devices")
+    if original.__name__ == "chdir":
+        strays.watch(os.curdir)
+    else:
+        before_creating(path)
+    return original(path, *args, **kwargs)
+
+
+@patch("os:fwalk")
+def refuse_fwalk(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Raise ENOTSUP for `fwalk` in a bucket.
+
+    Why: it needs descriptors of folders, and without them finds nothing.
+    """
+    if location := locate(args[0] if args else kwargs.get("top", ".")):
+        raise unsupported(location, "descriptors of folders; use os.walk")
+    return original(*args, **kwargs)

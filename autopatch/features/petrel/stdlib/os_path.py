@@ -1,0 +1,58 @@
+import os
+from typing import Any
+
+from autopatch.engine.patch import Function, patch
+from autopatch.storage import fs
+from autopatch.storage.location import locate
+
+
+@patch("posixpath:exists", "posixpath:lexists", aliases=["genericpath:exists", "genericpath:lexists"])
+def exists(original: Function, /, path: Any) -> Any:
+    """Say whether a location exists, and raise if the bucket cannot be asked.
+
+    Why: unpatched, an outage or a wrong key reads as "no checkpoint", and the run starts afresh.
+    """
+    location = locate(path)
+    return fs.tree.check(fs.tree.exists, location) if location else original(path)
+
+
+@patch("posixpath:isfile", aliases=["genericpath:isfile"])
+def isfile(original: Function, /, path: Any) -> Any:
+    """Say with one request whether a location is a file, and raise if the bucket cannot be asked.
+
+    Why: as for `exists`.
+    """
+    location = locate(path)
+    return fs.tree.check(fs.tree.is_file, location) if location else original(path)
+
+
+@patch("posixpath:isdir", aliases=["genericpath:isdir"])
+def isdir(original: Function, /, s: Any) -> Any:
+    """Say with one request whether a location is a folder, and raise if the bucket cannot be asked.
+
+    Why: as for `exists`. transformers takes whatever is no folder for a name on the Hub.
+    """
+    location = locate(s)
+    return fs.tree.check(fs.tree.is_folder, location) if location else original(s)
+
+
+@patch("posixpath:islink", "posixpath:ismount", aliases=["genericpath:islink"])
+def islink(original: Function, /, path: Any) -> Any:
+    """Say without a request that a location is no link and no mount point.
+
+    Why: `walk` asks about every folder.
+    """
+    return False if locate(path) else original(path)
+
+
+@patch("posixpath:realpath", aliases=["pathlib:_NormalAccessor.realpath"])
+def realpath(original: Function, /, filename: Any, *args: Any, **kwargs: Any) -> Any:
+    """Resolve a location without a request, as a bucket has no links.
+
+    Why: unpatched, it asks about every component.
+    """
+    if not (location := locate(filename)):
+        return original(filename, *args, **kwargs)
+    if kwargs.get("strict") is True:
+        fs.tree.stat(location)
+    return os.path.abspath(filename)

@@ -1,0 +1,100 @@
+import errno
+import filecmp
+import os
+import shutil
+import stat
+import sys
+from typing import Any
+
+from autopatch.base import log
+from autopatch.engine.patch import Function, patch
+from autopatch.storage import fs
+from autopatch.storage.errors import error, means_absent, until_unchanged
+from autopatch.storage.location import locate
+
+
+@patch("shutil:copyfile")
+def copyfile(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Copy into a bucket as one upload, or on the server if the source is there too.
+
+    Why: unpatched, every byte would pass through the cache and the spool.
+    """
+    if locate(dst):
+        return _copy(src, dst, None)
+    if locate(src):
+        return until_unchanged(lambda: original(src, dst, *args, **kwargs))
+    return original(src, dst, *args, **kwargs)
+
+
+@patch("shutil:copy2")
+def copy2(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Copy into a bucket with the source's time in one step.
+
+    Why: setting the time afterwards makes the server copy the object again.
+    """
+    if not locate(dst):
+        return original(src, dst, *args, **kwargs)
+    if os.path.isdir(dst):
+        dst = os.path.join(dst, os.path.basename(src))
+    return _copy(src, dst, os.stat(src).st_mtime_ns)
+
+
+def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:
+    source, target = locate(src), locate(dst)
+    assert target
+    if source and fs.tree.inode(source) == fs.tree.inode(target) and os.path.exists(src):
+        raise shutil.SameFileError(f"{src!r} and {dst!r} are the same file")
+    if not source and stat.S_ISFIFO(os.stat(src).st_mode):  # opening it would wait for a writer
+        raise shutil.SpecialFileError(f"{src!r} is a named pipe")
+    fs.copying.copy_file(src, target, mtime_ns)
+    return dst
+
+
+@patch("shutil:move")
+def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Refuse to move a bucket, or a folder with keys that listings leave out.
+
+    Why: when `rename` refuses, `move` copies what it can list and then deletes everything.
+    """
+    if (source := locate(src)) and os.path.isdir(src):
+        if not source.key:
+            raise error(errno.EBUSY, source, "a bucket cannot be renamed")
+        fs.tree.check_listings_show_all(source)
+    return original(src, dst, *args, **kwargs)
+
+
+@patch("shutil:rmtree")
+def rmtree(
+    original: Function, /, path: Any, ignore_errors: Any = False, onerror: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    """Delete a remote folder at a thousand files to a request.
+
+    Why: it works through descriptors of folders, which a bucket does not have.
+    """
+    if not (location := locate(path)):
+        return original(path, ignore_errors, onerror, *args, **kwargs)
+    try:
+        fs.tree.remove_tree(location)
+    except OSError as cause:
+        if ignore_errors:
+            if not means_absent(cause):
+                log.warning(f"a folder was not deleted: {cause}")
+        elif onexc := kwargs.get("onexc"):
+            onexc(os.rmdir, path, cause)
+        elif onerror:
+            onerror(os.rmdir, path, sys.exc_info())
+        else:
+            raise
+    return None
+
+
+@patch("filecmp:cmp")
+def compare_files(original: Function, /, f1: Any, f2: Any, *args: Any, **kwargs: Any) -> Any:
+    """Always compare the bytes of remote files.
+
+    Why: it trusts equal sizes and times, but the time of an object from another tool counts whole seconds.
+    """
+    if not (locate(f1) or locate(f2)):
+        return original(f1, f2, *args, **kwargs)
+    filecmp.clear_cache()
+    return original(f1, f2, shallow=False)

@@ -1,0 +1,1 @@
+"""Arrays, tables, and the file-system layers of fsspec and pyarrow."""

@@ -1,0 +1,44 @@
+import ctypes
+import gc
+from collections.abc import Iterator
+from typing import Any
+
+from pyarrow.fs import FileSystem
+
+from autopatch.engine.patch import Function, patch, setup
+from autopatch.features.petrel.tables.pyarrow_filesystem import file_system, location_in
+
+
+def _set_from_uri(value: object) -> None:
+    """The class is immutable, and a stand-in for it would break subclasses and pickles."""
+    (attributes,) = gc.get_referents(vars(FileSystem))
+    attributes["from_uri"] = value
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(FileSystem))
+
+
+@setup("pyarrow.fs", requires="pyarrow>=14")
+def pyarrow_from_uri() -> Iterator[None]:
+    """Make `FileSystem.from_uri` give a file system with our configuration and cache.
+
+    Why: pyarrow's own S3 client knows no `petreloss.conf`, and asks AWS for the region of a bucket that is elsewhere.
+    """
+    original = vars(FileSystem)["from_uri"]
+
+    def from_uri(uri: Any) -> Any:
+        location = location_in(uri, None)
+        return (file_system(location), location.url) if location else original(uri)
+
+    _set_from_uri(staticmethod(from_uri))
+    yield
+    _set_from_uri(original)
+
+
+@patch("pyarrow.fs:_resolve_filesystem_and_path", requires="pyarrow>=14")
+def pyarrow_resolve(original: Function, /, path: Any, filesystem: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """Let parquet files and datasets be read and written at every spelling of a location.
+
+    Why: pyarrow tries the local disk first, and with `memory_map=True` nothing else.
+    """
+    if location := location_in(path, filesystem):
+        return file_system(location), location.url
+    return original(path, filesystem, *args, **kwargs)

@@ -1,0 +1,13 @@
+from typing import Any
+
+from autopatch.engine.patch import Function, patch
+from autopatch.storage.location import locate
+
+
+@patch("torch.distributed.checkpoint.filesystem:FileSystem.validate_checkpoint_id", requires="torch>=2.3")
+def distributed_checkpoint(validate: Function, cls: Any, /, checkpoint_id: Any) -> Any:
+    """Give a remote `checkpoint_id` to the same writer and reader as a local one.
+
+    Why: it hands anything with `://` to fsspec, which knows no cluster names.
+    """
+    return True if locate(checkpoint_id) else validate(cls, checkpoint_id)

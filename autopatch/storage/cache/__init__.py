@@ -1,0 +1,1 @@
+"""Files being read, and their copies on this node."""

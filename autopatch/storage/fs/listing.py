@@ -1,0 +1,50 @@
+"""Names and listings for the libraries that take a file-system object: fsspec and pyarrow."""
+
+import os
+import stat
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from autopatch.storage.fs import tree
+from autopatch.storage.location import Location, locate
+from autopatch.storage.stores import objects
+from autopatch.storage.writes import drafts
+
+
+class Item(NamedTuple):
+    location: Location
+    is_folder: bool
+    size: int = 0
+    mtime_ns: int = 0
+    etag: str = ""  # empty for a folder, and for a file that this process is writing
+
+
+def located(path: Any, cluster: str = "") -> Location:
+    """Users of a file-system object also write a bare `bucket/key`, which is on that object's cluster."""
+    location = locate(path) or locate(f"{cluster and cluster + ':'}s3://{os.fsdecode(path)}")
+    if not location:
+        raise ValueError("embedded null byte")
+    return location.at(location.key)
+
+
+def describe(location: Location) -> Item:
+    if location.key and not drafts.at(location) and (version := objects.head(location)):
+        return Item(location, False, version.size, version.mtime_ns, version.etag)
+    status = tree.stat(location)
+    return Item(location, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)
+
+
+def children(folder: Location) -> Iterator[Item]:
+    """With their sizes, at no request for each file."""
+    entries = sorted(tree.entries(folder))
+    has_files = not all(is_folder for _, is_folder in entries)
+    pages = objects.pages(folder, recursive=False) if has_files else ()
+    versions = {each.location.key: each for page in pages for each in page.objects}
+    for name, is_folder in entries:
+        child = folder.child(name) if folder.bucket else folder._replace(bucket=name).at("")
+        if is_folder:
+            yield Item(child, True)
+        elif drafts.at(child):
+            yield describe(child)
+        elif version := versions.get(child.key):  # or else it has just been deleted
+            yield Item(child, False, version.size, version.mtime_ns, version.etag)

@@ -1,0 +1,162 @@
+"""Local files that stand for remote ones, behind the helpers of `staging`."""
+
+import contextlib
+import errno
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, TypeVar
+
+from autopatch.base import workspace
+from autopatch.base.originals import open, os, shutil
+from autopatch.storage.cache import eviction
+from autopatch.storage.cache.entry import Entry
+from autopatch.storage.errors import error, until_unchanged, with_note
+from autopatch.storage.fs import files, tree
+from autopatch.storage.location import Location
+from autopatch.storage.stores import objects
+from autopatch.storage.stores.protocol import ABSENT
+from autopatch.storage.workers import for_each
+from autopatch.storage.writes import drafts
+from autopatch.storage.writes.spool import Spool
+from autopatch.storage.writes.upload import Upload
+
+_Result = TypeVar("_Result")
+_AT_ONCE = 16
+_WRONG_PATH = (IsADirectoryError, NotADirectoryError)
+
+
+def cache_entry(location: Location) -> Entry:
+    """The present version in the cache, with little of it fetched yet."""
+    if draft := drafts.with_present_content(location):
+        draft.send()
+    return Entry(*files.find(location))
+
+
+@contextlib.contextmanager
+def read_file(location: Location) -> Iterator[str]:
+    """A path to read the whole file from. It is shared with other processes, so it must not be written to."""
+    with until_unchanged(lambda: _fetched(location)) as entry:
+        yield entry.path
+
+
+def _fetched(location: Location) -> Entry:
+    with contextlib.ExitStack() as on_error:
+        entry = on_error.enter_context(cache_entry(location))
+        entry.fetch()
+        on_error.pop_all()
+    return entry
+
+
+def copy_out(location: Location, path: str) -> str:
+    """A private copy, for native code that writes to it or refuses links. Returns the ETag of its version."""
+    with until_unchanged(lambda: _fetched(location)) as entry:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        eviction.with_room(lambda: shutil.copyfile(entry.path, path), location.path)
+        return entry.version.etag
+
+
+def _names_in(folder: Location) -> Iterator[str]:
+    """Of the files at any depth, relative to the folder."""
+    for name, is_folder in tree.entries(folder):
+        yield from (f"{name}/{each}" for each in _names_in(folder.child(name))) if is_folder else [name]
+
+
+@contextlib.contextmanager
+def read_folder(folder: Location) -> Iterator[str]:
+    with workspace.scratch_folder() as scratch:
+        for_each(lambda name: copy_out(folder.child(name), f"{scratch}/{name}"), _names_in(folder), _AT_ONCE)
+        yield scratch
+
+
+@contextlib.contextmanager
+def write_folder(folder: Location, last: str = "", edited: Collection[str] | None = None) -> Iterator[str]:
+    """A folder to write to. Unless the block raises, its files are then uploaded into `folder`.
+
+    last: the name of a file that refers to the others, and so must not appear before them.
+    edited: the files that it starts with. Then only changes are sent, and never over another writer's.
+    """
+    with tree.if_allowed_to_list():
+        tree.is_folder(folder)  # a wrong bucket or key is found before the work is done
+    eviction.make_room(0)  # native code cannot be asked to write again
+    with workspace.scratch_folder() as scratch:
+        etags = {name: copy_out(folder.child(name), f"{scratch}/{name}") for name in edited or ()}
+        digests = {name: workspace.digest(f"{scratch}/{name}") for name in etags}
+        yield scratch
+        spools = []
+        for parent, _, names in os.walk(scratch):
+            for path in (os.path.join(parent, name) for name in sorted(names)):
+                name = os.path.relpath(path, scratch)
+                if name in digests and digests.pop(name) == workspace.digest(path):
+                    continue
+                spool = Spool.create(folder.child(name))
+                os.replace(path, spool.data)
+                spool.update(closed=True, expect=None if edited is None else etags.get(name, ABSENT))
+                spools.append(spool)
+    _send_all(sorted(spools, key=lambda spool: spool.location.name == last))
+    for name in digests:  # those that the block has deleted
+        if (present := objects.head(folder.child(name))) and present.etag != etags[name]:
+            raise error(errno.ESTALE, present.location, "another writer has changed the object")
+        if present:
+            tree.remove_file(present.location)
+
+
+def edit_folder(folder: Location) -> contextlib.AbstractContextManager[str]:
+    return write_folder(folder, edited=list(_names_in(folder)) if tree.exists(folder) else [])
+
+
+def _send_all(spools: list[Spool]) -> None:
+    while spools:
+        try:
+            drafts.supersede(spools[0].location)
+            spools[0].send()
+        except OSError as cause:
+            for spool in spools:
+                cause = spool.keep(cause)
+            raise cause from None
+        spools.pop(0).discard()
+
+
+@contextlib.contextmanager
+def write_file(location: Location, edited: Collection[str] | None = None) -> Iterator[str]:
+    tree.check_can_be_file(location)
+    with write_folder(location.parent, location.name, edited) as folder:
+        yield os.path.join(folder, location.name)
+
+
+def edit_file(location: Location) -> contextlib.AbstractContextManager[str]:
+    return write_file(location, edited=[location.name] if tree.is_file(location) else [])
+
+
+def save(location: Location, write: Callable[[Any], _Result]) -> _Result:
+    """Stream what `write` writes. If the upload fails, `write` is called again to keep the bytes on this node."""
+    try:
+        tree.check_can_be_file(location)
+        drafts.supersede(location)
+    except OSError as cause:
+        raise cause if isinstance(cause, _WRONG_PATH) else _keep(location, write, cause) from None
+    with Upload(location) as upload:
+        try:
+            result = write(upload)
+        except BaseException:
+            if not upload.failure:
+                raise
+        try:
+            upload.commit()  # raises what `upload.write` raised, which native code turns into errors of its own
+        except OSError as cause:
+            upload.close()
+            raise _keep(location, write, cause) from None
+    return result
+
+
+def _keep(location: Location, write: Callable[[Any], object], cause: OSError) -> OSError:
+    spool = None
+    try:
+        spool = Spool.create(location)
+        with open(spool.data, "wb") as file:
+            write(file)
+    except Exception as second:
+        if spool:
+            spool.discard()
+            if eviction.clear():  # the disk may have been full
+                return _keep(location, write, cause)
+        return with_note(cause, f"keeping the data on this node failed too ({second})")
+    return spool.keep(cause)

@@ -1,0 +1,70 @@
+"""What `os.scandir` returns for a remote folder. `os.DirEntry` can be neither made nor subclassed."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from autopatch.storage import fs
+from autopatch.storage.fs import searches
+from autopatch.storage.location import Location
+
+
+class DirEntry:
+    def __init__(self, folder: Location, name: str, is_folder: bool) -> None:
+        self.name: Any = os.fsencode(name) if isinstance(folder.path, bytes) else name
+        self.path: Any = os.path.join(folder.path, self.name)  # type: ignore[arg-type]
+        inside = folder.child(name) if folder.bucket else folder._replace(bucket=name)
+        self._location = inside._replace(path=self.path, names_folder=False)
+        self._is_folder = is_folder
+        self._status: os.stat_result | None = None
+
+    def __fspath__(self) -> Any:
+        return self.path
+
+    def __repr__(self) -> str:
+        return f"<DirEntry {self.name!r}>"
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return self._is_folder
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return not self._is_folder
+
+    def is_symlink(self) -> bool:
+        return False
+
+    def is_junction(self) -> bool:
+        return False
+
+    def inode(self) -> int:
+        return fs.tree.inode(self._location)
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        self._status = self._status or fs.tree.stat(self._location._replace(names_folder=self._is_folder))
+        return self._status
+
+
+class ScandirIterator:
+    def __init__(self, folder: Location) -> None:
+        self._folder = folder
+        with searches.step():
+            self._entries: Iterator[tuple[str, bool]] = fs.tree.entries(folder)
+
+    def __iter__(self) -> "ScandirIterator":
+        return self
+
+    def __next__(self) -> DirEntry:
+        with searches.step():
+            entry = next(self._entries, None)
+        if entry is None:
+            raise StopIteration
+        return DirEntry(self._folder, *entry)
+
+    def close(self) -> None:
+        self._entries = iter(())
+
+    def __enter__(self) -> "ScandirIterator":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,171 @@
+"""Pooled HTTP connections that never gather a large body in memory.
+
+There is no lock here, because a signal handler or a finalizer may start a request in the middle of another.
+"""
+
+import base64
+import contextlib
+import http.client
+import ssl
+from collections import deque
+from collections.abc import Callable, Mapping
+from functools import cache
+from http import HTTPStatus
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from botocore.httpsession import get_cert_path
+from botocore.utils import get_environ_proxies
+
+from autopatch.base import forks
+from autopatch.base.originals import os
+from autopatch.storage.stores.protocol import Body
+from autopatch.storage.stores.s3.logs import quietly
+
+_CONNECT_SECONDS = 4
+_MOST_IDLE = 64
+_PIECE = 2**18  # stays in the processor's cache between the socket and the file
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]  # lower-case names
+    body: bytes
+    resent: bool = False  # the server may have got the request more than once
+
+
+class Sink(NamedTuple):
+    """Where the body of a known version goes, piece by piece. After a failure it is written again from the start."""
+
+    etag: str
+    length: int
+    write: Callable[[int, memoryview], None]  # is given the piece's offset
+
+
+class Pool:
+    def __init__(self, origin: str, verify: bool | str) -> None:
+        self._origin = urlsplit(origin)
+        self._tls = _tls_context(verify) if self._origin.scheme == "https" else None
+        self._idle: deque[http.client.HTTPConnection] = deque()
+        with quietly():
+            proxy = get_environ_proxies(origin).get(self._origin.scheme)
+        self._proxy = urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+        self._proxy_headers = {}
+        if self._proxy and self._proxy.username:
+            user = f"{unquote(self._proxy.username)}:{unquote(self._proxy.password or '')}"
+            self._proxy_headers["Proxy-Authorization"] = f"Basic {base64.b64encode(user.encode()).decode()}"
+
+    def send(
+        self, method: str, target: str, headers: Mapping[str, str], body: Body, into: Sink | None, timeout: float
+    ) -> Response:
+        if self._proxy and not self._tls:
+            target, headers = self._origin.geturl() + target, {**headers, **self._proxy_headers}
+        resent = False
+        while True:
+            try:
+                connection, reused = self._idle.pop(), True
+            except IndexError:
+                connection, reused = self._connect(), False
+            try:
+                connection.sock.settimeout(timeout)
+                try:
+                    answer = _ask(connection, method, target, headers, body)
+                except (ConnectionError, ssl.SSLEOFError):
+                    if not reused:
+                        raise
+                    connection.close()  # the server had dropped it while it was idle
+                    resent = True
+                    continue
+                response = _read(answer, into)
+            except BaseException:
+                connection.close()
+                raise
+            # After a refusal the server may not have read the body.
+            if answer.will_close or (body and answer.status >= 300) or len(self._idle) >= _MOST_IDLE:
+                connection.close()
+            else:
+                self._idle.append(connection)
+            return response._replace(resent=True) if resent else response
+
+    def close(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    __del__ = close
+
+    def _connect(self) -> http.client.HTTPConnection:
+        address = (self._proxy or self._origin).netloc.rpartition("@")[2]
+        connection: http.client.HTTPConnection
+        if self._tls:
+            connection = http.client.HTTPSConnection(address, timeout=_CONNECT_SECONDS, context=self._tls)
+            if self._proxy:
+                connection.set_tunnel(self._origin.netloc, headers=self._proxy_headers)
+        else:
+            connection = http.client.HTTPConnection(address, timeout=_CONNECT_SECONDS)
+        connection.connect()
+        return connection
+
+
+def _ask(
+    connection: http.client.HTTPConnection, method: str, target: str, headers: Mapping[str, str], body: Body
+) -> http.client.HTTPResponse:
+    # A server that refuses a request may hang up before the body is sent. Its answer says why.
+    with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+        if len(body) > _PIECE:  # the timeout covers a whole `sendall`, and is meant for a stall
+            pieces = (memoryview(body)[at : at + 4 * _PIECE] for at in range(0, len(body), 4 * _PIECE))
+            connection.request(method, target, pieces, {**headers, "Content-Length": str(len(body))})
+        else:
+            connection.request(method, target, body or None, headers)
+    return connection.getresponse()
+
+
+def _read(answer: http.client.HTTPResponse, into: Sink | None) -> Response:
+    headers = {name.lower(): value for name, value in answer.getheaders()}
+    if into is None or answer.status not in (200, 206) or "etag" not in headers:
+        return Response(answer.status, headers, answer.read())
+    if headers.get("etag") != into.etag:  # a server that ignores If-Match
+        answer.close()
+        answer.will_close = True
+        return Response(HTTPStatus.PRECONDITION_FAILED, headers, b"")
+    if answer.length not in (None, into.length):
+        raise http.client.HTTPException(f"asked for {into.length} bytes, and was offered {answer.length}")
+    buffer, filled = memoryview(bytearray(min(_PIECE, into.length))), 0
+    while filled < into.length and (count := answer.readinto(buffer[: into.length - filled])):
+        into.write(filled, buffer[:count])
+        filled += count
+    if filled < into.length or answer.read(1):
+        raise http.client.HTTPException(f"the body ended after {filled} of {into.length} bytes")
+    return Response(answer.status, headers, b"")
+
+
+@cache
+def _tls_context(verify: bool | str) -> ssl.SSLContext:
+    if isinstance(verify, str):
+        is_folder = os.path.isdir(verify)
+        try:
+            return ssl.create_default_context(capath=verify) if is_folder else ssl.create_default_context(cafile=verify)
+        except OSError as cause:
+            raise ssl.SSLCertVerificationError(f"cannot read the CA bundle {verify}: {cause.strerror}") from None
+    context = ssl.create_default_context()
+    if verify:
+        context.load_verify_locations(get_cert_path(True))  # a slim image may have no certificates of its own
+    else:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+_pools: dict[tuple[str, bool | str], Pool] = {}
+
+
+def pool_for(origin: str, verify: bool | str) -> Pool:
+    return _pools.get((origin, verify)) or _pools.setdefault((origin, verify), Pool(origin, verify))
+
+
+def _drop_inherited() -> None:
+    _pools.clear()  # closing the child's descriptors leaves the parent's connections open
+    _tls_context.cache_clear()
+
+
+forks.in_child(_drop_inherited)

@@ -1,0 +1,73 @@
+"""Where a request goes, and its signature. botocore's `add_auth` would hash each body again, and log the token."""
+
+import errno
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from botocore.auth import S3SigV4Auth, S3SigV4QueryAuth
+from botocore.awsrequest import AWSRequest
+
+from autopatch.storage.errors import error
+from autopatch.storage.location import Location
+from autopatch.storage.stores.s3 import config
+from autopatch.storage.stores.s3.config import Cluster
+from autopatch.storage.stores.s3.logs import quietly
+
+_ALGORITHM = "AWS4-HMAC-SHA256"
+_LONGEST_SECONDS = 7 * 24 * 3600
+_HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9-]{1,61}[a-z0-9]")
+
+
+def origin_and_path(cluster: Cluster, endpoint: str, bucket: str, key: str) -> tuple[str, str]:
+    scheme, host, base, _, _ = urlsplit(endpoint)
+    names = [bucket, key] if key else [bucket]
+    if cluster.virtual_hosts and _HOST_LABEL.fullmatch(bucket):
+        host = f"{names.pop(0)}.{host}"
+    return f"{scheme}://{host}", f"{base}/{quote('/'.join(names))}"
+
+
+def signature_headers(
+    cluster: Cluster, region: str, method: str, url: str, headers: Mapping[str, str]
+) -> dict[str, str]:
+    keys, added = _keys_and_fields(cluster)
+    added["X-Amz-Content-SHA256"] = "UNSIGNED-PAYLOAD"  # Content-MD5 is signed, and covers the body
+    signer, message = S3SigV4Auth(keys, "s3", region), AWSRequest(method, url, {**headers, **added})
+    message.context["timestamp"] = added["X-Amz-Date"]
+    names = signer.signed_headers(signer.headers_to_sign(message))
+    fields = f"Credential={signer.scope(message)}, SignedHeaders={names}, Signature={_signature(signer, message)}"
+    return added | {"Authorization": f"{_ALGORITHM} {fields}"}
+
+
+def presigned_url(method: str, location: Location, seconds: int) -> str:
+    """Lets whoever holds it make one kind of request on one object. Without credentials it is the plain URL."""
+    if not 1 <= seconds <= _LONGEST_SECONDS:
+        raise ValueError(f"a signed URL lasts from 1 to {_LONGEST_SECONDS} seconds (a week), not {seconds}")
+    if not location.key:
+        raise error(errno.EISDIR, location)
+    cluster = config.cluster_of(location)
+    url = "".join(origin_and_path(cluster, cluster.endpoint, location.bucket, location.key))
+    if not cluster.credentials:
+        return url
+    keys, added = _keys_and_fields(cluster)
+    signer, message = S3SigV4QueryAuth(keys, "s3", cluster.region), AWSRequest(method, url)
+    message.context["timestamp"] = added["X-Amz-Date"]
+    query = {"X-Amz-Algorithm": _ALGORITHM, "X-Amz-Credential": signer.scope(message), **added}
+    query |= {"X-Amz-Expires": int(seconds), "X-Amz-SignedHeaders": "host"}
+    message.url = f"{url}?{urlencode(query, quote_via=quote)}"
+    return f"{message.url}&X-Amz-Signature={_signature(signer, message)}"
+
+
+def _keys_and_fields(cluster: Cluster) -> tuple[Any, dict[str, str]]:
+    with quietly():  # they may refresh themselves
+        keys = cluster.credentials.get_frozen_credentials()
+    fields = {"X-Amz-Date": time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())}
+    if keys.token:
+        fields["X-Amz-Security-Token"] = keys.token.strip()
+    return keys._replace(access_key=keys.access_key.strip(), secret_key=keys.secret_key.strip()), fields
+
+
+def _signature(signer: Any, message: Any) -> Any:
+    return signer.signature(signer.string_to_sign(message, signer.canonical_request(message)), message)

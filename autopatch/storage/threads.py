@@ -1,0 +1,30 @@
+"""Our own threads. They must never wait for a pending write, which may be waiting for them."""
+
+import threading
+from collections.abc import Callable
+
+
+class _Ours(threading.Thread):
+    in_background = False
+
+
+def start(name: str, target: Callable[[], object], *, in_background: bool = False) -> threading.Thread | None:
+    """None if the interpreter is shutting down, or the process may have no more threads.
+
+    in_background: the program goes on meanwhile, so nobody watches its progress.
+    """
+    thread = _Ours(target=target, name=f"autopatch-{name}", daemon=True)
+    thread.in_background = in_background
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
+
+
+def is_ours() -> bool:
+    return isinstance(threading.current_thread(), _Ours)
+
+
+def is_in_background() -> bool:
+    return isinstance(thread := threading.current_thread(), _Ours) and thread.in_background

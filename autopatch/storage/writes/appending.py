@@ -1,0 +1,99 @@
+"""S3 cannot append. So the object is rewritten, on condition that nobody else has done so meanwhile.
+
+Bytes must arrive once, even if the answer was lost or their writer was killed. The object's metadata says how far each
+of its last writers has come. For a writer that has dropped off that list, a note of the attempt says where to look.
+"""
+
+import contextlib
+import json
+import random
+import time
+from typing import NamedTuple
+
+from autopatch.base import workspace
+from autopatch.base.originals import open, os
+from autopatch.storage.errors import RESENT, kind_of, means_changed, means_no_object
+from autopatch.storage.location import Location
+from autopatch.storage.stores import download
+from autopatch.storage.stores.protocol import ABSENT, Object
+from autopatch.storage.writes.upload import MOST_WRITERS, PART, Upload, size_for_one_piece, writers_of
+
+APPENDED = "meta:autopatch-appended"
+_COMPETE_SECONDS = 300
+_COPY_STEP = 8 * PART
+_jitter = random.SystemRandom()
+
+
+class _Attempt(NamedTuple):
+    start: int  # in the spool's data
+    stop: int
+    at: int  # in the object
+    after: dict[str, int]  # the writers before
+
+
+def append(location: Location, writer: str, descriptor: int, new: range, note: str) -> None:
+    """Add the bytes `new` of a file. `note` is the path at which to note each attempt."""
+    started = time.monotonic()
+    while True:
+        try:
+            return _try(location, writer, descriptor, new, note)
+        except OSError as cause:
+            waited = time.monotonic() - started
+            if not means_changed(cause) or waited > _COMPETE_SECONDS:
+                raise
+        time.sleep(_jitter.uniform(0, min(waited, 1)))
+
+
+def _try(location: Location, writer: str, descriptor: int, new: range, note: str) -> None:
+    present, first_block = None, b""
+    try:
+        present, first_block = download.first_block(location)
+    except OSError as cause:
+        if not means_no_object(cause):
+            raise
+    writers = writers_of(present) if present else {}
+    start = max(new.start, writers.pop(writer, 0) or _arrived_unlisted(present, descriptor, note))
+    if present and start >= new.stop:
+        return
+    old_size = present.size if present else 0
+    attempt = _Attempt(start, new.stop, old_size, dict(writers))
+    expect, attributes = (present.etag, dict(present.attributes)) if present else (ABSENT, {})
+    attributes[APPENDED] = "1"
+    whole = size_for_one_piece(location, old_size + new.stop - start)
+    writers[writer] = new.stop
+    with Upload(location, expect=expect, attributes=attributes, writers=writers, in_one_piece=whole) as upload:
+        if present and present.size >= PART and not whole:
+            upload.begin_with(present)
+        elif present:
+            upload.write(first_block)
+            for at in range(len(first_block), present.size, _COPY_STEP):
+                upload.write(download.read_range(present, range(at, min(at + _COPY_STEP, present.size))))
+        upload.write_from(descriptor, range(start, new.stop))
+        with contextlib.suppress(OSError):  # a full disk must not keep a log from being sent
+            workspace.write_json(note, attempt._asdict())
+        try:
+            upload.commit()
+        except OSError as cause:
+            if means_changed(cause) and kind_of(cause) != RESENT:  # it has not arrived, however alike the lines are
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(note)
+            raise
+
+
+def _arrived_unlisted(present: Object | None, descriptor: int, note: str) -> int:
+    """How far the last attempt came, if its writer can have been pushed off the object's list since."""
+    if not present or len(writers := writers_of(present)) < MOST_WRITERS:
+        return 0
+    try:
+        with open(note, encoding="utf-8") as file:
+            attempt = _Attempt(**json.load(file))
+    except (FileNotFoundError, ValueError):  # a power cut may leave it empty
+        return 0
+    shift = attempt.at - attempt.start
+    if attempt.after.items() & writers.items() or attempt.stop + shift > present.size:  # older ones go first
+        return attempt.start
+    for start in range(attempt.start, attempt.stop, _COPY_STEP):
+        ours = os.pread(descriptor, min(_COPY_STEP, attempt.stop - start), start)
+        if ours != download.read_range(present, range(start + shift, start + shift + len(ours))):
+            return attempt.start
+    return attempt.stop

@@ -1,0 +1,221 @@
+"""Bytes on this node that are bound for a bucket. They are removed only once the bucket has them.
+
+Each spool is a folder holding `data` and `state.json`, and its owner holds a lock on the folder. The fields of `State`
+are the format, which docs/petrel.md describes; every later version must read it. Any other file may be missing.
+"""
+
+import contextlib
+import dataclasses
+import errno
+import json
+from collections.abc import Iterable, Iterator
+
+from autopatch.base import log, workspace
+from autopatch.base.originals import open, os
+from autopatch.base.workspace import NO_ROOM
+from autopatch.storage import processes
+from autopatch.storage.cache import eviction
+from autopatch.storage.errors import error, means_changed, with_note
+from autopatch.storage.location import Location, locate
+from autopatch.storage.stores import server_of
+from autopatch.storage.writes import appending
+from autopatch.storage.writes.upload import Upload, size_for_one_piece
+
+FORMAT = 1
+MAPPED = "mapped"  # a mark: writes through a mapping need not change the file's time
+GAP = "gap"  # a mark: the program was told that the disk refused some of its bytes
+_FLUSHED, _ATTEMPT = "flushed", "attempt.json"
+
+
+@dataclasses.dataclass
+class State:
+    location: str
+    endpoint: str
+    appends: bool = False  # the bytes from `offset` on are added to the object; otherwise `data` replaces it
+    offset: int = 0
+    expect: str | None = None  # the ETag that the object must still have
+    sent: list[int] | None = None  # the size and mtime of `data` when the bucket last had all of it
+    closed: bool = False  # the program had finished writing
+    log: bool = False  # it is of use even if it was not finished
+    format: int = FORMAT
+
+
+class Spool:
+    def __init__(self, folder: str, claim: int, state: State, location: Location) -> None:
+        self.folder = folder
+        self.data = os.path.join(folder, "data")
+        self.writer = os.path.basename(folder)
+        self.state = state
+        self.location = location
+        self._claim: int | None = claim
+
+    @classmethod
+    def create(cls, location: Location) -> "Spool":
+        try:
+            endpoint = server_of(location).endpoint
+        except OSError:
+            endpoint = ""  # the bytes are worth keeping all the more
+        return eviction.with_room(lambda: cls._create(location, endpoint), location.path)
+
+    @classmethod
+    def _create(cls, location: Location, endpoint: str) -> "Spool":
+        spool = cls(*workspace.new_claimed_folder("spool"), State(location.url, endpoint), location)
+        try:
+            os.close(os.open(spool.data, os.O_WRONLY | os.O_CREAT, 0o644))
+            spool.update()
+            with open(os.path.join(spool.folder, processes.ANCESTORS), "wb") as file:
+                file.write("\n".join(processes.lineage()[1:]).encode())
+        except BaseException:
+            spool.discard()
+            raise
+        return spool
+
+    @classmethod
+    def adopt(cls, folder: str) -> "Spool | None":
+        """None if its owner is alive. ValueError if it cannot be understood."""
+        if (claim := workspace.claim(folder)) is None:
+            return None
+        try:
+            with open(os.path.join(folder, "state.json"), encoding="utf-8") as file:
+                fields = json.load(file)
+            if fields["format"] > FORMAT:
+                raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
+            state = State(**fields)
+            if not (location := locate(state.location)):
+                raise ValueError("it names no location")
+        except (OSError, ValueError, KeyError, TypeError) as cause:
+            os.close(claim)
+            raise ValueError(f"cannot read the spool {folder}: {cause}") from None
+        return cls(folder, claim, state, location)
+
+    def update(self, **changes: object) -> None:
+        self.state = dataclasses.replace(self.state, **changes)  # type: ignore[arg-type]
+        path, fields = os.path.join(self.folder, "state.json"), dataclasses.asdict(self.state)
+        eviction.with_room(lambda: workspace.write_json(path, fields), self.location.path)
+
+    def update_if_room(self, **changes: object) -> None:
+        """For what matters only after a kill. A full disk must not keep a whole file from being sent."""
+        try:
+            self.update(**changes)
+        except OSError as cause:
+            if cause.errno not in NO_ROOM:
+                raise
+
+    def note_flush(self, size: int) -> None:
+        """In place, because a program may flush every record."""
+        with contextlib.suppress(OSError):
+            descriptor = os.open(os.path.join(self.folder, _FLUSHED), os.O_WRONLY | os.O_CREAT, 0o644)
+            with open(descriptor, "wb", buffering=0) as file:
+                file.write(b"%020d" % size)
+
+    def flushed_size(self) -> int | None:
+        """Of a binary file, when the program last flushed it."""
+        with (
+            contextlib.suppress(OSError, ValueError),
+            open(os.path.join(self.folder, _FLUSHED), "rb") as file,
+        ):
+            return int(file.read())
+        return None
+
+    def mark(self, name: str, present: bool = True) -> None:
+        """An empty file, which a full disk still takes."""
+        path = os.path.join(self.folder, name)
+        with contextlib.suppress(OSError):
+            os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)) if present else os.unlink(path)
+
+    def is_worth_sending(self) -> bool:
+        """Of a spool whose owner has died."""
+        names = os.listdir(self.folder)
+        return "data" in names and GAP not in names and (MAPPED in names or self.has_unsent())
+
+    def leave_to_recover(self) -> None:
+        """Somebody has been told of it and may write it again, so no ancestor is to send it."""
+        self.mark(processes.ANCESTORS, False)
+
+    def stamp(self) -> list[int]:
+        status = os.stat(self.data)
+        return [status.st_size, status.st_mtime_ns]
+
+    def fresh_stamp(self) -> list[int]:
+        """File times move in ticks of some milliseconds. After this, even a write in the same tick shows."""
+        status = os.stat(self.data)
+        os.utime(self.data, ns=(status.st_atime_ns, status.st_mtime_ns - 1))
+        return self.stamp()
+
+    def has_unsent(self) -> bool:
+        return self.stamp() != self.state.sent
+
+    def send(self) -> None:
+        stamp = self.fresh_stamp()
+        size, mtime_ns = stamp
+        with open(self.data, "rb", buffering=0) as file:
+            if self.state.appends:
+                new = range(self.state.offset, size)
+                appending.append(self.location, self.writer, file.fileno(), new, os.path.join(self.folder, _ATTEMPT))
+                self.update_if_room(sent=stamp, offset=size)
+            else:
+                self.update_if_room(sent=stamp, expect=self._replace(file.fileno(), size, mtime_ns))
+
+    def keep(self, cause: OSError, *, whole: bool = True) -> OSError:
+        """Leave the bytes for later. Returns the error to report, which says where they are."""
+        self.leave_to_recover()
+        with contextlib.suppress(OSError), open(self.data, "rb") as file:
+            os.fsync(file.fileno())
+            self.update(closed=whole)
+        self.release()
+        start = f" from byte {self.state.offset} on" if self.state.appends and self.state.offset else ""
+        return with_note(cause, f"the data is kept in {self.data}{start}, for `autopatch recover` to send")
+
+    def discard(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            for name in sorted(os.listdir(self.folder), key="data".__ne__):  # without its data, it is no spool
+                os.unlink(os.path.join(self.folder, name))
+            os.rmdir(self.folder)
+        self.release()
+
+    def release(self) -> None:
+        claim, self._claim = self._claim, None
+        if claim is not None:
+            os.close(claim)
+
+    def _replace(self, descriptor: int, size: int, mtime_ns: int) -> str | None:
+        """Returns what to expect next time."""
+        expect = self.state.expect
+        whole = None if expect is None else size_for_one_piece(self.location, size)
+        writers = {self.writer: mtime_ns}
+        with Upload(self.location, mtime_ns=mtime_ns, expect=expect, writers=writers, in_one_piece=whole) as upload:
+            upload.write_from(descriptor, range(size))
+            try:
+                etag = upload.commit()
+            except OSError as cause:
+                if means_changed(cause):
+                    raise error(errno.ESTALE, self.location, "another writer has changed the object") from None
+                raise
+        return None if expect is None else etag or None
+
+
+def folders() -> Iterator[str]:
+    return (entry.path for entry in list(os.scandir(workspace.folder("spool"))))
+
+
+def is_being_written(spool: Spool) -> bool:
+    """Each writing descriptor holds a shared lock on `data`, and its copies, mappings and heirs share that."""
+    with open(spool.data, "rb", buffering=0) as file:
+        return not workspace.try_lock(file.fileno())
+
+
+def sweep(found: Iterable[str]) -> None:
+    """Remove the spools that were all sent when their owners ended, and tell of the others."""
+    for folder in found:
+        with contextlib.suppress(ValueError, OSError):
+            if not (spool := Spool.adopt(folder)):
+                continue
+            try:
+                if is_being_written(spool):
+                    continue
+                if spool.is_worth_sending():
+                    log.warning("an earlier process left data that it had not uploaded; run `autopatch recover`")
+                else:
+                    spool.discard()
+            finally:
+                spool.release()

@@ -1,0 +1,241 @@
+"""Write an object from a stream, in bounded memory. It appears whole at `commit`, or not at all."""
+
+import contextlib
+import errno
+import io
+import mmap
+import time
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from autopatch.base import log, workspace
+from autopatch.base.originals import os
+from autopatch.storage.cache import eviction
+from autopatch.storage.errors import error, means_changed
+from autopatch.storage.location import Location
+from autopatch.storage.progress import Progress
+from autopatch.storage.stores import objects, server_of, store_of
+from autopatch.storage.stores.protocol import Attributes, Multipart, Object, mtime_attribute
+from autopatch.storage.workers import Workers
+from autopatch.storage.writes import upload_notes
+
+MIB = 2**20
+PART = 8 * MIB
+_MEMORY = 144 * MIB
+_SETTLE_SECONDS = 2
+_FEWEST_BUFFERS = 4
+_COPY_PART = 1024 * MIB
+_COPY_THREADS = 8
+# Who wrote the object, and how many bytes each has appended: this tells a writer whose answer was lost that it won.
+_WRITERS = "meta:autopatch-writers"
+MOST_WRITERS = 40  # all metadata must fit in 2 KB
+
+
+def part_size(number: int) -> int:
+    """The total is not known in advance, so parts double after every thousand: 10,000 of them hold 8 TB."""
+    return PART << ((number - 1) // 1000)
+
+
+def new_writer_id() -> str:
+    return os.urandom(6).hex()
+
+
+def writers_of(version: Object) -> dict[str, int]:
+    entries = (each.partition(":") for each in version.attributes.get(_WRITERS, "").split(","))
+    return {writer: int(count) for writer, _, count in entries if count.isdecimal()}
+
+
+class Upload(io.RawIOBase):
+    """A write-only file. Closing it without `commit` throws it away.
+
+    expect: the ETag that the object must still have, or ABSENT. Otherwise `commit` raises ESTALE.
+    writers: who has written the object, with this writer last.
+    in_one_piece: the exact size, if it is to go in one request. It is then gathered in a file.
+    """
+
+    def __init__(
+        self,
+        location: Location,
+        *,
+        mtime_ns: int | None = None,
+        expect: str | None = None,
+        attributes: Attributes | None = None,
+        writers: Mapping[str, int] | None = None,
+        in_one_piece: int | None = None,
+    ) -> None:
+        self.location = location
+        self.failure: BaseException | None = None  # for callers whose native code hides what `write` raised
+        self._writers = list((writers or {new_writer_id(): 0}).items())[-MOST_WRITERS:]
+        self._attributes = {
+            **(attributes or {}),
+            **mtime_attribute(time.time_ns() if mtime_ns is None else mtime_ns),
+            _WRITERS: ",".join(f"{writer}:{count}" for writer, count in self._writers),
+        }
+        self._expect = expect
+        self._pid = os.getpid()
+        self._started: tuple[Multipart, upload_notes.Note] | None = None
+        self._receipts: list[str] = []  # one for each part; empty until it has arrived
+        self._progress = Progress("writing", location)
+        self._workers = Workers()
+        self._spare: deque[Any] = deque()
+        self._buffer: Any = bytearray()  # grows for the first part, so that a small object needs little memory
+        self._one_piece = in_one_piece
+        if in_one_piece:
+            self._buffer = eviction.with_room(lambda: workspace.nameless_map(in_one_piece), location.path)
+        self._filled = 0
+        self._position = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """Only onwards, over zeros."""
+        gap = offset if whence else offset - self._position
+        if gap < 0:
+            raise io.UnsupportedOperation("an upload cannot go back")
+        for start in range(0, gap, MIB):
+            self.write(bytes(min(MIB, gap - start)))
+        return self._position
+
+    def write(self, data: Any) -> int:
+        if self.failure:
+            raise self.failure
+        rest = memoryview(data).cast("B")
+        count = len(rest)
+        try:
+            while rest:
+                room = (self._one_piece or part_size(len(self._receipts) + 1)) - self._filled
+                if not room:
+                    self._send_part()
+                    self._next_buffer()
+                    continue
+                piece, rest = rest[:room], rest[room:]
+                if self._filled == len(self._buffer):
+                    self._buffer += piece
+                else:
+                    memoryview(self._buffer)[self._filled : self._filled + len(piece)] = piece
+                self._filled += len(piece)
+        except BaseException as cause:
+            self.failure = cause
+            raise
+        self._position += count
+        return count
+
+    def write_from(self, descriptor: int, wanted: range) -> None:
+        for start in range(wanted.start, wanted.stop, MIB):
+            self.write(os.pread(descriptor, min(MIB, wanted.stop - start), start))
+
+    def begin_with(self, version: Object) -> None:
+        """Have the server copy an object of its own, of 5 MiB or more, before anything is written."""
+        count = -(-version.size // _COPY_PART)
+        for index in range(count):
+            piece = range(version.size * index // count, version.size * (index + 1) // count)
+            self._workers.wait(until_running=_COPY_THREADS - 1)
+            self._workers.submit(partial(self._copy_part, *self._new_part(is_copy=True), version, piece))
+        self._position = version.size
+
+    def commit(self) -> str:
+        """Returns the new ETag, or nothing if the server does not say."""
+        if self.failure:
+            raise self.failure
+        try:
+            etag = self._complete(self._started[0]) if self._started else self._put_whole()
+        except OSError as cause:
+            # A retry fails like this when the first try had worked and only its answer was lost.
+            present = objects.head(self.location) if means_changed(cause) or cause.errno == errno.ECANCELED else None
+            if not present or self._writers[-1] not in writers_of(present).items():
+                if cause.errno == errno.ENOENT and self._expect:
+                    raise error(errno.ESTALE, self.location, "the object has been deleted") from None
+                raise
+            etag = present.etag
+        if self._started:
+            self._started[1].delete()
+        self._started = None
+        self.close()
+        return etag
+
+    def close(self) -> None:
+        super().close()
+        self._workers.stop()
+        self._progress.close()
+        self._spare.clear()
+        self._buffer = bytearray()
+        self.failure = None  # its traceback holds this object, and the program's frames
+        started, self._started = self._started, None
+        if started and self._pid == os.getpid():
+            self._workers.settle(_SETTLE_SECONDS)  # a part that arrives after the abort would stay on the server
+            try:
+                started[1].abort_upload(attempts=1)
+            except OSError as cause:
+                log.warning(f"an unfinished upload is left on the server, for `autopatch recover` to abort: {cause}")
+
+    def _put_whole(self) -> str:
+        body = memoryview(self._buffer)[: self._filled]
+        return store_of(self.location).put(self.location, body, self._attributes, self._expect)
+
+    def _new_part(self, *, is_copy: bool = False) -> tuple[Multipart, int]:
+        """With the part's number."""
+        if len(self._receipts) >= server_of(self.location).capabilities.most_parts:
+            raise error(errno.EFBIG, self.location)
+        self._started = self._started or upload_notes.start(self.location, self._attributes, copies=is_copy)
+        self._receipts.append("")
+        return self._started[0], len(self._receipts)
+
+    def _send_part(self) -> None:
+        self._workers.submit(partial(self._put_part, *self._new_part(), self._buffer, self._filled))
+        self._buffer, self._filled = bytearray(), 0
+
+    def _next_buffer(self) -> None:
+        size = part_size(len(self._receipts) + 1)
+        self._workers.wait(until_running=max(_MEMORY // size, _FEWEST_BUFFERS) - 1)
+        with contextlib.suppress(IndexError):
+            while len(self._buffer) != size:
+                self._buffer = self._spare.pop()
+            return
+        self._buffer = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        with contextlib.suppress(AttributeError, OSError):  # small pages cost a fifth of a save's CPU time to fault in
+            self._buffer.madvise(mmap.MADV_HUGEPAGE)
+
+    def _put_part(self, multipart: Multipart, number: int, buffer: Any, length: int) -> None:
+        self._receipts[number - 1] = multipart.put_part(number, memoryview(buffer)[:length])
+        self._spare.append(buffer)
+        self._progress.add(length)
+
+    def _copy_part(self, multipart: Multipart, number: int, version: Object, piece: range) -> None:
+        self._receipts[number - 1] = multipart.copy_part(number, version, piece)
+
+    def _complete(self, multipart: Multipart) -> str:
+        if self._filled:
+            self._send_part()
+        self._workers.wait()
+        return multipart.complete(self._receipts, self._position, self._expect)
+
+
+def size_for_one_piece(location: Location, size: int) -> int | None:
+    """For an upload with a condition, which some servers check only if it comes in one request."""
+    capabilities = server_of(location).capabilities
+    if not PART < size <= capabilities.largest_put:
+        return None
+    if capabilities.conditional_multipart is None:
+        capabilities.conditional_multipart = _try_conditional_multipart(location)
+    return None if capabilities.conditional_multipart else size
+
+
+def _try_conditional_multipart(location: Location) -> bool:
+    """Ceph 16 ignores the condition without a word, so only trying tells."""
+    trial = location.parent.child(f".autopatch-trial-{new_writer_id()}")
+    try:
+        with Upload(trial, expect="0" * 32) as upload:
+            upload.write(b"0")
+            upload._send_part()
+            upload.commit()
+    except OSError as cause:
+        return means_changed(cause)
+    with contextlib.suppress(PermissionError):
+        objects.delete(trial)
+    return False
