@@ -9,13 +9,12 @@ from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
 import autopatch
 from autopatch.cli.findings import Finding
 from autopatch.engine import catalog, registry, versions
 from autopatch.engine.describe import describe
-from autopatch.engine.namesakes import why_not_the_library
+from autopatch.engine.namesakes import namesake_at
 
 
 def _import(module: str) -> tuple[str, str]:
@@ -37,19 +36,11 @@ def _wanted_modules() -> list[str]:
     return list(dict.fromkeys(part for module in modules for part in (module.partition(".")[0], module)))
 
 
-def _is_namesake(name: str, spec: object) -> bool:
-    # The engine judges a module by the spec that it has in `sys.modules`.
-    sys.modules[name] = SimpleNamespace(__spec__=spec)  # type: ignore[assignment]
-    reason = why_not_the_library(name)
-    del sys.modules[name]
-    return bool(reason)
-
-
 def survey(names: list[str]) -> Iterator[Finding]:
     # A repository's own datasets.py must not run. Its folder goes last; with no library to find first, it is blocked.
     known = catalog.library_marks().keys() - sys.modules.keys()
-    sys.path.sort(key=lambda folder: any(_is_namesake(name, PathFinder.find_spec(name, [folder])) for name in known))
-    sys.modules |= {name: None for name in known if _is_namesake(name, find_spec(name))}  # type: ignore[misc]
+    sys.path.sort(key=lambda folder: any(namesake_at(name, PathFinder.find_spec(name, [folder])) for name in known))
+    sys.modules |= {name: None for name in known if namesake_at(name, find_spec(name))}  # type: ignore[misc]
 
     registry.enable(catalog.select(names))
     imports: dict[str, tuple[str, str]] = {}

@@ -6,7 +6,7 @@ The place of a module does not decide it: libraries are run from checkouts, and 
 import os
 import sys
 from functools import cache
-from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 
 from autopatch.engine import catalog
 
@@ -14,14 +14,17 @@ from autopatch.engine import catalog
 def why_not_the_library(module: str) -> str | None:
     """None if the imported `module` belongs to the library of its name, or if nothing says otherwise."""
     name = module.partition(".")[0]
-    spec = getattr(sys.modules.get(name), "__spec__", None)
-    if spec is None:
+    place = namesake_at(name, getattr(sys.modules.get(name), "__spec__", None))
+    return place and f"{place} only shares the name of the library {name}"
+
+
+def namesake_at(name: str, spec: ModuleSpec | None) -> str | None:
+    """The file or folder of a top-level module, if it is not the library of that name."""
+    if not isinstance(spec, ModuleSpec):
         return None
-    folders = tuple(spec.submodule_search_locations or ())
+    folders = tuple(map(str, spec.submodule_search_locations or ()))
     place = folders[0] if folders else spec.origin if spec.has_location else None
-    if place is None or _is_library(name, place, folders):
-        return None
-    return f"{place} only shares the name of the library {name}"
+    return None if place is None or _is_library(name, place, folders) else place
 
 
 @cache
