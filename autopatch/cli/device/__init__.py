@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from autopatch.cli import startup
 from autopatch.cli.findings import Finding
+from autopatch.devices import ACCELERATORS
 from autopatch.engine import catalog
 
 _SECTION = "device"
@@ -73,7 +74,8 @@ class _Worker:
 
 def self_test(asked: list[str], seconds: float) -> Iterator[Finding]:
     """Unless `cpu` was asked for, the CPU must not pass for an NPU that cannot be reached."""
-    features = asked if {"npu", "cpu"}.intersection(catalog.select(asked).features) else ["npu"]
+    selected = catalog.select(asked).features
+    features = asked if any(each.name in selected for each in ACCELERATORS) else ["npu"]
     pending: list[str] | None = None
     while pending is None or pending:
         with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("a+", errors="replace") as errors:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from autopatch.devices.cuda import has_gpu
 from autopatch.engine import catalog, registry
 
 
@@ -16,17 +17,17 @@ def _target() -> tuple[str, str]:
     """The level of the finding, and where CUDA calls go."""
     import torch
 
-    from autopatch.features.cuda.target import target
-    from autopatch.features.npu.backend import BACKEND, has_gpu
+    from autopatch.features._shared.cuda.target import device_target, target, wanted_devices
 
-    if target() == "npu":
-        return "ok", f"{torch.npu.device_count()} x {torch.npu.get_device_name(0)} (NPU), torch {torch.__version__}"
+    if accelerator := device_target():
+        devices = f"{accelerator.module.device_count()} x {accelerator.module.get_device_name(0)}"
+        return "ok", f"{devices} ({accelerator.name.upper()}), torch {torch.__version__}"
     if has_gpu():
         return "note", "a CUDA GPU, so nothing is translated"
-    why = BACKEND.failure or ("torch_npu sees no device" if hasattr(torch, "npu") else "torch did not load torch_npu")
-    if target() == "cpu":
-        return ("note", f"the CPU, for want of an NPU: {why}") if registry.is_enabled("npu") else ("ok", "the CPU")
-    return "problem", f"found no NPU: {why}. AUTOPATCH=cpu tests the CPU instead."
+    missing = "; ".join(f"{each.name.upper()}: {each.why_unavailable()}" for each in wanted_devices())
+    if target():
+        return ("note", f"the CPU, for want of an {missing}") if missing else ("ok", "the CPU")
+    return "problem", f"found no {missing}. AUTOPATCH=cpu tests the CPU instead."
 
 
 def _attempt(check: Callable[[], None]) -> tuple[str, str]:

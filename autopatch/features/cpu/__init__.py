@@ -1,7 +1,8 @@
 """CUDA code runs on a machine with no accelerator."""
 
-from autopatch.engine.feature import Feature
+from autopatch.engine.feature import Feature, Manifest
 from autopatch.features import Order
-from autopatch.features.cuda import CUDA
+from autopatch.features._shared import ASCEND, CUDA
 
-FEATURE = Feature("cpu", "CUDA code runs on a machine with no accelerator", CUDA, order=Order.DEVICE)
+_SUMMARY = "CUDA code runs on a machine with no accelerator"
+FEATURE = Feature("cpu", _SUMMARY, Manifest(includes=[CUDA, ASCEND]), order=Order.DEVICE)

@@ -2,16 +2,16 @@
 
 from autopatch.engine.feature import Feature, Manifest
 from autopatch.features import Order
-from autopatch.features.cuda import CUDA
+from autopatch.features._shared import ASCEND, CUDA
 
 FEATURE = Feature(
     "npu",
     "CUDA code runs on Ascend, and Ascend checkpoints load on any machine",
     Manifest(
         __name__,
-        before_import={"torch": ["autoload", "environment"], "torch_npu": ["torch_npu", "environment"]},
-        after_import={"torch": ["torch"], "torch_npu": ["torch"]},
-        includes=[CUDA],
+        before_import={"torch": ["environment"], "torch_npu": ["torch_npu", "environment"]},
+        after_import={"torch": ["missing", "saving"], "torch_npu": ["saving"]},
+        includes=[CUDA, ASCEND],
     ),
     order=Order.DEVICE,
 )

@@ -6,21 +6,22 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from autopatch.devices.ascend import ASCEND
 from autopatch.engine.patch import patch, setup
 from autopatch.engine.warning_frames import hide_from_warnings
-from autopatch.features.npu.backend import BACKEND
+from autopatch.features.npu.missing import report_if_missing
 
 
 class _Refusal:
     """A finder and loader that fails every later import of a broken torch_npu, without running it again."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name != "torch_npu" or not BACKEND.failure:
+        if name != "torch_npu" or not ASCEND.import_error:
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
-        raise ImportError(f"torch_npu is installed but cannot be imported: {BACKEND.failure}", name=spec.name)
+        raise ImportError(f"torch_npu is installed but cannot be imported: {ASCEND.import_error}", name=spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         """Never reached, but a loader must have it."""
@@ -39,15 +40,18 @@ def watch_torch_npu() -> Iterator[None]:
     @hide_from_warnings
     def exec_watched(module: ModuleType) -> None:
         del loader.exec_module
-        with BACKEND.importing():
-            exec_module(module)
+        try:
+            with ASCEND.importing():
+                exec_module(module)
+        finally:
+            report_if_missing()
 
     loader.exec_module = exec_watched
     refusal = _Refusal()
     sys.meta_path.insert(0, refusal)
     yield
     sys.meta_path.remove(refusal)
-    BACKEND.failure = None
+    ASCEND.import_error = None
 
 
 @patch("importlib.util:find_spec")
@@ -56,6 +60,6 @@ def hide_broken_torch_npu(find_spec: Callable[..., Any], name: str, package: str
 
     Why: transformers imports torch_npu, unguarded, whenever it can be found.
     """
-    if name == "torch_npu" and BACKEND.failure:
+    if name == "torch_npu" and ASCEND.import_error:
         return None
     return find_spec(name, package)

@@ -1,0 +1,57 @@
+"""What the CUDA translation needs to know of a device."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from autopatch.devices import cuda
+
+
+class Accelerator(Protocol):
+    """A subclass gives `name` and `backend`. The other defaults suit a device that is registered with torch."""
+
+    name: str  # of its feature, and of its device type in torch, by which autocast and GradScaler know it too
+    backend: str  # what torch.distributed runs in place of NCCL
+    extension: str | None = None  # the package that adds it to torch
+    dispatch_key: str = "PrivateUse1"  # under which its kernels are registered
+    is_cpu: bool = False  # its tensors are the CPU's, so they have no index and nothing is pinned or offloaded
+    casts_to_float64: bool = True
+    core_count: str = "core_count"  # the device property to give where it has no `multi_processor_count`
+    graph_class: str | None = None  # its counterpart of CUDAGraph
+    advice: Mapping[str, str] = {}  # what to do about an error, by a pattern that its message matches
+
+    @property
+    def module(self) -> Any:
+        """Its counterpart of `torch.cuda`, with the same names for devices, streams, random states and memory."""
+        return getattr(sys.modules.get("torch"), self.name, None)
+
+    def is_available(self) -> bool:
+        """Asked at every translated call, so it must be cheap."""
+        return self.module is not None and bool(self.module.is_available())
+
+    def may_be_available(self) -> bool:
+        """Asked while torch is being imported, which is too early to ask a driver."""
+        return self.module is not None
+
+    def why_unavailable(self) -> str:
+        return "torch sees no such device"
+
+    def is_hidden(self) -> bool:
+        """Whether `CUDA_VISIBLE_DEVICES` leaves the program no device. It cannot hide the CPU."""
+        return not self.is_cpu and cuda.visible_count() == 0
+
+    def has_compute_capability(self) -> bool:
+        """Whether the module's `get_device_capability` gives an answer in CUDA's terms."""
+        return False
+
+    def check_loss_scaling(self) -> None:
+        """Warn if torch's GradScaler would miss an overflow."""
+        return
+
+    def profiler_activities(self) -> list[Any]:
+        """What torch.profiler can record besides the CPU."""
+        return []
+
+    def deepspeed_name(self) -> str | None:
+        """The value for `DS_ACCELERATOR`, or None if DeepSpeed cannot use the device."""
+        return self.name

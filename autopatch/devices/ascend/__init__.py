@@ -1,0 +1,112 @@
+"""Huawei's Ascend NPUs, which the package torch_npu adds to torch. CANN is their toolkit, and HCCL their NCCL."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.machinery import PathFinder
+from importlib.metadata import distributions
+from importlib.util import find_spec
+from typing import Any
+
+from autopatch.base import log
+from autopatch.devices import cuda
+from autopatch.devices.accelerator import Accelerator
+
+AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
+_VISIBLE_DEVICES = "ASCEND_RT_VISIBLE_DEVICES"
+_COPIED = "_AUTOPATCH_COPIED_DEVICES"  # tells a child that the Ascend variable is our copy, and not the user's choice
+_NO_FLOAT64 = "the NPU has no float64 kernel for the call above; use .float() on its inputs, or .cpu() for that step"
+_SATURATES = "npu: this NPU saturates instead of overflowing to inf; only torch.npu.amp.GradScaler notices that"
+
+
+class Ascend(Accelerator):
+    name = "npu"
+    backend = "hccl"
+    extension = "torch_npu"
+    casts_to_float64 = False  # it gives float32 instead
+    core_count = "cube_core_num"
+    graph_class = "torch.npu.NPUGraph"
+    advice = {"DT_DOUBLE": _NO_FLOAT64}  # noqa: RUF012
+
+    import_error: str | None = None  # why torch_npu could not be imported
+    is_importing = False
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """Surrounds the code of torch_npu's `__init__`, and notes why it failed."""
+        autoload = os.environ.get(AUTOLOAD)
+        self.is_importing = True
+        try:
+            yield
+        except Exception as error:
+            self.import_error = f"{type(error).__name__}: {error}".splitlines()[0]
+            # torch_npu turns autoloading off and did not get to turn it on again. Children would inherit that.
+            os.environ.pop(AUTOLOAD, None)
+            if autoload is not None:
+                os.environ[AUTOLOAD] = autoload
+            raise
+        finally:
+            self.is_importing = False
+
+    def is_available(self) -> bool:
+        npu = self.module
+        return npu is not None and not self.import_error and bool(npu.is_initialized() or npu.is_available())
+
+    def may_be_available(self) -> bool:
+        return not self.import_error and (self.module is not None or is_installed())
+
+    def why_unavailable(self) -> str:
+        return self.import_error or ("torch_npu sees no device" if self.module else "torch did not load torch_npu")
+
+    def is_hidden(self) -> bool:
+        return super().is_hidden() and not _user_has_chosen_devices()
+
+    def has_compute_capability(self) -> bool:
+        return bool(os.environ.get("TORCH_NPU_DEVICE_CAPABILITY"))  # without it, torch_npu answers None
+
+    def check_loss_scaling(self) -> None:
+        has_inf = getattr(getattr(self.module, "utils", None), "is_support_inf_nan", None)
+        if has_inf and not has_inf():
+            log.warning(_SATURATES)
+
+    def profiler_activities(self) -> list[Any]:
+        from torch.profiler import ProfilerActivity, supported_activities
+
+        with suppress(OSError):
+            ctypes.CDLL("libmspti.so")  # without CANN's tracing library, torch_npu offers to trace and fails at the end
+            if ProfilerActivity.PrivateUse1 in supported_activities():
+                return [ProfilerActivity.PrivateUse1]
+        log.warning("npu: torch.profiler records the host's side only; torch_npu.profiler times the NPU's kernels")
+        return []
+
+    def deepspeed_name(self) -> str | None:
+        return self.name if is_installed() else None  # DeepSpeed knows the NPU only through torch_npu
+
+
+ASCEND = Ascend()
+
+
+def is_installed() -> bool:
+    """Whether torch_npu is there. A repository's own module of that name has neither its `npu` nor its metadata."""
+    module = sys.modules.get("torch_npu")
+    spec = getattr(module, "__spec__", None) if module else find_spec("torch_npu")
+    if not spec or not (folders := spec.submodule_search_locations):
+        return False
+    return bool(PathFinder.find_spec("torch_npu.npu", folders)) or any(distributions(name="torch_npu"))
+
+
+def copy_visible_devices(value: str | None) -> None:
+    """Give Ascend's variable a value of `CUDA_VISIBLE_DEVICES`, unless the user has set it."""
+    if _user_has_chosen_devices():
+        return
+    for name in (_VISIBLE_DEVICES, _COPIED):
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = ",".join(cuda.parse_visible(value))
+
+
+def _user_has_chosen_devices() -> bool:
+    return _VISIBLE_DEVICES in os.environ and os.environ[_VISIBLE_DEVICES] != os.environ.get(_COPIED)

@@ -1,0 +1,1 @@
+"""Patches about Ascend that `cpu` has as well as `npu`."""

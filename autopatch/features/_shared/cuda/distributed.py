@@ -1,0 +1,99 @@
+"""Process groups and device meshes."""
+
+from typing import Any
+
+import torch
+
+from autopatch.engine.patch import patch
+from autopatch.features._shared.cuda import backends
+from autopatch.features._shared.cuda.arguments import Arguments
+from autopatch.features._shared.cuda.target import Function, Untranslatable, is_cuda, sees_cuda, target, translate_type
+
+_C10D = "torch.distributed.distributed_c10d"
+
+
+def _copies_of(name: str) -> list[str]:
+    return [f"torch.distributed:{name}", f"torch.distributed.device_mesh:{name}"]
+
+
+@patch(f"{_C10D}:init_process_group", aliases=_copies_of("init_process_group"))
+def init_process_group(init: Function, /, *args: Any, **kwargs: Any) -> None:
+    """Start the target's backend, such as Gloo on the CPU, where the program asks for NCCL, and translate `device_id`.
+
+    Why: NCCL runs on CUDA GPUs alone.
+    """
+    call = Arguments(init, args, kwargs)
+    asked = call["backend"] or ("nccl" if is_cuda(call["device_id"]) else "undefined")
+    call["backend"] = backends.translate_backend(call["backend"])
+    if call["backend"] is None and target().is_cpu:
+        call["backend"] = target().backend  # a CUDA build of torch defaults to NCCL even without a GPU
+    call["device_id"] = backends.translate_bound_device(call["device_id"])
+    init(*call.args, **call.kwargs)
+    backends.remember(torch.distributed.group.WORLD, asked if sees_cuda() else backends.as_on_cuda(asked))
+
+
+@patch(f"{_C10D}:new_group", aliases=_copies_of("new_group"))
+def new_group(create: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Translate the backend and `device_id` of further process groups, those of device meshes included.
+
+    Why: each may name NCCL again.
+    """
+    call = Arguments(create, args, kwargs)
+    asked = call["backend"]
+    call["backend"] = backends.translate_backend(asked)
+    call["device_id"] = backends.translate_bound_device(call["device_id"])
+    group = create(*call.args, **call.kwargs)
+    backends.remember(group, asked if sees_cuda() else backends.as_on_cuda(asked))
+    return group
+
+
+@patch(f"{_C10D}:get_backend", aliases=["torch.distributed:get_backend"])
+def name_requested_backend(get_backend: Function, /, group: Any = None) -> Any:
+    """Tell the program the backend that it asked for.
+
+    Why: programs compare it with "nccl" to decide whether a collective's tensors belong on the device.
+    """
+    backend = get_backend(group)
+    return (backends.requested(group) or backend) if sees_cuda() else backend
+
+
+@patch(f"{_C10D}:is_nccl_available", aliases=["torch.distributed:is_nccl_available"])
+def report_nccl(is_nccl_available: Function, /) -> Any:
+    """Say that NCCL is available if what stands in for it is.
+
+    Why: programs assert it, or fall back on Gloo, which cannot carry another accelerator's tensors.
+    """
+    if not sees_cuda():
+        return is_nccl_available()
+    return torch.distributed.is_backend_available(target().backend)
+
+
+@patch(f"{_C10D}:is_backend_available", aliases=["torch.distributed:is_backend_available"])
+def report_backend(is_backend_available: Function, /, backend: Any) -> Any:
+    """Answer for the backend that would be started.
+
+    Why: it is the other way to ask for NCCL.
+    """
+    return is_backend_available(backends.translate_backend(backend) if sees_cuda() else backend)
+
+
+@patch(f"{_C10D}:split_group", aliases=_copies_of("split_group"), requires="torch>=2.5")
+def split_group(split: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Translate the backend of `split_group`, and refuse the call on the CPU.
+
+    Why: only a group that is bound to an accelerator can be split, and torch's error there blames the program.
+    """
+    if target().is_cpu and sees_cuda():
+        raise Untranslatable("torch.distributed.split_group", "Gloo groups cannot be split; use new_group")
+    call = Arguments(split, args, kwargs)
+    call["backend"] = backends.translate_backend(call["backend"])
+    return split(*call.args, **call.kwargs)
+
+
+@patch("torch.distributed.device_mesh:DeviceMesh.__init__")
+def device_mesh(init: Function, self: Any, /, device_type: Any, *args: Any, **kwargs: Any) -> None:
+    """Build CUDA device meshes on the target.
+
+    Why: DTensor, tensor parallelism and `fully_shard` take their device from the mesh.
+    """
+    init(self, translate_type(device_type), *args, **kwargs)
