@@ -10,6 +10,8 @@ import pytest
 
 from tests.rigs.proxy import after
 
+pytestmark = pytest.mark.warm
+
 MB = 10**6
 CONTENT = random.Random(0).randbytes(24 * MB)
 DIGEST = hashlib.sha256(CONTENT).hexdigest() + "\n"
@@ -28,6 +30,7 @@ def cached_bytes(run):
     return sum(path.stat().st_blocks * 512 for path in run.cache.glob("*/objects/*"))
 
 
+@pytest.mark.slow
 def test_ranks_download_an_object_once_between_them(petrel, bucket, proxy):
     bucket.put("large", CONTENT)
     ranks = [petrel.start(PRINT_DIGEST) for _ in range(4)]
@@ -65,6 +68,7 @@ def test_the_cache_is_private(petrel, run, bucket):
     assert stat.S_IMODE(mine.stat().st_mode) == 0o700
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("requests_before", [1, 5, 11])
 def test_a_download_that_was_killed_leaves_nothing_wrong(petrel, bucket, proxy, requests_before):
     bucket.put("large", CONTENT)

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,8 @@ from tests.rigs.ceph import make_certificate
 from tests.rigs.petreloss import write_conf
 from tests.rigs.proxy import Proxy, after, s3_error
 from tests.rigs.s3_server import ACCESS_KEY, SECRET_KEY, free_port
+
+pytestmark = pytest.mark.warm
 
 NO_AWS = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"])
 NO_AWS["AWS_ENDPOINT_URL"] = "http://127.0.0.1:9"
@@ -41,37 +44,31 @@ def conf(bucket):
     return CONF.format(endpoint=bucket.endpoint, key=ACCESS_KEY, secret=SECRET_KEY)
 
 
-def test_every_way_of_saving_the_file_reads_the_same(petrel, run, conf):
-    variants = {
-        "plain": conf.encode(),
-        "bom-crlf": conf.replace("\n", "\r\n").encode("utf-8-sig"),
-        "utf-16": conf.encode("utf-16"),
-        "gbk-comment": ("# 集群\n" + conf).encode("gbk"),
-        "indented": "".join(f"{' ' * (n % 3)}{line}  \n" for n, line in enumerate(conf.splitlines())).encode(),
-        "lower-default": conf.replace("[DEFAULT]", "[default]").encode(),
-        "no-scheme": conf.replace("http://", "").encode(),
-        "trailing-slash": conf.replace("\naccess_key", "/\naccess_key").encode(),
-        "endpoint-url": conf.replace("host_base", "endpoint_url").encode(),
-        "quotes": conf.replace(SECRET_KEY, f'"{SECRET_KEY}"').replace(ACCESS_KEY, f"'{ACCESS_KEY}'").encode(),
-        "comments": conf.replace("\n\n", "  # mine\n; note\n").encode(),
-        "colons": conf.replace(" = ", ": ").encode(),
-        "inherited": conf.replace("enable_mc = True", f"secret_key={SECRET_KEY}")
-        .replace(f"secret_key = {SECRET_KEY}", "")
-        .encode(),
-    }
-    for name, content in variants.items():
-        (run.home / name).write_bytes(content)
-    code = """
-        import botocore.session
-        for name in sys.argv[1:]:
-            if not os.fork():  # each child reads the configuration afresh
-                os.environ["AUTOPATCH_PETREL_CONF"] = f"~/{name}"
-                print(name, *(open(f"{cluster}{ROOT}/a").read() for cluster in ("", "one:", "two:")), flush=True)
-                os._exit(0)
-            os.wait()
-    """
-    result = petrel(code, *variants, env=NO_AWS)
-    assert result.stdout.splitlines() == [f"{name} hello hello hello" for name in variants], result.stderr
+WAYS_TO_SAVE = {
+    "plain": lambda conf: conf.encode(),
+    "bom-crlf": lambda conf: conf.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": lambda conf: conf.encode("utf-16"),
+    "gbk-comment": lambda conf: ("# 集群\n" + conf).encode("gbk"),
+    "indented": lambda conf: "".join(f"{' ' * (n % 3)}{line}  \n" for n, line in enumerate(conf.splitlines())).encode(),
+    "lower-default": lambda conf: conf.replace("[DEFAULT]", "[default]").encode(),
+    "no-scheme": lambda conf: conf.replace("http://", "").encode(),
+    "trailing-slash": lambda conf: conf.replace("\naccess_key", "/\naccess_key").encode(),
+    "endpoint-url": lambda conf: conf.replace("host_base", "endpoint_url").encode(),
+    "quotes": lambda conf: conf.replace(SECRET_KEY, f'"{SECRET_KEY}"').replace(ACCESS_KEY, f"'{ACCESS_KEY}'").encode(),
+    "comments": lambda conf: conf.replace("\n\n", "  # mine\n; note\n").encode(),
+    "colons": lambda conf: conf.replace(" = ", ": ").encode(),
+    "inherited": lambda conf: (
+        conf.replace("enable_mc = True", f"secret_key={SECRET_KEY}").replace(f"secret_key = {SECRET_KEY}", "").encode()
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WAYS_TO_SAVE)
+def test_every_way_of_saving_the_file_reads_the_same(petrel, run, conf, name):
+    (run.home / "saved").write_bytes(WAYS_TO_SAVE[name](conf))
+    code = 'print(*(open(f"{cluster}{ROOT}/a").read() for cluster in ("", "one:", "two:")))'
+    result = petrel(code, env=NO_AWS | {"AUTOPATCH_PETREL_CONF": "~/saved"})
+    assert result.stdout == "hello hello hello\n", result.stderr
 
 
 @pytest.mark.parametrize("secret", ["a%b%%c", "%(x)s", "a#b;c", "a=b:c/+", "it's", '"a # b"'])
@@ -191,27 +188,7 @@ def test_a_conf_that_is_missing_while_it_is_rotated_fails_no_request(petrel, run
     assert petrel(code, "", env={"AUTOPATCH_PETREL_CONF": conf}).stdout == "hello\n"
 
 
-EVERY_WAY_IN = """
-    import glob, pathlib
-    root = sys.argv[1] or ROOT
-    for attempt in (
-        lambda: os.makedirs(root + "/out", exist_ok=True),
-        lambda: open(root + "/out/a", "w"),
-        lambda: open(root + "/out/a"),
-        *([] if sys.argv[1].startswith("s3") else [
-            lambda: os.path.exists(root + "/out/a"),
-            lambda: glob.glob(root + "/out/*.pt"),
-            lambda: list(pathlib.Path(root).rglob("*.pt")),
-            lambda: list(os.walk(root)),
-        ]),
-    ):
-        try:
-            attempt()
-        except OSError as error:
-            print(type(error).__name__, error)
-        else:
-            print("no error")
-"""
+EVERY_WAY_IN = Path(__file__).with_name("programs") / "every_way_in.py"
 
 
 @pytest.mark.parametrize("wrong", ["secret", "key", "bucket", "cluster", "endpoint"])
@@ -245,7 +222,7 @@ def test_no_secret_reaches_a_program_that_logs_everything(petrel, bucket):
         logging.basicConfig(level=logging.DEBUG)
         open(ROOT + "/a")
     """
-    result = petrel(code, env={"AWS_SESSION_TOKEN": "dummytoken", "AUTOPATCH_LOG": "debug"}, check=False)
+    result = petrel(code, env={"AWS_SESSION_TOKEN": "dummytoken", "AUTOPATCH_LOG": "debug"}, check=False, warm=False)
     assert "Error: [Errno" in result.stderr
     assert SECRET_KEY not in result.stderr and "dummytoken" not in result.stderr
 

@@ -13,6 +13,8 @@ from tests.rigs.bucket import Bucket
 from tests.rigs.proxy import s3_error
 from tests.rigs.s3_server import SECRET_KEY, S3Server, find_minio
 
+pytestmark = pytest.mark.warm
+
 CONTENT = random.Random(0).randbytes(18_000_000)
 IMPATIENT = (
     "import autopatch.storage.stores.s3.client as client; client._STALL_SECONDS = client._UNTRIED_STALL_SECONDS = 3\n"
@@ -45,9 +47,12 @@ PASSING = {
     "error inside a 200": (s3_error(200, "InternalError"), ["complete", "copy", "delete-many"]),
     "expired credentials": (s3_error(400, "ExpiredToken"), EVERY_KIND),
 }
+QUICK = ("reset", "short body", "lost answer")
 
 
-@pytest.mark.parametrize("name", PASSING)
+@pytest.mark.parametrize(
+    "name", [pytest.param(each, marks=[pytest.mark.slow] * (each not in QUICK)) for each in PASSING]
+)
 def test_a_passing_fault_changes_nothing(petrel, run, bucket, proxy, name):
     fault, kinds = PASSING[name]
     for kind in kinds:
@@ -83,6 +88,7 @@ def test_a_lasting_fault_is_an_error_that_loses_nothing(petrel, run, bucket, pro
     assert bucket.get("old/large") == CONTENT and bucket.unfinished_uploads("old/large") == []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not find_minio(), reason="moto forgets everything when it stops")
 def test_a_server_that_restarts_during_an_upload_and_a_download(run, tmp_path):
     with S3Server(tmp_path / "server") as server, faults.Proxy(server.endpoint) as proxy:
@@ -116,6 +122,7 @@ def interrupted(petrel, proxy, code, number, kind, skip):
 SIGNALS = pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT], ids=lambda each: each.name)
 
 
+@pytest.mark.slow
 @SIGNALS
 def test_a_signal_during_an_upload_tears_nothing_and_loses_nothing(petrel, run, bucket, proxy, number):
     bucket.put("old/large", b"previous")
@@ -125,6 +132,7 @@ def test_a_signal_during_an_upload_tears_nothing_and_loses_nothing(petrel, run, 
     assert bucket.get("old/large") == CONTENT and bucket.unfinished_uploads("old/large") == []
 
 
+@pytest.mark.slow
 @SIGNALS
 @pytest.mark.parametrize(("kind", "skip"), [("copy", 5), ("delete-many", 0)])
 def test_a_signal_during_a_rename_leaves_one_side_complete(petrel, bucket, proxy, number, kind, skip):

@@ -2,7 +2,7 @@
 
 import pytest
 
-pytestmark = pytest.mark.any_server
+pytestmark = [pytest.mark.any_server, pytest.mark.warm]
 
 FEW_ATTEMPTS = {"AWS_MAX_ATTEMPTS": 2}
 PAGE = b"<!DOCTYPE html><html><body>Please sign in<br></body></html>"

@@ -48,6 +48,7 @@ def test_hard_coded_paths_go_to_the_bucket_and_their_neighbours_stay(petrel, run
     assert [path.name for path in run.cwd.iterdir()] == ["checkpoints-old"]
 
 
+@pytest.mark.slow
 def test_a_workload_with_a_mapped_root(run, bucket):
     workload = Path(__file__).parents[1] / "workloads" / "plain_torch.py"
     result = run(workload, "out", features="petrel", env={"AUTOPATCH_PETREL_MAP": f"out={bucket.url}/run"})

@@ -1,43 +1,22 @@
 """Several processes, each with a cache of its own as on separate nodes."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from tests.rigs.proxy import after
 
+pytestmark = pytest.mark.warm
+
+PROGRAMS = Path(__file__).with_name("programs")
+
 
 def test_two_nodes_see_each_others_writes_after_a_barrier(petrel):
-    petrel("""
-        import multiprocessing
-
-        def node(me, barrier):
-            os.environ["AUTOPATCH_CACHE_DIR"] += str(me)
-            for turn in range(6):
-                content = bytes([turn]) * 600_000  # the same size each time, within a second
-                if turn % 2 == me:
-                    with open(ROOT + "/run/new", "wb") as file:
-                        file.write(content)
-                    os.replace(ROOT + "/run/new", ROOT + "/run/latest")
-                    os.mkdir(f"{ROOT}/run/{turn}")
-                    if turn:
-                        os.rmdir(f"{ROOT}/run/{turn - 1}")
-                barrier.wait(60)
-                assert open(ROOT + "/run/latest", "rb").read() == content
-                assert sorted(os.listdir(ROOT + "/run")) == [str(turn), "latest"]
-                assert not os.path.exists(f"{ROOT}/run/{turn + 1}")
-                barrier.wait(60)
-
-        context = multiprocessing.get_context("fork")
-        barrier = context.Barrier(2)
-        nodes = [context.Process(target=node, args=(me, barrier)) for me in (0, 1)]
-        for step in ("start", "join"):
-            for each in nodes:
-                getattr(each, step)()
-        assert [each.exitcode for each in nodes] == [0, 0]
-    """)
+    petrel(PROGRAMS / "two_nodes.py")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("start", "lines"), [(b"", 15), (b"#" * 9_000_000 + b"\n", 3)], ids=["new", "large"])
 def test_processes_that_append_to_one_log_lose_no_line(petrel, run, bucket, start, lines):
     if start:

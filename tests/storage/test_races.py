@@ -2,37 +2,23 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 
+from tests.rigs.cases import Program
 from tests.rigs.proxy import after, lose_answer, s3_error
 
-pytestmark = pytest.mark.slow
+PROGRAMS = Path(__file__).with_name("programs")
+RACES = Program(__file__, "programs/races.py")
 
-RACE = """
-import errno, json, multiprocessing
+pytestmark = [pytest.mark.slow, pytest.mark.warm]
 
-def racer(me):
-    for turn in range(10):
-        barrier.wait(120)
-        try:
-            attempt(turn, me)
-            wins.put([turn, me])
-        except OSError as error:
-            assert errno.errorcode[error.errno] == sys.argv[1], error
-
-context = multiprocessing.get_context("fork")
-barrier, wins = context.Barrier(4), context.SimpleQueue()
-racers = [context.Process(target=racer, args=(me,)) for me in range(4)]
-[each.start() for each in racers], [each.join() for each in racers]
-assert not any(each.exitcode for each in racers)
-print(json.dumps(sorted(iter(lambda: None if wins.empty() else wins.get(), None))))
-"""
 SHORT_LEASE = "from autopatch.storage.stores import objects; objects.LEASE_SECONDS = 2\n"
 
 
-def winners(petrel, attempt, losing="ENOENT"):
-    found = json.loads(petrel(f"def attempt(turn, me): {attempt}\n{RACE}", losing).stdout)
+def winners(petrel, race, *args, losing="ENOENT"):
+    found = json.loads(petrel(race, losing, *args).stdout)
     assert [turn for turn, _ in found] == list(range(10))
     return found
 
@@ -53,7 +39,7 @@ def then(action):
 
 
 def test_one_process_makes_a_folder(petrel, bucket):
-    winners(petrel, "os.mkdir(f'{ROOT}/lock-{turn}')", losing="EEXIST")
+    winners(petrel, RACES.make_a_folder, losing="EEXIST")
     assert bucket.keys() == [f"lock-{turn}/" for turn in range(10)]
 
 
@@ -72,22 +58,21 @@ def test_the_only_process_that_makes_a_folder_wins(petrel, bucket, proxy, fault)
 def test_one_process_claims_a_name_and_the_others_leave_no_copy(petrel, bucket, inside):
     for turn in range(10):
         bucket.put(f"queue/{turn}{inside}", b"task")
-    found = winners(petrel, "os.rename(f'{ROOT}/queue/{turn}', f'{ROOT}/taken/{turn}-{me}')")
+    found = winners(petrel, RACES.claim_a_name)
     assert contents(bucket) == {f"taken/{turn}-{me}{inside}": b"task" for turn, me in found}
     assert bucket.keys("queue") == ["queue/"]
 
 
 @pytest.mark.parametrize("place", ["{ROOT}/", ""], ids=["from the bucket", "from a disk"])
 def test_one_process_publishes_its_folder(petrel, bucket, place):
-    attempt = f"os.mkdir(mine := f'{place}tmp-{{turn}}-{{me}}'); open(f'{{mine}}/{{me}}', 'w').close(); "
-    found = winners(petrel, attempt + "os.rename(mine, f'{ROOT}/final/{turn}')", losing="ENOTEMPTY")
+    found = winners(petrel, RACES.publish_a_folder, place.format(ROOT=bucket.url), losing="ENOTEMPTY")
     assert bucket.files("final/") == [f"{turn}/{me}" for turn, me in found]
 
 
 def test_one_process_claims_a_file_for_its_disk(petrel, run, bucket):
     for turn in range(10):
         bucket.put(str(turn), b"task")
-    found = winners(petrel, "os.rename(f'{ROOT}/{turn}', f'{turn}-{me}')")
+    found = winners(petrel, RACES.claim_for_the_disk)
     assert sorted(path.name for path in run.cwd.iterdir()) == [f"{turn}-{me}" for turn, me in found]
     assert bucket.keys() == []
 
@@ -127,24 +112,7 @@ def test_an_append_just_before_the_delete_is_kept(petrel, bucket, proxy):
 
 
 def test_a_log_that_is_rotated_under_appenders_loses_no_line(petrel, bucket):
-    petrel("""
-        import multiprocessing
-
-        def append(lines):
-            for line in lines:
-                with open(ROOT + "/log", "a") as log:
-                    print(line, file=log)
-
-        append(["first"])
-        context = multiprocessing.get_context("fork")
-        writers = [context.Process(target=append, args=(range(me, 60, 2),)) for me in range(2)]
-        [each.start() for each in writers]
-        number = 0
-        while any(each.is_alive() for each in writers):
-            if os.path.exists(ROOT + "/log"):
-                os.rename(ROOT + "/log", f"{ROOT}/log.{(number := number + 1)}")
-        assert not any(each.exitcode for each in writers)
-    """)
+    petrel(PROGRAMS / "rotated_log.py")
     assert set(b"".join(contents(bucket).values()).split()) == {b"first", *(b"%d" % line for line in range(60))}
 
 

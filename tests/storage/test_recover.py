@@ -121,6 +121,7 @@ def test_a_text_file_that_was_cut_short_is_called_so(petrel, bucket, recover):
 APPEND_MANY = "for _ in range(41):\n    with open(ROOT + '/log', 'a') as file: file.write(sys.argv[1])"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("had_arrived", [True, False])
 def test_an_append_arrives_once_however_many_came_after_it(petrel, bucket, proxy, recover, had_arrived):
     bucket.put("log", b"old ")
@@ -133,6 +134,7 @@ def test_an_append_arrives_once_however_many_came_after_it(petrel, bucket, proxy
     assert bucket.get("log") == (b"old once" + b"-" * 41 if had_arrived else b"old " + b"-" * 41 + b"once")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("had_arrived", [True, False])
 def test_so_does_that_of_a_living_process_among_equal_lines(petrel, bucket, proxy, had_arrived):
     def overtake(exchange):
@@ -146,6 +148,7 @@ def test_so_does_that_of_a_living_process_among_equal_lines(petrel, bucket, prox
     assert bucket.get("log") == b"-" * 42
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_killed", [True, False])
 def test_an_upload_whose_first_answer_was_lost_is_aborted(petrel, run, bucket, proxy, recover, is_killed):
     (run.cwd / "source").write_bytes(bytes(9_000_000))

@@ -9,6 +9,8 @@ import pytest
 from autopatch.storage.writes import upload
 from tests.rigs.proxy import s3_error
 
+pytestmark = pytest.mark.warm
+
 
 def pretend_to_hold(proxy, keys):
     """Answer listings and reads in the server's place: for more keys than it can take in a test, or keys it refuses."""

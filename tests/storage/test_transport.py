@@ -11,6 +11,8 @@ import pytest
 
 from tests.rigs.proxy import after, reset_in_body, s3_error
 
+pytestmark = pytest.mark.warm
+
 MIB = 2**20
 CONTENT = random.Random(0).randbytes(40 * MIB)
 DIGEST = hashlib.sha256(CONTENT).hexdigest() + "\n"
@@ -50,6 +52,7 @@ def test_a_large_file_comes_in_pinned_ranges_and_only_once(petrel, large, proxy)
     assert len(proxy.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cache_size", ["1GB", "1MB"])
 def test_reading_in_order_takes_few_requests_and_any_order_is_right(petrel, large, proxy, cache_size):
     code = """
@@ -93,6 +96,7 @@ def test_passing_failures_are_retried(petrel, bucket, large, proxy):
     assert proxy.faults_done == 4
 
 
+@pytest.mark.slow
 def test_an_upload_needs_bounded_memory_and_checks_each_part(petrel, run, bucket, proxy):
     source = run.folder / "source"
     with source.open("wb") as file:
@@ -104,7 +108,7 @@ def test_an_upload_needs_bounded_memory_and_checks_each_part(petrel, run, bucket
         shutil.copyfile(sys.argv[1], ROOT + "/large")
         print(os.path.getsize(ROOT + "/large"), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
     """
-    size, grown_kib = map(int, petrel(code, source).stdout.split())
+    size, grown_kib = map(int, petrel(code, source, warm=False).stdout.split())
     assert size == 300 * MIB
     assert grown_kib < 170 * 1024
     assert all({"content-md5", "x-amz-checksum-crc32"} & request.headers.keys() for request in proxy.of_kind("part"))
@@ -118,6 +122,7 @@ def test_a_server_that_refuses_crc32_gets_md5(petrel, bucket, proxy):
     assert bucket.get("a") == bytes(9_000_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("on_terminal", "rank", "shown"), [(True, "0", True), (True, "1", False), (False, "0", False)])
 def test_a_long_transfer_shows_a_bar_on_the_first_ranks_terminal(petrel, large, on_terminal, rank, shown):
     reader, writer = pty.openpty() if on_terminal else os.pipe()

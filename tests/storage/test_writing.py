@@ -14,6 +14,7 @@ import pytest
 from tests.rigs.forks import FORK_DURING
 from tests.rigs.proxy import s3_error
 
+PROGRAMS = Path(__file__).with_name("programs")
 FEW_ATTEMPTS = {"AWS_MAX_ATTEMPTS": 2}
 
 
@@ -170,29 +171,7 @@ def test_a_program_that_detaches_keeps_its_log(petrel, bucket):
 
 
 def test_forked_children_share_no_connection_with_their_parent(petrel, bucket):
-    petrel("""
-        import multiprocessing, threading
-
-        def work(number):
-            data = bytes([number]) * 300_000
-            with open(f"{ROOT}/{number}", "wb") as file:
-                file.write(data)
-            assert open(f"{ROOT}/{number}", "rb").read() == data
-
-        def keep_busy():
-            while not done.is_set():
-                work(99)
-
-        work(98)
-        done = threading.Event()
-        busy = threading.Thread(target=keep_busy)
-        busy.start()
-        try:
-            with multiprocessing.get_context("fork").Pool(3, maxtasksperchild=1) as pool:
-                pool.map(work, range(12), chunksize=1)
-        finally:
-            done.set()
-    """)
+    petrel(PROGRAMS / "forks_while_busy.py")
     assert len(bucket.keys()) == 14
 
 
@@ -239,6 +218,7 @@ def test_writing_leaves_the_random_stream_alone(petrel, proxy):
     assert proxy.faults_done == 1
 
 
+@pytest.mark.slow
 def test_lines_logged_while_their_folder_is_renamed_are_kept(petrel, bucket, proxy):
     proxy.spoil("copy", lambda exchange: (answer := exchange.forward(), time.sleep(3.5), exchange.answer(*answer)))
     petrel("""

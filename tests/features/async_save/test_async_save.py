@@ -8,16 +8,23 @@ import pytest
 import torch
 
 from tests.rigs.cann import with_cann
+from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
 from tests.rigs.proxy import s3_error
 
-HELD = f"sys.path.append({str(Path(__file__).parent)!r}); import pytest, torch; from held import *\n"
+PROGRAMS = Path(__file__).with_name("programs")
+HELD = f"sys.path.append({str(PROGRAMS)!r}); import pytest, torch; from held import *\n"
+LIKE_TORCH = Program(__file__, "programs/like_torch.py")
+LOOKS = Program(__file__, "programs/looks.py")
+
+pytestmark = pytest.mark.warm("pytest", "torch")
 
 
 @pytest.fixture
 def program(petrel):
     def call(code, *args, features="async-save", **options):
-        return petrel(HELD + textwrap.dedent(code), *args, features=features, **options)
+        code = HELD + textwrap.dedent(code) if isinstance(code, str) else code
+        return petrel(code, *args, features=features, **options)
 
     return call
 
@@ -41,180 +48,57 @@ def test_it_returns_after_the_snapshot_and_before_the_write(program):
 
 @pytest.mark.slow
 def test_device_tensors(program):
-    result = program(SNAPSHOT_THEN_WRITE, "cuda", features="async-save,npu", env=with_simulated_npu())
+    result = program(SNAPSHOT_THEN_WRITE, "cuda", features="async-save,npu", env=with_simulated_npu(), warm=False)
     assert result.stdout == "False\n2000000.0 npu\n"
 
 
 def test_the_file_is_byte_for_byte_what_torch_writes(program):
-    program(
-        """
-        import argparse, collections, contextlib, filecmp, io, pathlib, stat
-        import autopatch
-        from torch.utils.serialization import config
-
-        class Marked(torch.Tensor):
-            pass
-
-        weight = torch.randn(LARGE)
-        state = {
-            "small first": torch.ones(3), "weight": weight, "view": weight[7:99:3], "again": weight,
-            "marked": torch.ones(2).as_subclass(Marked), "parameter": torch.nn.Parameter(torch.ones(2).bfloat16()),
-            "sparse": torch.eye(3).to_sparse(), "empty": torch.ones(0), "meta": torch.ones(2, device="meta"),
-            "plain": [argparse.Namespace(lr=0.1), collections.OrderedDict(a={1, 2}), b"x" * 100],
-        }
-
-        def save_all(folder):
-            os.mkdir(folder)
-            for name in ("a.pt", "no-suffix", "a.pth.tar", ".hidden.pt", "模型.pt"):
-                torch.save(state, pathlib.Path(folder, name))
-            torch.save(state["plain"], f"{folder}/small.pt", pickle_protocol=4)
-            with config.patch({"save.storage_alignment": 4096, "save.compute_crc32": False}):
-                torch.save(state, f"{folder}/aligned.pt")
-            with torch.serialization.skip_data():
-                torch.save(state["weight"], f"{folder}/hollow.pt")
-            with open(f"{folder}/file.pt", "wb") as file:
-                torch.save(state, file)
-
-        save_all("stock")
-        with autopatch.enabled("async-save"):
-            save_all("ours")
-            torch.save(weight, "legacy.pt", _use_new_zipfile_serialization=False)
-        assert torch.equal(torch.load("legacy.pt"), weight)
-        names = sorted(os.listdir("stock"))
-        assert sorted(os.listdir("ours")) == names
-        assert filecmp.cmpfiles("stock", "ours", names, shallow=False)[0] == names
-        assert {os.stat(f"{side}/a.pt").st_mode for side in ("stock", "ours")} == {os.stat("legacy.pt").st_mode}
-    """,
-        features=None,
-    )
+    program(PROGRAMS / "byte_for_byte.py", features=None)
 
 
-def test_links_modes_and_errors_are_those_of_torch(program):
-    program("""
-        import tempfile
-        os.mkdir("real")
-        save("real/a.pt", 0)
-        os.chmod("real/a.pt", 0o640)
-        os.symlink("real/a.pt", "latest.pt")
-        mapped = torch.load("latest.pt", mmap=True)
-        save("latest.pt", 1)
-        assert torch.load("real/a.pt")[0] == 1 and os.path.islink("latest.pt") and mapped[-1] == 0
-        assert os.stat("real/a.pt").st_mode & 0o777 == 0o640
-        os.link("real/a.pt", "hard.pt")
-        save("real/a.pt", 2)
-        assert torch.load("hard.pt")[0] == 2
-        save(os.devnull)
-        assert not os.path.isfile(os.devnull)
-
-        hold_writes()
-        with tempfile.NamedTemporaryFile() as file:
-            for value in (3, 4):
-                save(file.name, value)
-                file.seek(0)
-                assert torch.load(file.file)[0] == value
-        save("relative.pt")
-        os.chdir("real")
-        assert os.path.exists("../relative.pt")
-        with pytest.raises(RuntimeError, match="Parent directory missing does not exist"):
-            save("missing/a.pt")
-        with pytest.raises(Exception, match="pickle"):
-            torch.save([torch.ones(LARGE), lambda: 0], "a.pt")
-        assert os.listdir() == ["a.pt"] and torch.load("a.pt")[0] == 2
-    """)
+@pytest.mark.parametrize("case", LIKE_TORCH.checks, ids=str)
+def test_links_modes_and_errors_are_those_of_torch(program, case):
+    program(case)
 
 
-CANNOT_TELL = """
-    import glob, multiprocessing, pathlib, shutil, subprocess, zipfile
-    import torch.distributed as dist
-    from autopatch.features.async_save import pending
+BUCKET_LOOKS = [
+    LOOKS.through_fsspec,
+    LOOKS.through_fsspec_deletes,
+    LOOKS.through_the_sdk,
+    LOOKS.through_the_sdk_deletes,
+]
+QUICK_LOOKS = [LOOKS.check_exists, LOOKS.check_load, LOOKS.check_rename, LOOKS.check_barrier, LOOKS.check_fork]
 
-    root = sys.argv[1] or ROOT
-    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
-    hold_writes()
 
-    def in_child(method):
-        child = multiprocessing.get_context(method).Process(target=int)
-        child.start()
-        done = all(write.done for write in pending.writes)
-        child.join()
-        return done
+@pytest.mark.parametrize(
+    "look", [pytest.param(each, marks=[pytest.mark.slow] * (each not in QUICK_LOOKS)) for each in LOOKS.checks], ids=str
+)
+def test_the_program_cannot_tell_on_a_disk(program, look):
+    program(look, "disk")
 
-    def settled(result):
-        return all(write.done for write in pending.writes)
 
-    looks = {
-        "exists": lambda: os.path.exists(path) and os.path.isfile(path),
-        "folder": lambda: os.path.isdir(folder) and os.path.getsize(path) > 4 * LARGE,
-        "open": lambda: open(path, "rb").read(2) == b"PK",
-        "zipfile": lambda: zipfile.is_zipfile(pathlib.Path(path)),
-        "load": lambda: torch.load(f=path)[0] == 1,
-        "listdir": lambda: sorted(listdir(folder)) == ["a.pt", "old"],
-        "glob": lambda: glob.glob(f"{folder}/*.pt") == [path],
-        "copy": lambda: torch.load(shutil.copy(path, f"{folder}/b"))[0] == 1,
-        "rename": lambda: os.replace(path, f"{folder}/b") or torch.load(f"{folder}/b")[0] == 1,
-        "rename the folder": lambda: os.rename(folder, f"{folder}-b") or torch.load(f"{folder}-b/a.pt")[0] == 1,
-        "delete": lambda: os.remove(path) or settled(None) and not os.path.exists(path),
-        "delete the older": lambda: settled(remove(f"{folder}/old")),
-        "rmtree": lambda: shutil.rmtree(folder) or settled(None) and not os.path.exists(folder),
-        "small save": lambda: torch.save(2, path) or settled(None) and torch.load(path) == 2,
-        "next save": lambda: save(path, 2) or torch.load(path)[0] == 2,
-        "barrier": lambda: settled(dist.barrier()),
-        "subprocess": lambda: settled(subprocess.Popen(["true"])),
-        "system": lambda: settled(os.system("true")),
-        "fork": lambda: in_child("fork"),
-    }
-    if root == ROOT:
-        import fsspec
-        from petrel_client.client import Client
+@pytest.mark.slow
+@pytest.mark.parametrize("look", [*LOOKS.checks, *BUCKET_LOOKS], ids=str)
+def test_the_program_cannot_tell_in_a_bucket(program, bucket, look):
+    program(look, bucket.url, features="petrel,async-save")
 
-        looks |= {
-            "fsspec": lambda: fsspec.filesystem("s3").size(path) > 4 * LARGE,
-            "fsspec deletes": lambda: settled(fsspec.filesystem("s3").rm(f"{folder}/old")),
-            "the SDK": lambda: len(Client().get(path)) > 4 * LARGE,
-            "the SDK deletes": lambda: settled(Client().delete(f"{folder}/old")),
-        }
-    for number, (name, look) in enumerate(looks.items()):
-        os.makedirs(folder := f"{root}/{number}")
-        open(f"{folder}/old", "w").close()
-        save(path := f"{folder}/a.pt")
-        assert look(), name
 
-    go = hold_writes(60)
-    save(f"{root}/last.pt")
-    with open(f"{root}/0/log", "a") as log:  # what does not touch it goes on
-        log.write("x")
-    torch.save(1, f"{root}/small.pt")
-    assert os.listdir(f"{root}/1") and not settled(None)
-    go.set()
-"""
+@pytest.mark.slow
+@pytest.mark.parametrize("look", [LOOKS.check_listdir, LOOKS.check_delete_the_older], ids=str)
+def test_nor_with_a_function_that_it_took_before_importing_torch(program, look):
+    program(look, "disk", warm=False)
 
 
 @pytest.mark.parametrize("root", ["disk", ""], ids=["disk", "bucket"])
-def test_the_program_cannot_tell(petrel, run, bucket, root):
-    code = "from os import listdir, remove\n" + HELD + textwrap.dedent(CANNOT_TELL)
-    petrel(code, root, features="async-save" if root else "petrel,async-save")
+def test_what_does_not_touch_a_save_goes_on(program, run, bucket, root):
+    program(LOOKS.touch_other_files, root or bucket.url, features="async-save" if root else "petrel,async-save")
     last = run.cwd / root / "last.pt" if root else io.BytesIO(bucket.get("last.pt"))
     assert torch.load(last)[0] == 1
 
 
+@pytest.mark.slow
 def test_two_hundred_saves_racing_with_updates_tear_nothing_in_bounded_memory(program):
-    code = """
-        import resource
-        tensors = [torch.zeros(LARGE // 4) for _ in range(4)]
-        for step in range(200):
-            torch.save({"step": step, "tensors": tensors}, f"{step}.pt")
-            for tensor in tensors:
-                tensor += 1
-            if step == 9:
-                early = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        grown_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - early
-        for step in range(200):
-            loaded = torch.load(f"{step}.pt")
-            assert loaded["step"] == step and all((tensor == step).all() for tensor in loaded["tensors"])
-            os.remove(f"{step}.pt")
-        print(grown_kib)
-    """
-    assert int(program(code).stdout) < 8 * 1024
+    assert int(program(PROGRAMS / "racing_saves.py").stdout) < 8 * 1024
 
 
 LIMITED = """
@@ -265,31 +149,7 @@ def test_a_kill_during_the_write_leaves_the_previous_file(program, run):
 
 
 def test_signal_handlers_that_save(program, run):
-    code = """
-        import ctypes, posix, signal, threading
-        hold_writes()
-
-        def handler(number, frame):
-            save("handler.tmp", 9)
-            os.replace("handler.tmp", f"handler-{number}.pt")
-            if number == signal.SIGTERM:
-                save("last.pt", 3)
-                signal.signal(number, signal.SIG_DFL)
-                os.kill(os.getpid(), number)
-
-        def interrupted_copy(*arguments):
-            ctypes.memmove = memmove
-            memmove(*arguments)
-            handler(0, None)
-
-        memmove, ctypes.memmove = ctypes.memmove, interrupted_copy
-        torch.save([torch.full((LARGE,), 2.0) for _ in range(2)], "outer.pt")
-        signal.signal(signal.SIGTERM, handler)
-        threading.Timer(0.05, posix.kill, (os.getpid(), signal.SIGTERM)).start()
-        while True:
-            os.stat("outer.pt")
-    """
-    assert program(code, check=False).returncode == -15
+    assert program(PROGRAMS / "signal_handlers.py", check=False).returncode == -15
     assert torch.cat(torch.load(run.cwd / "outer.pt")).unique().tolist() == [2]
     names = ("handler-0.pt", "handler-15.pt", "last.pt")
     assert [torch.load(run.cwd / name).unique().tolist() for name in names] == [[9], [9], [3]]
@@ -308,7 +168,7 @@ def test_save_async_of_the_real_torch_npu(program):
             torch_npu.utils.save_async({"weight": weight}, file)
         assert [torch.load(name, "cpu")["weight"].sum() for name in ("a.pt", "b.pt")] == [LARGE, 0]
     """
-    program(code, env=with_cann(1))
+    program(code, env=with_cann(1), warm=False)
 
 
 OTHER_WAYS = {
@@ -317,31 +177,11 @@ OTHER_WAYS = {
 }
 
 
+@pytest.mark.slow
 def test_what_the_snapshot_does_not_know_is_saved_at_once(program, bucket):
-    code = """
-        import itertools, types
-        go, real_save = hold_writes(60), torch.serialization._save
-
-        def save_through(way):
-            def other_save(obj, writer, *args, **kwargs):
-                def write_record(name, data, size):
-                    is_storage = hasattr(data, "data_ptr")
-                    exec(way, locals() | {"writer": writer}) if is_storage else writer.write_record(name, data, size)
-
-                return real_save(obj, types.SimpleNamespace(write_record=write_record), *args, **kwargs)
-
-            torch.serialization._save = other_save
-
-        for number, (way, folder) in enumerate(itertools.product(sys.argv[1:], (".", ROOT))):
-            save_through(way)
-            weight = torch.ones(LARGE)
-            torch.save(weight, path := f"{folder}/{number}.pt")
-            weight.zero_()
-            go.set()
-            print(torch.load(path).sum().item())
-            go.clear()
-    """
-    result = program(code, *OTHER_WAYS.values(), features="async-save,petrel", env={"AUTOPATCH_STRICT": 1})
+    result = program(
+        PROGRAMS / "other_writers.py", *OTHER_WAYS.values(), features="async-save,petrel", env={"AUTOPATCH_STRICT": 1}
+    )
     assert result.stdout == "2000000.0\n" * 4
     assert result.stderr.count("async-save writes before torch.save returns") == 2
     assert torch.load(io.BytesIO(bucket.get("1.pt"))).sum() == 2_000_000

@@ -7,67 +7,42 @@ import pytest
 
 from tests.features.petrel.test_fsspec import write_clusters
 from tests.rigs import old_transformers
+from tests.rigs.cases import Program
 from tests.rigs.proxy import s3_error
 
+PROGRAMS = Path(__file__).with_name("programs")
+TABLES = Program(__file__, "programs/pandas_and_pyarrow.py")
+REFUSED = Program(__file__, "programs/refused.py")
 REPOSITORY = Path(__file__).resolve().parents[3]
 DENIED = s3_error(403, "AccessDenied")
 
 
+@pytest.mark.warm
 def test_pandas_and_pyarrow_on_a_named_cluster_without_fsspec(petrel, run, bucket):
     write_clusters(run, bucket)
-    petrel("""
-        sys.modules["fsspec"] = None
-        import autopatch, pandas as pd, pyarrow as pa, pyarrow.fs, pyarrow.parquet as pq, pytest
-
-        frame = pd.DataFrame({"a": [1, 2]})
-        for number, root in enumerate([ROOT, "my_lab:" + ROOT, ROOT.replace("s3:", "petrel:")]):
-            frame.to_csv(f"{root}/{number}/a.csv", index=False)
-            frame.to_parquet(f"{root}/{number}/a.parquet")
-            assert pd.read_csv(f"{root}/{number}/a.csv").equals(pd.read_parquet(f"{root}/{number}/a.parquet"))
-        for read in pd.read_csv, pd.read_parquet, pd.read_feather, pa.memory_map:
-            with pytest.raises(FileNotFoundError):
-                read(ROOT + "/missing")
-        with pytest.raises(OSError, match="127.0.0.1:9"):
-            pd.read_parquet(f"down:{ROOT}/0/a.parquet")
-        for uri in ROOT.replace("//", "//id:hush@"), ROOT + "/a?endpoint_override=127.0.0.1:9":
-            with pytest.raises(ValueError, match="written into an S3 URI") as caught:
-                pq.read_table(uri)
-            assert "hush" not in str(caught.value)
-        with pytest.raises(OSError, match="writable"):
-            pa.memory_map(ROOT + "/0/a.csv", "r+")
-
-        writer = pa.ipc.new_file(ROOT + "/closed.arrow", pa.schema([]))
-        writer.close()
-        autopatch.disable()
-        assert pa.fs.FileSystem.from_uri.__module__ == "pyarrow._fs"
-        os._exit(0)  # so that only `close` can have uploaded it
-    """)
+    petrel(TABLES.write_with_every_spelling)
+    petrel(TABLES.close_a_writer_and_disable)
     assert bucket.files() == [f"{n}/a.{kind}" for n in range(3) for kind in ("csv", "parquet")] + ["closed.arrow"]
     assert bucket.get("closed.arrow").endswith(b"ARROW1")
     assert not list(run.cwd.iterdir())
 
 
-def test_a_refused_write_or_read_raises(petrel, proxy, bucket):
+@pytest.mark.warm
+@pytest.mark.parametrize("case", TABLES.checks, ids=str)
+def test_the_errors_of_pandas_and_pyarrow(petrel, run, bucket, case):
+    write_clusters(run, bucket)
+    bucket.put("0/a.csv", b"a\n1\n")
+    petrel(case)
+    assert bucket.files() == ["0/a.csv"]
+    assert not list(run.cwd.iterdir())
+
+
+@pytest.mark.warm
+@pytest.mark.parametrize("case", REFUSED.checks, ids=str)
+def test_a_refused_write_or_read_raises(petrel, proxy, bucket, case):
     bucket.put("old.png", b"")
     proxy.spoil("put get", DENIED, times=None)
-    petrel("""
-        import cv2, numpy as np, pandas as pd, pyarrow as pa, pyarrow.dataset as ds, pytest
-        from PIL import Image
-
-        frame, pixels = pd.DataFrame({"a": [1]}), np.zeros((2, 2), np.uint8)
-        for action in (
-            lambda: cv2.imread(ROOT + "/old.png"),
-            lambda: cv2.imwrite(ROOT + "/a.png", pixels),
-            lambda: Image.fromarray(pixels).save(ROOT + "/b.png"),
-            lambda: pd.read_csv(ROOT + "/old.png"),
-            lambda: frame.to_csv(ROOT + "/a.csv"),
-            lambda: frame.to_parquet(ROOT + "/a.parquet"),
-            lambda: ds.write_dataset(pa.table(frame), ROOT, format="ipc", existing_data_behavior="overwrite_or_ignore"),
-            lambda: pa.ipc.new_file(ROOT + "/a.arrow", pa.schema([])).close(),
-        ):
-            with pytest.raises(PermissionError):
-                action()
-    """)
+    petrel(case)
     assert bucket.files() == ["old.png"]
 
 
@@ -76,27 +51,9 @@ def test_opencv_without_the_feature_fails_in_silence(petrel, bucket):
     assert bucket.keys() == []
 
 
+@pytest.mark.slow
 def test_events_reach_the_bucket_while_the_writer_is_open(petrel, proxy, bucket):
-    petrel("""
-        import boto3, time
-        from tensorboard.summary import Writer
-
-        writer = Writer(ROOT + "/board")
-        for step in range(200):
-            writer.add_scalar("loss", 1.0, step)
-            writer.flush()
-        writer.add_scalar("the-last", 1.0, 0)
-
-        client, name = boto3.client("s3"), ROOT.removeprefix("s3://")
-
-        def stored():
-            keys = [each["Key"] for each in client.list_objects_v2(Bucket=name)["Contents"]]
-            return b"".join(client.get_object(Bucket=name, Key=key)["Body"].read() for key in keys)
-
-        while b"the-last" not in stored():
-            time.sleep(0.2)
-        os._exit(0)
-    """, timeout=120)  # fmt: skip
+    petrel(PROGRAMS / "tensorboard_events.py", timeout=120)
     (name,) = bucket.files()
     assert bucket.get(name).count(b"loss") == 200
     assert len(proxy.of_kind("put")) < 20

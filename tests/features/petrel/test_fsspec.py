@@ -1,6 +1,14 @@
+from pathlib import Path
+
 import pytest
 
+from tests.rigs.cases import Program
 from tests.rigs.proxy import s3_error
+
+PROGRAMS = Path(__file__).with_name("programs")
+OPERATIONS = Program(__file__, "programs/fsspec_operations.py")
+
+pytestmark = pytest.mark.warm("fsspec", "pytest")
 
 
 def write_clusters(run, bucket):
@@ -14,67 +22,29 @@ def write_clusters(run, bucket):
 
 def test_every_spelling_reaches_the_bucket_and_names_stay_remote(petrel, run, bucket):
     write_clusters(run, bucket)
-    petrel("""
-        import fsspec, pathlib, pickle, pytest
-
-        spellings = [ROOT, ROOT.replace("s3:", "petrel:"), "my_lab:" + ROOT, pathlib.Path(ROOT), os.path.abspath(ROOT)]
-        for number, root in enumerate(spellings):
-            with fsspec.open(f"{root}/{number}/a.txt", "w") as file:
-                file.write("text")
-            fs, path = fsspec.url_to_fs(f"{root}/{number}")
-            fs = pickle.loads(pickle.dumps(fs))
-            for (name,) in fs.ls(path), fs.glob(path + "/*.txt"), fs.glob(path + "/**/a.*"), fs.find(path):
-                assert open(name).read() == "text"
-        bare = ROOT.removeprefix("s3://") + "/0/a.txt"
-        assert fsspec.filesystem("s3").cat(bare) == b"text"
-        with pytest.raises(OSError, match="127.0.0.1:9"):
-            fsspec.url_to_fs("down:" + ROOT)[0].exists(bare)
-        assert fsspec.core.split_protocol("https://127.0.0.1/s3:/a")[0] == "https"
-    """)
+    petrel(PROGRAMS / "fsspec_spellings.py")
     assert bucket.files() == [f"{number}/a.txt" for number in range(5)]
     assert not list(run.cwd.iterdir())
 
 
-def test_operations(petrel, bucket, tmp_path):
-    petrel(
-        """
-        import fsspec, pytest, zipfile
+AT_FIRST = ["d/a", "d/sub/b", "d1/c"]
+LEFT = {
+    "read_and_list": AT_FIRST,
+    "errors": AT_FIRST,
+    "copy_move_and_delete": ["d1/c", "moved/a", "moved/sub/b", "put/a"],
+    "chained_url": ["a.zip", *AT_FIRST],
+}
 
-        fs, local = fsspec.filesystem("s3"), sys.argv[1]
-        fs.pipe({f"{ROOT}/d/a": b"0123456789", f"{ROOT}/d/sub/b": b"b", f"{ROOT}/d1/c": b"c"})
-        assert fs.cat_file(f"{ROOT}/d/a", -4, -1) == b"678" and fs.du(f"{ROOT}/d") == 11
-        assert [(e["type"], e["size"]) for e in fs.ls(f"{ROOT}/d", detail=True)] == [("file", 10), ("directory", 0)]
-        assert fs.ls(f"{ROOT}/d/a") == [f"{ROOT}/d/a"] and ROOT in fs.ls("")
-        assert fs.glob(f"{ROOT}/none/*") == [] and not fs.exists(f"{ROOT}/none")
-        with pytest.raises(FileExistsError):
-            fs.pipe_file(f"{ROOT}/d/a", b"", mode="create")
-        with pytest.raises(FileNotFoundError):
-            fs.rm(f"{ROOT}/none")
-        with pytest.raises(IsADirectoryError):
-            fs.rm(f"{ROOT}/d")
 
-        fs.get(f"{ROOT}/d", f"{local}/d", recursive=True)
-        fs.put(f"{local}/d", f"{ROOT}/put", recursive=True)
-        fs.copy(f"{ROOT}/put", f"{ROOT}/copy", recursive=True)
-        fs.mv(f"{ROOT}/copy", f"{ROOT}/moved", recursive=True)
-        fs.rm(f"{ROOT}/d", recursive=True)
-        fs.rm(f"{ROOT}/put/**/b")
+@pytest.mark.parametrize("case", LEFT)
+def test_operations(petrel, bucket, case):
+    petrel(getattr(OPERATIONS, case))
+    assert bucket.files() == LEFT[case]
 
-        with fs.transaction:
-            fs.pipe(f"{ROOT}/committed", b"new")
-            assert not fs.exists(f"{ROOT}/committed")
-        with pytest.raises(KeyError), fs.transaction:
-            fs.pipe(f"{ROOT}/committed", b"torn")
-            raise KeyError
 
-        with zipfile.ZipFile(f"{ROOT}/a.zip", "w") as archive:
-            archive.writestr("inner", "zipped")
-        with fsspec.open(f"zip://inner::{ROOT}/a.zip") as file:
-            assert file.read() == b"zipped"
-        """,
-        tmp_path,
-    )
-    assert bucket.files() == ["a.zip", "committed", "d1/c", "moved/a", "moved/sub/b", "put/a"]
+def test_transactions(petrel, bucket):
+    petrel(OPERATIONS.transactions)
+    assert bucket.files() == ["committed", *AT_FIRST]
     assert bucket.get("committed") == b"new"
 
 

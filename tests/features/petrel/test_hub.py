@@ -1,18 +1,22 @@
+import contextlib
+import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 
+from tests.rigs.bucket import Bucket
+from tests.rigs.cases import Program
 from tests.rigs.old_transformers import with_old_transformers
 from tests.rigs.petreloss import write_conf
+from tests.rigs.runner import Runner
 
-PROGRAM = Path(__file__).with_name("programs") / "hub.py"
+PROGRAM = Program(__file__, "programs/hub.py")
 
 
-@pytest.fixture
-def hub_requests(run):
+@contextlib.contextmanager
+def empty_hub(run):
     """What `run`'s processes ask of an empty Hub on loopback. Offline mode would hide that they ask."""
     asked = []
 
@@ -30,13 +34,29 @@ def hub_requests(run):
         server.shutdown()
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("major", ["5", "4"])
-def test_every_kind_of_class_loads_by_name_without_asking_the_hub(major, run, bucket, hub_requests):
+@pytest.fixture(scope="module", params=["5", "4"])
+def played(request, s3_server, tmp_path_factory):
+    """One run of the program, with this major version of transformers."""
+    major, run, bucket = request.param, Runner(tmp_path_factory.mktemp("hub")), Bucket(s3_server.endpoint)
+    run.env |= s3_server.environment()
     write_conf(run.home / "petreloss.conf", bucket.endpoint)
     env = {"AUTOPATCH_PETREL_HUB": f"lab:{bucket.url}/hub/", "AUTOPATCH_STRICT": 1}
-    done = run(PROGRAM, features="petrel", env=env | (with_old_transformers() if major == "4" else {}))
+    with empty_hub(run) as hub_requests:
+        done = run(PROGRAM.file, features="petrel", env=env | (with_old_transformers() if major == "4" else {}))
+    return major, run, bucket, hub_requests, done
 
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", PROGRAM.checks, ids=str)
+def test_loading_by_name(played, case):
+    *_, done = played
+    failure = json.loads(done.stdout.splitlines()[-2])[case.function]
+    assert failure is None, failure
+
+
+@pytest.mark.slow
+def test_only_a_miss_asks_the_hub(played):
+    major, run, bucket, hub_requests, done = played
     assert done.stdout.splitlines()[-1].startswith(f"{major}.")
     assert hub_requests[0] == "/misses-follow"
     assert re.findall(r"autopatch: (.*)", done.stderr) == [

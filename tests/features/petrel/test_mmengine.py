@@ -1,83 +1,35 @@
 import pytest
 
+from tests.rigs.cases import Program
 from tests.rigs.petreloss import write_conf
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.warm]
 
-EVERY_FUNCTION = """
-    import pathlib, pickle, pytest, torch, autopatch
-    from mmengine import Config, fileio as io
-    from mmengine.runner.checkpoint import CheckpointLoader, save_checkpoint
-
-    def play(root, local):
-        at = lambda name: root / name if isinstance(root, pathlib.Path) else f"{root}/{name}"
-        os.makedirs(local)
-        io.put(b"bytes", at("in/a.bin"))
-        io.put_text("k 1\\nl 2\\n", at("in/deep/b.txt"))
-        for suffix in ("json", "yaml", "pkl"):
-            io.dump({"x": [1]}, at(f"x.{suffix}"))
-            yield io.load(at(f"x.{suffix}"))
-        yield io.get(io.join_path(root, "in", "a.bin")), io.get_text(at("in/deep/b.txt"))
-        yield io.list_from_file(at("in/deep/b.txt")), io.dict_from_file(at("in/deep/b.txt"))
-        yield [ask(at(name)) for ask in (io.exists, io.isdir, io.isfile) for name in ("in", "in/a.bin", "i")]
-        with io.get_local_path(at("in/a.bin")) as path:
-            yield __import__("io").FileIO(path).read()  # as native code opens it
-
-        io.copyfile(at("in/a.bin"), at("in/deep"))
-        io.copytree(at("in"), at("copy"))
-        io.copyfile_to_local(at("in/a.bin"), local)
-        io.copytree_to_local(at("in"), f"{local}/tree")
-        io.copyfile_from_local(f"{local}/a.bin", at("back.bin"))
-        io.copytree_from_local(f"{local}/tree", at("back"))
-        io.copy_if_symlink_fails(at("back.bin"), f"{local}/link")
-        yield io.get(f"{local}/link")
-        io.remove(at("back/a.bin"))
-        io.rmtree(at("copy"))
-        yield sorted(io.list_dir_or_file(root, recursive=True))
-        yield sorted(io.list_dir_or_file(root, list_dir=False, suffix=".txt", recursive=True))
-
-        client = io.FileClient.infer_client(uri=root)
-        client.put_text("old", at("old.txt"))
-        yield client.get_text(at("old.txt")), pickle.loads(pickle.dumps(io.get_file_backend(root))).get(at("old.txt"))
-        save_checkpoint({"step": 3}, str(at("epoch.pth")))
-        yield CheckpointLoader.load_checkpoint(str(at("epoch.pth")))
-        for call in (io.get, io.get_text, io.remove, io.rmtree, CheckpointLoader.load_checkpoint):
-            with pytest.raises(FileNotFoundError):
-                call(str(at("absent")))
-        Config({"lr": 0.1}).dump(str(at("config.py")))
-        yield Config.fromfile(at("config.py")).lr
-
-    scratch = sys.argv[1]
-    want = list(play(f"{scratch}/disk", f"{scratch}/local"))
-    spellings = [ROOT, "lab:" + ROOT, "petrel" + ROOT[2:], "S3" + ROOT[2:], os.path.abspath(ROOT), "out/" + ROOT]
-    roots = [f"{each}/{number}" for number, each in enumerate(spellings)] + [pathlib.Path(ROOT, "6")]
-    for number, root in enumerate(roots):
-        assert list(play(root, f"{scratch}/local{number}")) == want, root
-    assert "X-Amz-Signature=" in io.generate_presigned_url(ROOT + "/0/x.json")
-
-    # Asked for by name, mmengine's Petrel backend runs on `petrel_client`.
-    mapped = {"backend": "petrel", "path_mapping": {"data/": ROOT + "/0/"}}
-    assert io.get("data/in/a.bin", backend_args=mapped) == b"bytes"
-    io.copytree("data/in", "data/../mapped", backend_args=mapped)
-
-    class Own(io.BaseStorageBackend):
-        get = get_text = lambda self, filepath: "own"
-
-    io.register_backend("own", Own, force=True, prefixes="petrel")
-    assert io.get("petrel://bucket/key") == "own"
-
-    autopatch.disable()
-    with pytest.raises(ImportError, match="Please install petrel_client"):
-        io.get(ROOT + "/0/x.json")
-"""
+FILEIO = Program(__file__, "programs/mmengine_fileio.py")
 
 
-def test_every_function_of_fileio_with_every_spelling(petrel, run, bucket, tmp_path):
+@pytest.fixture(autouse=True)
+def clusters(run, bucket):
     write_conf(run.home / "petreloss.conf", bucket.endpoint)
-    petrel(EVERY_FUNCTION, tmp_path)
+
+
+@pytest.mark.parametrize("spelling", ["plain", "cluster", "petrel", "capitals", "absolute", "joined", "Path"])
+def test_every_function_of_fileio(petrel, run, bucket, tmp_path, spelling):
+    petrel(FILEIO.compare_with_a_disk, spelling, tmp_path)
 
     disk = tmp_path / "disk"
     files = sorted(str(path.relative_to(disk)) for path in disk.rglob("*") if path.is_file())
-    assert [bucket.files(f"{number}/") for number in range(7)] == [files] * 7
+    assert bucket.files("0/") == files
+    assert not list(run.cwd.iterdir())
+
+
+def test_the_petrel_backend_with_a_path_mapping(petrel, run, bucket, tmp_path):
+    petrel(FILEIO.use_the_petrel_backend, tmp_path)
     assert bucket.files("mapped/") == bucket.files("0/in/") != []
+    assert not list(run.cwd.iterdir())
+
+
+@pytest.mark.parametrize("case", FILEIO.checks, ids=str)
+def test_backends(petrel, run, case):
+    petrel(case)
     assert not list(run.cwd.iterdir())

@@ -7,47 +7,38 @@ from pathlib import Path
 
 import pytest
 
+from tests.rigs.cases import Program
 from tests.rigs.petreloss import write_conf
 from tests.rigs.proxy import s3_error
 from tests.rigs.s3_server import SECRET_KEY, find_minio
 
+METHODS = Program(__file__, "programs/petrel_sdk.py")
 
-def test_every_method(petrel, bucket):
+warm = pytest.mark.warm("pytest")
+
+
+@pytest.fixture
+def data(bucket):
     bucket.put("data/lines.txt", b"one\ntwo\n")
     bucket.put("data/inner/deep", b"")
-    petrel("""
-        import io, pathlib, pickle, pytest
-        from petrel_client.client import Client
 
-        client = pickle.loads(pickle.dumps(Client("~/petreloss.conf", enable_mc=True)))
-        assert client.get(ROOT + "/data/lines.txt") == client.Get(ROOT + "/data/lines.txt", no_cache=True) != None
-        assert list(client.get(ROOT + "/data/lines.txt", enable_stream=True).iter_lines()) == [b"one", b"two"]
-        assert client.get(ROOT + "/data/inner/deep") == b""
-        assert client.get(__file__) == pathlib.Path(__file__).read_bytes()
-        for absent in (ROOT + "/absent", ROOT + "/data", "s3://no-such-bucket/key", "absent"):
-            assert client.get(absent) is None and client.get(absent, enable_stream=True) is None
 
-        assert client.put(ROOT + "/bytes", b"abc") == 3 and client.put(ROOT + "/text", "é") == 2
-        assert client.put(ROOT + "/empty", b"") == 0
-        assert client.put(ROOT + "/large", io.BytesIO(b"12345" * 4_000_000)) == 20_000_000
-        client.put(ROOT + "/copy", client.get(ROOT + "/large", enable_stream=True))
+@warm
+@pytest.mark.parametrize("case", METHODS.checks, ids=str)
+def test_methods_that_change_nothing(petrel, bucket, data, case):
+    petrel(case)
+    assert bucket.files() == ["data/inner/deep", "data/lines.txt"]
 
-        assert client.contains(ROOT + "/bytes") and client.isdir(ROOT + "/data") and client.isdir(ROOT + "/data/")
-        assert not (client.contains(ROOT + "/data") or client.isdir(ROOT + "/bytes") or client.isdir(ROOT + "/dat"))
-        assert sorted(client.list(ROOT + "/data")) == ["inner/", "lines.txt"]
-        assert list(client.list(ROOT + "/absent/")) == []
-        client.delete(ROOT + "/large")
-        client.delete(ROOT + "/large")
-        with pytest.raises(IsADirectoryError):
-            client.delete(ROOT + "/data")
-        with pytest.raises(ValueError, match="'bucket/key' is not a location"):
-            client.put("bucket/key", b"")
-    """)
+
+@warm
+def test_methods_that_write(petrel, bucket, data):
+    petrel(METHODS.put_ask_and_delete)
     assert bucket.files() == ["bytes", "copy", "data/inner/deep", "data/lines.txt", "empty", "text"]
     assert (bucket.get("bytes"), bucket.get("text")) == (b"abc", "é".encode())
     assert bucket.get("copy") == b"12345" * 4_000_000
 
 
+@warm
 def test_a_refusal_is_none_with_a_warning_and_an_outage_raises(petrel, run, bucket, proxy):
     write_conf(run.home / "petreloss.conf", proxy.endpoint)
     proxy.spoil("get head", s3_error(403, "AccessDenied"), times=None)
@@ -64,6 +55,7 @@ def test_a_refusal_is_none_with_a_warning_and_an_outage_raises(petrel, run, buck
     assert done.stderr.count("get returns None") == 1 and "403 AccessDenied" in done.stderr
 
 
+@warm
 @pytest.mark.parametrize("content", ["b'precious'", "io.BytesIO(b'precious')"])
 def test_a_failed_put_is_kept_on_the_node(content, petrel, bucket, proxy):
     bucket.put("key", b"previous")
@@ -74,6 +66,7 @@ def test_a_failed_put_is_kept_on_the_node(content, petrel, bucket, proxy):
     assert failed.returncode == 1 and bucket.get("key") == b"previous"
 
 
+@warm
 def test_conf_path_applies_to_its_own_client_only(petrel, run, bucket):
     write_conf(run.home / "petreloss.conf", "http://127.0.0.1:9")
     write_conf(run.cwd / "own.conf", bucket.endpoint)
@@ -94,6 +87,7 @@ def test_conf_path_applies_to_its_own_client_only(petrel, run, bucket):
     assert bucket.get("key") == b"own"
 
 
+@warm
 def test_presigned_urls_work_without_credentials(petrel, run, bucket):
     key = "a folder/é+%&=~.txt"
     code = """

@@ -1,32 +1,15 @@
+from pathlib import Path
+
 import pytest
 
+PROGRAMS = Path(__file__).with_name("programs")
+with_transformers = pytest.mark.warm("transformers.models.gpt2.modeling_gpt2")
 CORPUS = "\n".join(f"the {colour} fox sees {number} owls" for colour in ("red", "blue") for number in range(50))
 
 
 def test_tokenizers(petrel, run, bucket):
     bucket.put("corpus.txt", CORPUS.encode())
-    petrel("""
-        import pickle
-        from tokenizers import ByteLevelBPETokenizer, Tokenizer, models
-
-        trained = ByteLevelBPETokenizer()
-        trained.train(files=[ROOT + "/corpus.txt"], vocab_size=280, show_progress=False)
-        trained.save(ROOT + "/tokenizer.json")
-        vocab, merges = trained.save_model(ROOT, "mine")
-        assert (vocab, merges) == (ROOT + "/mine-vocab.json", ROOT + "/mine-merges.txt")
-        for loaded in (
-            Tokenizer.from_file(ROOT + "/tokenizer.json"),
-            ByteLevelBPETokenizer.from_file(vocab, merges),
-            ByteLevelBPETokenizer(vocab, merges),
-        ):
-            assert loaded.encode("the red fox").ids == trained.encode("the red fox").ids
-            assert pickle.loads(pickle.dumps(loaded)).get_vocab() == trained.get_vocab()
-        assert models.BPE.from_file(vocab, merges=merges).token_to_id("t") == trained.token_to_id("t")
-
-        with open(ROOT + "/vocab.txt", "w") as file:
-            file.write("[UNK]\\nfox\\n")
-        assert models.WordPiece.from_file(ROOT + "/vocab.txt").token_to_id("fox") == 1
-    """)
+    petrel(PROGRAMS / "train_tokenizers.py")
     assert bucket.keys() == ["corpus.txt", "mine-merges.txt", "mine-vocab.json", "tokenizer.json", "vocab.txt"]
     assert not list(run.cwd.iterdir())
 
@@ -35,30 +18,13 @@ def test_sentencepiece(petrel, run, bucket):
     bucket.put("a.txt", CORPUS.encode())
     bucket.put("b.txt", b"zebra\n" * 20)
     bucket.put("rules.tsv", b"41\t61\n")
-    code = """
-        import io
-        import sentencepiece as spm
-
-        train = spm.SentencePieceTrainer.train
-        train(f"--input={ROOT}/a.txt,{ROOT}/b.txt --model_prefix={ROOT}/out/flags --vocab_size=32 --minloglevel=2")
-        options = {"input": [ROOT + "/a.txt", ROOT + "/b.txt"], "vocab_size": 32, "minloglevel": 2}
-        train(model_prefix=ROOT + "/out/keywords", normalization_rule_tsv=ROOT + "/rules.tsv", **options)
-        train(model_writer=(model := io.BytesIO()), **options)
-
-        expected = spm.SentencePieceProcessor(model_proto=model.getvalue()).encode("zebra fox", out_type=str)
-        for method in ("load", "Load", "LoadFromFile", "load_from_file"):
-            processor = spm.SentencePieceProcessor()
-            getattr(processor, method)(ROOT + "/out/flags.model")
-            assert processor.encode("zebra fox", out_type=str) == expected and processor.piece_to_id("z")
-        assert spm.SentencePieceNormalizer(model_file=ROOT + "/out/keywords.model").normalize("A") == "▁a"
-        assert spm.SentencePieceNormalizer(rule_tsv=ROOT + "/rules.tsv").normalize("A").endswith("a")
-    """
-    petrel(code, env={"AUTOPATCH_CACHE_DIR": run.folder / "a cache, with a comma"})
+    petrel(PROGRAMS / "train_sentencepiece.py", env={"AUTOPATCH_CACHE_DIR": run.folder / "a cache, with a comma"})
     assert bucket.files("out/") == ["flags.model", "flags.vocab", "keywords.model", "keywords.vocab"]
     assert not list(run.cwd.iterdir())
 
 
 @pytest.mark.slow
+@with_transformers
 def test_transformers_names_a_missing_model_and_reads_plain_vocabularies(petrel, bucket):
     bucket.put("gpt2/vocab.json", b'{"a": 0, "b": 1, "ab": 2, "<|endoftext|>": 3}')
     bucket.put("gpt2/merges.txt", b"#version: 0.2\na b\n")
@@ -76,6 +42,7 @@ def test_transformers_names_a_missing_model_and_reads_plain_vocabularies(petrel,
 
 
 @pytest.mark.slow
+@with_transformers
 def test_a_sharded_model_costs_one_listing_and_one_request_for_each_small_file(petrel, bucket, proxy):
     petrel("""
         import torch

@@ -14,7 +14,7 @@ WORKLOADS = TESTS / "workloads"
 QUICK = ["plain_torch", "images", "tables"]
 TRANSFORMERS = ["spm_train", "hf_pretrained", "hf_trainer"]
 STACK = ["ds_zero2", "ds_zero13", "accelerate_state", "mm_runner", "dcp_ranks", "hf_datasets", "lightning_fit"]
-ALWAYS_WITH_ASYNC_SAVE = ["plain_torch", "hf_trainer"]
+WITH_ASYNC_SAVE = [",".join(BUILT_IN), "async-save"]
 
 
 def result_of(process):
@@ -58,10 +58,15 @@ def compare(run, bucket, tmp_path):
 def test_same_result_and_files_as_on_a_disk(compare, name):
     if chosen := os.environ.get("WORKLOAD_FEATURES"):
         compare(name, chosen)
-    elif name in ALWAYS_WITH_ASYNC_SAVE:
-        compare(name, "npu,petrel", ",".join(BUILT_IN), "async-save")
+    elif name == "hf_trainer":
+        compare(name, "npu,petrel", *WITH_ASYNC_SAVE)
     else:
         compare(name, "npu,petrel")
+
+
+@pytest.mark.slow
+def test_plain_torch_with_async_save(compare):
+    compare("plain_torch", *WITH_ASYNC_SAVE)
 
 
 @pytest.mark.slow
@@ -72,7 +77,9 @@ def test_transformers_4(compare, run, name):
     compare(name, "petrel")
 
 
-@pytest.mark.parametrize("name", ["plain_torch", "images", pytest.param("accelerate_state", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name", ["images", *(pytest.param(each, marks=pytest.mark.slow) for each in ("plain_torch", "accelerate_state"))]
+)
 def test_without_the_feature_nothing_reaches_the_bucket(run, bucket, name):
     run(WORKLOADS / f"{name}.py", f"{bucket.url}/run", check=False)
 

@@ -1,8 +1,12 @@
-"""Fill AUTOPATCH_PETREL_HUB with tiny repositories, and load them by name."""
+"""Fill AUTOPATCH_PETREL_HUB with tiny repositories, and load them by name.
+
+The cases run in one process, in order: the Hub's client reads its address and its folder as it is imported.
+"""
 
 import json
 import os
 import shutil
+import traceback
 import urllib.request
 from pathlib import Path
 
@@ -43,7 +47,7 @@ base.save_pretrained(f"{HUB}/org/base", max_shard_size="1KB")
 tokenizer.save_pretrained(f"{HUB}/org/base")
 
 
-def models_and_configs():
+def check_models_and_configs():
     for model in (load("org/base"), tf.LlamaForCausalLM.from_pretrained(pretrained_model_name_or_path="org/base")):
         assert same(model, base) and model.generation_config.max_new_tokens == 3
         assert model.name_or_path == model.config.name_or_path == "org/base"
@@ -56,7 +60,7 @@ def models_and_configs():
     assert same(load("pickled"), other)
 
 
-def tokenizers_and_pipelines():
+def check_tokenizers_and_pipelines():
     for kind in (tf.AutoTokenizer, tf.PreTrainedTokenizerFast):
         loaded = kind.from_pretrained("org/base")
         assert loaded("the red fox").input_ids == [2, 3, 4] and loaded.name_or_path == "org/base"
@@ -69,7 +73,7 @@ def tokenizers_and_pipelines():
     assert not [path for path in Path("saved").glob("*.json") if "s3:" in path.read_text()]
 
 
-def processors():
+def check_processors():
     features = tf.Wav2Vec2FeatureExtractor(sampling_rate=123)
     Path("vocab.json").write_text(json.dumps({"<pad>": 0, "<unk>": 1, "|": 2, "a": 3, "<s>": 4, "</s>": 5}))
     tf.Wav2Vec2Processor(features, tf.Wav2Vec2CTCTokenizer("vocab.json")).save_pretrained(f"{HUB}/org/speech")
@@ -83,7 +87,7 @@ def processors():
     assert images.from_pretrained("org/vision").marker == 7
 
 
-def adapters():
+def check_adapters():
     settings = peft.LoraConfig(r=2, target_modules=["q_proj", "v_proj"], init_lora_weights=False, task_type="CAUSAL_LM")
     tuned = peft.get_peft_model(load("org/base"), settings).eval()
     tuned.save_pretrained(f"{HUB}/org/lora")
@@ -97,7 +101,7 @@ def adapters():
     assert same(model, tuned)
 
 
-def custom_code():
+def check_custom_code():
     os.makedirs(f"{HUB}/org/custom")
     code = "from transformers import PretrainedConfig\nclass Mine(PretrainedConfig):\n    model_type = 'mine'\n"
     Path(HUB, "org/custom/mine.py").write_text(code)
@@ -107,7 +111,7 @@ def custom_code():
     assert [tf.utils.has_file("org/custom", name) for name in ("mine.py", "absent.py")] == [True, False]
 
 
-def revisions_and_subfolders():
+def check_revisions_and_subfolders():
     other.save_pretrained(f"{HUB}/org/base@refs--pr--1")
     other.save_pretrained(f"{HUB}/org/base/inner")
     assert same(load("org/base", revision="main"), base)
@@ -115,18 +119,18 @@ def revisions_and_subfolders():
     assert same(load("org/base", subfolder="inner"), other)
 
 
-def a_local_folder_wins():
+def check_a_local_folder_wins():
     other.save_pretrained("org/base")
     assert same(load("org/base"), other)
     shutil.rmtree("org")
 
 
-def another_revision_is_a_miss():
+def check_another_revision_is_a_miss():
     with pytest.raises(OSError):
         load("org/base", revision="v2", local_files_only=True)
 
 
-def a_miss_goes_to_the_hub():
+def check_a_miss_goes_to_the_hub():
     """`org/bas` is in the Hub's cache, and is only a prefix of a name in the bucket."""
     cached, commit = Path.home() / ".cache/huggingface/hub/models--org--bas", "a" * 40
     other.save_pretrained(cached / "snapshots" / commit)
@@ -135,7 +139,7 @@ def a_miss_goes_to_the_hub():
     assert same(load("org/bas", local_files_only=True), other)
 
 
-def an_outage_is_no_miss():
+def check_an_outage_is_no_miss():
     for hub, cause in [("down:s3://bucket", "no answer from"), ("s3://no-such-bucket", "there is no bucket")]:
         os.environ["AUTOPATCH_PETREL_HUB"] = hub
         for call in (load, tf.AutoTokenizer.from_pretrained, peft.PeftConfig.from_pretrained):
@@ -144,22 +148,21 @@ def an_outage_is_no_miss():
     os.environ["AUTOPATCH_PETREL_HUB"] = HUB
 
 
-def with_the_feature_off():
+def check_with_the_feature_off():
     autopatch.disable()
     with pytest.raises(OSError):
         load("org/base", local_files_only=True)
 
 
-models_and_configs()
-tokenizers_and_pipelines()
-processors()
-adapters()
-custom_code()
-revisions_and_subfolders()
-a_local_folder_wins()
-urllib.request.urlopen(os.environ["HF_ENDPOINT"] + "/misses-follow").close()
-another_revision_is_a_miss()
-a_miss_goes_to_the_hub()
-an_outage_is_no_miss()
-with_the_feature_off()
+failures = {}
+for name, case in list(globals().items()):
+    if case is check_another_revision_is_a_miss:
+        urllib.request.urlopen(os.environ["HF_ENDPOINT"] + "/misses-follow").close()
+    if name.startswith("check_"):
+        try:
+            case()
+            failures[name] = None
+        except (Exception, pytest.fail.Exception):
+            failures[name] = traceback.format_exc()
+print(json.dumps(failures))
 print(tf.__version__)

@@ -1,6 +1,6 @@
 """Play a file of scenarios, each in a folder of its own, and print what they saw as JSON.
 
-    play.py SCENARIOS ROOT
+    play.py SCENARIOS ROOT [NAME...]
 
 A scenario is a public function `(at, see)`. `at("a/b")` is a path in its folder. `see(function, *arguments)` makes a
 call and notes its result or error. What is noted must not depend on whether ROOT is a disk or a bucket.
@@ -65,10 +65,10 @@ def play(scenario, folder):
 
 
 if __name__ == "__main__":
-    source, root = sys.argv[1:]
+    source, root, *names = sys.argv[1:]
     scenarios = {
         name: value
         for name, value in runpy.run_path(source, run_name="scenarios").items()
         if inspect.isfunction(value) and value.__module__ == "scenarios" and not name.startswith("_")
     }
-    print(json.dumps({name: play(each, Folder(f"{root}/{name}")) for name, each in scenarios.items()}))
+    print(json.dumps({name: play(scenarios[name], Folder(f"{root}/{name}")) for name in names or scenarios}))

@@ -7,20 +7,19 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from tests.rigs.cases import Program
 from tests.rigs.s3_server import aws_environment
 
-PRELUDE = """
+pytestmark = pytest.mark.warm
+
+REFUSALS = Program(__file__, "programs/refusals.py")
+WRONG_KEY = Program(__file__, "programs/wrong_key.py")
+PRELUDE = f"""
 import errno, fcntl, glob, io, os, shutil, sys
 from pathlib import Path
+sys.path.append({str(REFUSALS.file.parent)!r})
+from failing import fails
 root = sys.argv[1]
-
-def fails(number, function, *arguments, **keywords):
-    try:
-        result = function(*arguments, **keywords)
-    except OSError as error:
-        assert error.errno == number and "s3:" in str(error), (function, error)
-        return str(error)
-    raise AssertionError(f"{function} gave {result!r}")
 """
 
 
@@ -48,63 +47,43 @@ def test_folders_are_prefixes(run, bucket):
     assert bucket.client.head_object(Bucket=bucket.name, Key="nor/here")["Metadata"]["mtime"] == "12.500000000"
 
 
-def test_what_a_bucket_cannot_do_is_refused(run, bucket):
+def refused(case, petrel, run, bucket):
     bucket.put("file", b"data")
-    code = """
-        for link in (os.link, os.symlink):
-            fails(errno.ENOTSUP, link, f"{root}/file", f"{root}/link")
-            fails(errno.ENOTSUP, link, f"{root}/file", "link")
-        for function in (os.chdir, os.fwalk, os.mkfifo):
-            fails(errno.ENOTSUP, function, root)
-        fails(errno.ENOTSUP, os.setxattr, f"{root}/file", "user.a", b"")
-        fails(errno.ENOENT, io.FileIO, f"{root}/file")
-        fails(errno.ENOENT, os.listdir, f"{root}-absent")
-        assert not os.path.exists(f"{root}-absent/file")
-        try:
-            os.stat("file", dir_fd=os.open(root, os.O_RDONLY))
-            sys.exit("a remote folder worked as dir_fd")
-        except NotADirectoryError:
-            pass
-        fails(errno.ENOENT, os.mkdir, f"{root}-absent")
-        fails(errno.EBUSY, os.rmdir, root)
-        fails(errno.EBUSY, shutil.rmtree, "s3://")
-        for move in (os.rename, shutil.move):
-            fails(errno.EBUSY, move, root, "local")
-        with open(f"{root}/file", "a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-    """
-    process = play(run, bucket.url, code)
-
-    assert "a bucket has no locks" in process.stderr
-    assert f"there is no bucket '{bucket.name}-absent'" in process.stderr
+    process = petrel(case)
     assert bucket.keys() == ["file"]
     assert not list(run.cwd.iterdir())
+    return process
 
 
-def test_a_wrong_key_is_never_taken_for_an_absent_file(run, bucket, s3_server):
+@pytest.mark.parametrize("case", REFUSALS.checks, ids=str)
+def test_what_a_bucket_cannot_do_is_refused(petrel, run, bucket, case):
+    refused(case, petrel, run, bucket)
+
+
+def test_a_lock_gets_a_warning(petrel, run, bucket):
+    process = refused(REFUSALS.lock, petrel, run, bucket)
+    assert "a bucket has no locks" in process.stderr
+
+
+def test_an_absent_bucket_is_named(petrel, run, bucket):
+    process = refused(REFUSALS.use_an_absent_bucket, petrel, run, bucket)
+    assert f"there is no bucket '{bucket.name}-absent'" in process.stderr
+
+
+@pytest.fixture
+def with_a_wrong_key(petrel, s3_server):
     if s3_server.kind == "moto":
         pytest.skip("moto accepts any key")
-    code = """
-        folder = f"{root}/run"
-        for question in (os.path.exists, os.path.lexists, os.path.isfile, os.path.isdir, os.listdir):
-            fails(errno.EACCES, question, folder)
-        for method in (Path.exists, Path.is_file, Path.is_dir):
-            fails(errno.EACCES, method, Path(folder))
-        fails(errno.EACCES, os.access, folder, os.R_OK)
-        fails(errno.EACCES, lambda: list(os.walk(folder)))
-        for pattern in ("*", "**/*.pt", "last.pt", "*/last.pt"):
-            fails(errno.EACCES, glob.glob, f"{folder}/{pattern}", recursive=True)
-            fails(errno.EACCES, glob.glob, pattern, root_dir=folder, recursive=True)
-            fails(errno.EACCES, lambda: list(Path(folder).glob(pattern)))
-            fails(errno.EACCES, lambda: list(Path(folder).rglob(pattern)))
-        if hasattr(Path, "walk"):
-            fails(errno.EACCES, lambda: list(Path(folder).walk()))
-        handled = []
-        assert not list(os.walk(folder, onerror=handled.append)) and handled
-        shutil.rmtree(folder, ignore_errors=True)
-    """
-    process = play(run, bucket.url, code, env={"AWS_SECRET_ACCESS_KEY": "wrong"})
+    return lambda case: petrel(case, env={"AWS_SECRET_ACCESS_KEY": "wrong"})
 
+
+@pytest.mark.parametrize("case", WRONG_KEY.checks, ids=str)
+def test_a_wrong_key_is_never_taken_for_an_absent_file(with_a_wrong_key, case):
+    with_a_wrong_key(case)
+
+
+def test_nor_is_it_hidden_by_ignore_errors(with_a_wrong_key):
+    process = with_a_wrong_key(WRONG_KEY.delete_and_ignore_errors)
     assert "a folder was not deleted" in process.stderr
 
 

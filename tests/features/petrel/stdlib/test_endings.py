@@ -7,10 +7,15 @@ import sys
 import tarfile
 import wave
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from tests.rigs.cases import Program
 from tests.rigs.proxy import s3_error
+
+PROGRAMS = Path(__file__).with_name("programs")
+CYCLES = Program(__file__, "programs/cycles.py")
 
 pytestmark = pytest.mark.any_server
 
@@ -61,73 +66,13 @@ def test_no_call_keeps_its_callers_variables_alive(petrel, run, bucket, proxy):
     proxy.spoil("list", s3_error(503, "SlowDown"))
     proxy.spoil("list", s3_error(403, "AccessDenied"))
     proxy.spoil("part", s3_error(403, "AccessDenied"), times=None)
-    code = """
-        import gc, glob, shutil, weakref
-        gc.disable()
-
-        def write(name, mode, size=1):
-            with open(f"{ROOT}/{name}", mode) as file:
-                file.write(bytes(size))
-
-        calls = {
-            "first use, with a retry and a refused listing": lambda: write("new/a", "wb"),
-            "append": lambda: write("new/b", "ab"),
-            "exclusive": lambda: write("new/a", "xb"),
-            "missing": lambda: open(ROOT + "/missing"),
-            "exists": lambda: os.path.exists(ROOT + "/missing"),
-            "folders": lambda: os.makedirs(ROOT + "/new/c/d"),
-            "rename": lambda: os.rename(ROOT + "/new", ROOT + "/moved"),
-            "download": lambda: open(ROOT + "/large", "rb").read(),
-            "failed close": lambda: write("refused", "wb", 17_000_000),
-            "failed stream": lambda: shutil.copyfile("local", ROOT + "/refused"),
-            "failed search": lambda: glob.glob("nowhere:s3://b/*"),
-        }
-        open("local", "wb").truncate(200_000_000)
-
-        def caller(call):
-            variable = set()
-            try:
-                call()
-            except OSError:
-                pass
-            return weakref.ref(variable)
-
-        print([name for name, call in calls.items() if caller(call)() is not None])
-    """
-    assert petrel(code, env=NO_HOME | {"TMPDIR": run.folder}).stdout == "[]\n"
+    assert petrel(PROGRAMS / "callers_variables.py", env=NO_HOME | {"TMPDIR": run.folder}).stdout == "[]\n"
     assert bucket.files() == ["large", "moved/a", "moved/b"]
 
 
-LAYERS = {
-    "text": "file = open(url, 'w'); file.write('precious')",
-    "binary": "file = open(url, 'w+b'); file.write(b'precious')",
-    "own text layer": "file = io.TextIOWrapper(open(url, 'wb')); file.write('precious')",
-    "own buffer": "file = io.BufferedWriter(open(url, 'wb', 0)); file.write(b'precious')",
-    "own finalizer": "file = open(url, 'wb'); file = Footer(file)",
-}
-
-
-@pytest.mark.parametrize("layers", LAYERS)
+@pytest.mark.parametrize("layers", ["text", "binary", "own_text_layer", "own_buffer", "own_finalizer"])
 def test_a_file_in_a_cycle_loses_nothing(petrel, bucket, layers):
-    code = f"""
-        import gc, io
-
-        class Footer:
-            def __init__(self, file): self.file = file
-            def __del__(self): self.file.write(b"precious")
-
-        def write(url):
-            gc.disable()  # a collection that it survived would change the order
-            {LAYERS[layers]}
-            cycle = [file]
-            cycle.append(cycle)
-
-        write(ROOT + "/a")
-        gc.collect()
-        print(gc.callbacks, flush=True)
-        os.kill(os.getpid(), 9)
-    """
-    result = petrel(code, check=False)
+    result = petrel(CYCLES.leave_in_a_cycle, layers, check=False, warm=False)
     assert (result.stdout, result.stderr) == ("[]\n", "")
     assert bucket.get("a") == b"precious"
 

@@ -1,5 +1,6 @@
 """Each scenario gives the same results, errors and files in a bucket as on a disk without autopatch."""
 
+import ast
 import json
 from itertools import zip_longest
 from pathlib import Path
@@ -9,11 +10,20 @@ import pytest
 HERE = Path(__file__).parent
 SCENARIOS = sorted((HERE / "scenarios").glob("*.py"))
 each_file = pytest.mark.parametrize("scenarios", SCENARIOS, ids=lambda path: path.stem)
+each_scenario = pytest.mark.parametrize(
+    ("scenarios", "scenario"),
+    [
+        pytest.param(path, node.name, id=f"{path.stem}-{node.name}")
+        for path in SCENARIOS
+        for node in ast.parse(path.read_bytes()).body
+        if isinstance(node, ast.FunctionDef) and not node.name.startswith("_")
+    ],
+)
 
 
-def play_on_disk(run, scenarios):
+def play_on_disk(run, scenarios, scenario):
     # Relative and with a double slash, so that Path and abspath change it as they change a URL.
-    return json.loads(run(HERE / "play.py", scenarios, "..//disk").stdout)
+    return json.loads(run(HERE / "play.py", scenarios, "..//disk", scenario).stdout)
 
 
 def contents_of_disk(folder):
@@ -27,10 +37,11 @@ def contents_of_bucket(bucket):
     return folders | {key: bucket.get(key) for key in keys if not key.endswith("/")}
 
 
-@each_file
-def test_same_results_and_files(scenarios, run, bucket):
-    expected = play_on_disk(run, scenarios)
-    process = run(HERE / "play.py", scenarios, bucket.url, features="petrel", env={"AUTOPATCH_STRICT": "1"})
+@pytest.mark.warm
+@each_scenario
+def test_same_results_and_files(scenarios, scenario, run, bucket):
+    expected = play_on_disk(run, scenarios, scenario)
+    process = run(HERE / "play.py", scenarios, bucket.url, scenario, features="petrel", env={"AUTOPATCH_STRICT": "1"})
     seen = json.loads(process.stdout)
 
     assert expected

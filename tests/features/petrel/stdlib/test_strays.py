@@ -1,5 +1,7 @@
 """What was meant for a store, and lands on the local disk, is named."""
 
+from pathlib import Path
+
 import pytest
 
 from autopatch.storage.fs.strays import foreign_scheme
@@ -7,24 +9,7 @@ from autopatch.storage.fs.strays import foreign_scheme
 pytestmark = pytest.mark.any_server
 
 STRICT = {"AUTOPATCH_STRICT": 1}
-CREATE = """
-import os, shutil
-from pathlib import Path
-open("file", "w").close()
-for call in (
-    lambda: os.makedirs("gs://b/run"),
-    lambda: Path("obs://b/run").mkdir(parents=True),
-    lambda: os.makedirs(os.path.abspath("s3a://b/run")),
-    lambda: open("hdfs://b/a", mode="a"),
-    lambda: Path("oss://b/a").touch(),
-    lambda: shutil.copy("file", "cos://b/a"),
-    lambda: os.rename("file", "made-up://b/a"),
-):
-    try:
-        call()
-    except OSError as error:
-        print(error.strerror)
-"""
+CREATE = Path(__file__).with_name("programs") / "other_schemes.py"
 SCHEMES = ["gs", "obs", "s3a", "hdfs", "oss", "cos", "made-up"]
 
 

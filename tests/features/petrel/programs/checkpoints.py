@@ -1,0 +1,102 @@
+"""torch's ways to save and load. Each function leaves its files in the bucket."""
+
+import mmap
+import os
+import pathlib
+import pickle
+
+import pytest
+import torch
+
+ROOT = os.environ["ROOT"]
+
+weight = torch.arange(3_000_000.0)
+state = {"weight": weight, "view": weight[5:9], "step": 7}
+layer, x = torch.nn.Linear(2, 2), torch.ones(2)
+
+
+def check(loaded):
+    assert torch.equal(loaded["weight"], weight) and loaded["step"] == 7
+    assert loaded["view"].untyped_storage().data_ptr() == loaded["weight"].untyped_storage().data_ptr()
+
+
+def load_in_every_way(name):
+    check(torch.load(f=f"{ROOT}/{name}", map_location="cpu", weights_only=True))
+    check(torch.load(pathlib.Path(ROOT, name), lambda storage, _: storage, weights_only=False))
+    with open(f"{ROOT}/{name}", "rb") as file:
+        check(torch.load(file))
+
+
+def by_keywords():
+    torch.save(obj=state, f=ROOT + "/zip.pt", pickle_module=pickle, pickle_protocol=2)
+    load_in_every_way("zip.pt")
+
+
+def legacy_format():
+    torch.save(state, pathlib.Path(ROOT) / "legacy.pt", _use_new_zipfile_serialization=False)
+    load_in_every_way("legacy.pt")
+
+
+def file_object():
+    with open(ROOT + "/file.pt", "wb") as file:
+        torch.save(state, file)
+    load_in_every_way("file.pt")
+
+
+def without_data():
+    with torch.serialization.skip_data():
+        torch.save(state, ROOT + "/hollow.pt")
+    assert torch.load(ROOT + "/hollow.pt")["weight"].shape == weight.shape
+
+
+def mapped():
+    torch.save(state, ROOT + "/zip.pt")
+    mapped = torch.load(ROOT + "/zip.pt", mmap=True)
+    torch.save({"other": 1}, ROOT + "/again.pt")
+    torch.save(mapped, ROOT + "/zip.pt")  # over the file that it maps
+    check(mapped)
+    mapped["weight"].zero_()
+    check(torch.load(ROOT + "/zip.pt", mmap=True))
+
+    with torch.serialization.set_default_mmap_options(mmap.MAP_SHARED), pytest.raises(OSError, match="MAP_SHARED"):
+        torch.load(ROOT + "/zip.pt", mmap=True)
+
+
+def missing():
+    with pytest.raises(FileNotFoundError) as caught:
+        torch.load(ROOT + "/missing.pt")
+    assert caught.value.filename == ROOT + "/missing.pt"
+
+
+def computes_the_same(module):
+    assert torch.equal(module(x), layer(x))
+
+
+def scripted():
+    @torch.jit.script
+    def double(x):
+        return 2 * x
+
+    torch.jit.save(torch.jit.script(layer), pathlib.Path(ROOT) / "script.pt", _extra_files={"note": "hi"})
+    double.save(ROOT + "/function.pt")
+    extra = {"note": ""}
+    computes_the_same(torch.jit.load(ROOT + "/script.pt", map_location="cpu", _extra_files=extra))
+    assert extra == {"note": b"hi"} and torch.equal(torch.jit.load(ROOT + "/function.pt")(x), 2 * x)
+
+
+def traced():
+    torch.jit.trace(layer, x).save(ROOT + "/trace.pt")
+    computes_the_same(torch.jit.load(ROOT + "/trace.pt"))
+    computes_the_same(torch.load(ROOT + "/trace.pt", weights_only=False))
+
+
+def lite_interpreter():
+    torch.jit.script(layer)._save_for_lite_interpreter(ROOT + "/lite.ptl")
+    from torch.jit.mobile import _load_for_lite_interpreter
+
+    computes_the_same(_load_for_lite_interpreter(ROOT + "/lite.ptl"))
+
+
+def exported():
+    torch.export.save(torch.export.export(layer, (x,)), ROOT + "/exported.pt2")
+    computes_the_same(torch.export.load(ROOT + "/exported.pt2").module())

@@ -1,0 +1,20 @@
+"""Create files under schemes that are not served, in seven ways, and print each error."""
+
+import os
+import shutil
+from pathlib import Path
+
+open("file", "w").close()
+for call in (
+    lambda: os.makedirs("gs://b/run"),
+    lambda: Path("obs://b/run").mkdir(parents=True),
+    lambda: os.makedirs(os.path.abspath("s3a://b/run")),
+    lambda: open("hdfs://b/a", mode="a"),
+    lambda: Path("oss://b/a").touch(),
+    lambda: shutil.copy("file", "cos://b/a"),
+    lambda: os.rename("file", "made-up://b/a"),
+):
+    try:
+        call()
+    except OSError as error:
+        print(error.strerror)
