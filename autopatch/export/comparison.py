@@ -13,15 +13,15 @@ TOLERANCES = {
     torch.float16: (1e-2, 4e-3),
     torch.bfloat16: (5e-2, 3e-2),
 }
-_EIGHT_BITS = (0.13, 0.0)
-_SAMPLE = 4096
-_SHOWN = 3
-_NUDGES = 3
+_FLOAT8_TOLERANCES = (0.13, 0.0)
+_SAMPLE = 4096  # values, from which a tensor's typical magnitude is taken
+_SHOWN = 3  # of the values that differ
+_PERTURBED_RUNS = 3
 
 Noise = Callable[[], Sequence[Any]]
 
 
-def nudged(value: Any) -> Any:
+def perturbed(value: Any) -> Any:
     """A float tensor moved by a few roundings. What that does to an output shows how exact the output can be."""
     if not isinstance(value, torch.Tensor) or value.dtype not in TOLERANCES:
         return value
@@ -31,7 +31,7 @@ def nudged(value: Any) -> Any:
     return torch.where(moved.isfinite(), moved, value)
 
 
-def typical(tensor: torch.Tensor) -> float:
+def _typical_magnitude(tensor: torch.Tensor) -> float:
     """The median magnitude, leaving out the extremes that masks hold, and zeros or what rounding left of them."""
     flat, limits = tensor.reshape(-1), torch.finfo(tensor.dtype)
     sample = flat[:: flat.numel() // _SAMPLE | 1].double().abs()
@@ -53,14 +53,15 @@ def compare(
 ) -> str | None:
     """Describe the first output that differs, or return None.
 
-    noise: gives, for each output, its change under `nudged` inputs, or None. Asked only if the outputs seem to differ.
+    noise: gives, for each output, its change under `perturbed` inputs, or None. Asked only if they seem to differ.
     precision: the coarsest float type on the way to the outputs.
+    slack: a factor on the tolerances.
     """
     if len(expected) != len(actual):
         return f"{sides[0]} gives {len(expected)} outputs, {sides[1]} {len(actual)}"
     changes = cache(noise) if noise else lambda: [None] * len(expected)
     # Approximations such as a runtime's sigmoid are exact to a fraction of 1, however small their result.
-    floor = cache(lambda: min(1.0, max((typical(each) for each in inputs if _is_float(each)), default=0.0)))
+    least_scale = cache(lambda: min(1.0, max(map(_typical_magnitude, filter(_is_float, inputs)), default=0.0)))
     for number, (right, got) in enumerate(zip(expected, actual, strict=True)):
         which = f"output {number}: " if len(expected) > 1 else ""
         if right.shape != got.shape:
@@ -71,8 +72,8 @@ def compare(
             continue
         if right.is_floating_point():
             coarsest = max(right.dtype, precision, key=lambda dtype: torch.finfo(dtype).eps)
-            relative, absolute = (slack * each for each in TOLERANCES.get(coarsest, _EIGHT_BITS))
-            scale = max(typical(right), floor())
+            relative, absolute = (slack * each for each in TOLERANCES.get(coarsest, _FLOAT8_TOLERANCES))
+            scale = max(_typical_magnitude(right), least_scale())
             right, got = (each.double() if each.dtype == torch.float64 else each.float() for each in (right, got))
             allowed = right.abs().mul_(relative).add_(absolute * scale)
             if right.numel() and (right - got).abs_().sub_(allowed).max() <= 0:  # NaN and infinities fail this
@@ -80,7 +81,7 @@ def compare(
             wrong = _beyond(right, got, allowed)
             if wrong.any() and (change := changes()[number]) is not None:
                 change = change.nan_to_num(0, 0, 0)
-                wrong = _beyond(right, got, allowed + 3 * (change + typical(change)))
+                wrong = _beyond(right, got, allowed + 3 * (change + _typical_magnitude(change)))
         else:
             wrong = right != got
             # Near a tie, rounding decides an argmax or a comparison.
@@ -91,11 +92,11 @@ def compare(
     return None
 
 
-def spread(outputs: Sequence[torch.Tensor], run_nudged: Callable[[], Sequence[torch.Tensor]]) -> list[Any]:
-    """The largest change of each output value over a few nudged runs. None for an output whose shape changes."""
+def largest_changes(outputs: Sequence[torch.Tensor], run_perturbed: Callable[[], Sequence[torch.Tensor]]) -> list[Any]:
+    """The largest change of each output value over a few perturbed runs. None for an output whose shape changes."""
     largest: list[Any] = [torch.zeros(each.shape, dtype=torch.float64) for each in outputs]
-    for _ in range(_NUDGES):
-        for number, (first, second) in enumerate(zip(outputs, run_nudged(), strict=True)):
+    for _ in range(_PERTURBED_RUNS):
+        for number, (first, second) in enumerate(zip(outputs, run_perturbed(), strict=True)):
             if largest[number] is None or first.shape != second.shape:
                 largest[number] = None
             else:

@@ -10,9 +10,12 @@ class Order:
     ASYNC_SAVE = 10  # has the inner layers write into a snapshot
     FAKE_WEIGHTS = 20  # opens the file itself, so that petrel does not download it
     EXPORT_CHECK = 40  # sees what has been mended
+    OPENVINO_CHECK = 43  # sees the model after the clean-up
+    OPENVINO_CLEAN_UP = 44
     EXPORT_FIX = 45
     STORAGE = 50  # hands the inner layers a local file
     LOWMEM = 60  # copies from that file
+    FAKE_WEIGHTS_OPTIMIZE = 60  # hides weights from the optimizer, after onnx-check has copied the model
     DEVICE = 70  # reads that file
 
 

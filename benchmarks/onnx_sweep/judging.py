@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from autopatch.export.checks import operators, programs, tensors, whole_model
-from autopatch.export.checks.results import BROKE, Status
-from autopatch.export.checks.submodels import Piece, RuntimeFailure
+from autopatch.export.checks.results import CHECK_FAILED, Status
+from autopatch.export.checks.submodels import RuntimeFailure, Submodel
 from autopatch.export.comparison import compare
 from benchmarks.onnx_sweep.edges import PLAIN
 from benchmarks.onnx_sweep.exporting import OPSET
@@ -33,14 +33,14 @@ def failed(error):
 
 def judge(export, sample, variants):
     part = export.parts[sample]
-    piece = Piece(export.model, part.onnx_outputs, dict.fromkeys(part.onnx_inputs))
+    submodel = Submodel(export.model, part.onnx_outputs, dict.fromkeys(part.onnx_inputs))
     module, constants = export.module(sample)
     mismatches, verdict = [], Verdict(RIGHT)
     for trigger, inputs, outputs in variants:
         expected = [tensors.as_onnx(each) for each in outputs]
-        feeds = piece.feeds(dict(zip(part.onnx_inputs, map(tensors.as_onnx, inputs), strict=True)))
+        feeds = submodel.feeds(dict(zip(part.onnx_inputs, map(tensors.as_onnx, inputs), strict=True)))
         try:
-            actual = piece.run(feeds)
+            actual = submodel.run(feeds)
         except RuntimeFailure as error:
             verdict = Verdict(LOUD, f"{trigger}: {error}")
             if trigger == PLAIN:
@@ -51,16 +51,12 @@ def judge(export, sample, variants):
             continue  # a session for each operator and each variant would take most of the sweep's time
         checker = operators.Operators(export.unoptimized, export.translated, OPSET)
         results = checker.check(module, [*inputs, *constants]).values()
-        if broken := [each.detail for each in results if each.detail.startswith(BROKE)]:
+        if broken := [each.detail for each in results if each.detail.startswith(CHECK_FAILED)]:
             verdict = Verdict(UNCHECKED, broken[0])
         found = {each.place.operator: each.detail for each in results if each.status is Status.MISMATCH}
         has_ties = any(each.detail == operators.TIES for each in results)
-        if (
-            differs
-            and not found
-            and not has_ties
-            and (detail := whole_model.difference(piece, feeds, expected, actual))
-        ):
+        is_unexplained = differs and not found and not has_ties
+        if is_unexplained and (detail := whole_model.difference(submodel, feeds, expected, actual)):
             found[sample.operator.full_name] = f"{_stage(module, [*inputs, *constants], expected)}: {detail}"
         mismatches += [Mismatch(name, trigger, sample.describe(inputs), detail) for name, detail in found.items()]
     return Verdict(WRONG, verdict.error, mismatches) if mismatches else verdict

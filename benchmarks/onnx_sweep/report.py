@@ -57,7 +57,7 @@ def counts(outcomes):
 
 def _fixes():
     operators = {}
-    for (operator, is_complex), translation in table._fixes.items():
+    for (operator, is_complex), translation in table.FIXES.items():
         name = operator.__name__.partition(".")[0]
         operators.setdefault((inspect.getdoc(translation).splitlines()[0], is_complex), []).append(name)
     rows = [(_names(names) + " (complex)" * is_complex, fault) for (fault, is_complex), names in operators.items()]

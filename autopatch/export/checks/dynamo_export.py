@@ -10,22 +10,24 @@ from torch.fx import Graph
 from torch.utils._pytree import tree_leaves
 
 from autopatch.export.checks import operators, programs, tensors, whole_model
+from autopatch.export.checks.isolation import attempt
 from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
 from autopatch.export.checks.optimizer import Optimizer
-from autopatch.export.checks.results import Place, Result, Stage, Status, attempt
+from autopatch.export.checks.options import Options
+from autopatch.export.checks.results import Place, Result, Stage, Status
 
 _OPERATORS = Place("the operators")
 
 
 @dataclass
-class Export:
+class ExportChecks:
     """Filled in as the exporter goes through its steps."""
 
+    options: Options
     opset: int | None = None
-    keep_cases: bool = False
     captured: Any = None  # the program before decomposition, whose faults only the whole model shows
-    translated: dict[Graph, Any] = field(default_factory=dict)
-    outputs: Any = None
+    translated: dict[Graph, Any] = field(default_factory=dict)  # for each graph, the ONNX values of its nodes
+    outputs: Any = None  # PyTorch's, if the check of the operators has computed them already
     optimized: bool = False
     unoptimized: Any = None
     operators: list[Result] = field(default_factory=list)
@@ -35,25 +37,23 @@ class Export:
         program = onnx_program.exported_program
 
         def check() -> list[Result]:
-            checker = operators.Operators(onnx_program.model, self.translated, self.opset, self.keep_cases)
+            checker = operators.Operators(onnx_program.model, self.translated, self.opset)
             results = checker.check(program.graph_module, programs.example_inputs(program))
             if programs.compute_alike(self.captured, program):  # then the captured program need not run as well
                 self.outputs = checker.outputs
             return list(results.values())
 
-        with tensors.undisturbed():
-            self.operators = attempt(Stage.OPERATOR, _OPERATORS, check)
+        self.operators = attempt(Stage.OPERATOR, _OPERATORS, self.options, check)
         self.translated.clear()
 
     def keep_unoptimized(self, model: Any) -> None:
         """The copy shares the weights."""
-        with suppress(Exception):  # `check_optimizer` says so
+        with suppress(Exception):  # without the copy, the check of the optimizer is reported as skipped
             self.optimized = True
             self.unoptimized = model.clone()
 
     def finish(self, onnx_program: Any) -> list[Result]:
-        with tensors.undisturbed():
-            overall = attempt(Stage.MODEL, whole_model.PLACE, lambda: [self._check_whole(onnx_program)])
+        overall = attempt(Stage.MODEL, whole_model.PLACE, self.options, lambda: [self._check_whole(onnx_program)])
         agrees = all(each.status is Status.PASSED for each in (*self.operators, *overall))
         return [*self.operators, *self.check_optimizer(onnx_program, agrees), *overall]
 
@@ -62,16 +62,12 @@ class Export:
 
         def check() -> list[Result]:
             inputs = _user_inputs(program, programs.example_inputs(program))
-            checker = Optimizer(self.unoptimized, onnx_program.model, inputs, _sizes(program), self.keep_cases)
-            return checker.check(example_agrees)
+            return Optimizer(self.unoptimized, onnx_program.model, inputs, _sizes(program)).check(example_agrees)
 
-        with tensors.undisturbed():
-            return attempt(Stage.OPTIMIZER, OPTIMIZER, check) if self.optimized else []
+        return attempt(Stage.OPTIMIZER, OPTIMIZER, self.options, check) if self.optimized else []
 
     def _check_whole(self, onnx_program: Any) -> Result:
         model, program = onnx_program.model, self.captured
-        reasons = (each.detail for each in self.operators if each.detail in (operators.RANDOM, operators.TIES))
-        undecided = next(reasons, None)
         if reason := whole_model.cannot_run(model):
             return whole_model.skipped(reason)
         changed = list(onnx_program.exported_program.graph_signature.parameters_to_mutate.values())
@@ -87,12 +83,11 @@ class Export:
             for spec, output in zip(program.graph_signature.output_specs, outputs, strict=True)
             if spec.kind is OutputKind.USER_OUTPUT and not isinstance(spec.arg, ConstantArgument)
         ]
-        result = whole_model.check(model, given, expected, self.keep_cases)
-        return (
-            whole_model.skipped(f"in one operator, {undecided}")
-            if undecided and result.status is Status.MISMATCH
-            else result
-        )
+        result = whole_model.check(model, given, expected)
+        excuses = [each.detail for each in self.operators if each.detail in (operators.RANDOM, operators.TIES)]
+        if excuses and result.status is Status.MISMATCH:
+            return whole_model.skipped(f"in one operator, {excuses[0]}")
+        return result
 
 
 def _user_inputs(program: Any, inputs: list[Any]) -> list[torch.Tensor]:
@@ -104,6 +99,7 @@ def _user_inputs(program: Any, inputs: list[Any]) -> list[torch.Tensor]:
 
 
 def _sizes(program: Any) -> dict[str, int]:
+    """What each symbolic dimension is for the example inputs."""
     values = tree_leaves([node.meta.get("val") for node in program.graph.nodes])
     sizes = (size for value in values if isinstance(value, torch.Tensor) for size in value.shape)
-    return {str(size.node): tensors.example(size) for size in sizes if isinstance(size, torch.SymInt)}
+    return {str(size.node): tensors.example_value(size) for size in sizes if isinstance(size, torch.SymInt)}

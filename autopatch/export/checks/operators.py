@@ -13,9 +13,10 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from autopatch.export.checks import programs, tensors
-from autopatch.export.checks.results import BROKE, Place, Result, Stage, Status, first_line
-from autopatch.export.checks.submodels import Piece, RuntimeFailure
-from autopatch.export.comparison import compare, nudged, spread
+from autopatch.export.checks.results import CHECK_FAILED, Place, Result, Stage, Status, first_line
+from autopatch.export.checks.submodels import RuntimeFailure, Submodel
+from autopatch.export.comparison import compare, largest_changes, perturbed
+from autopatch.export.fake_weights.recording import EMPTY_FACTORIES
 
 # For each graph of a program, the ONNX value or values that each of its nodes became.
 Translated = Mapping[Graph, Mapping[str, Any]]
@@ -23,16 +24,15 @@ Translated = Mapping[Graph, Mapping[str, Any]]
 RANDOM = "its result is random"
 UNINITIALISED = "its result is uninitialised memory"
 TIES = "equal values may come in another order"
-_EMPTY = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
 _PLACEMENT = {"device", "layout", "memory_format", "pin_memory"}
-_ANY_OF_EQUALS = {"topk", "sort", "kthvalue", "median", "nanmedian", "mode"}
+_UNSTABLE = {"topk", "sort", "kthvalue", "median", "nanmedian", "mode"}  # equal values may come in any order
 
 
 class Operators:
-    def __init__(self, model: ir.Model, translated: Translated, opset: int | None, keep_cases: bool = False) -> None:
-        self._model, self._translated, self._opset, self._keep_cases = model, translated, opset, keep_cases
+    def __init__(self, model: ir.Model, translated: Translated, opset: int | None) -> None:
+        self._model, self._translated, self._opset = model, translated, opset
         self._results: dict[Node, Result] = {}
-        self._made_up = False
+        self._made_up = False  # whether random values have stood in for unknown ones
         self.outputs: Any = None  # the program's, unless values were made up on the way
         self._scalars: dict[ir.Value, Any] = {}  # a translation may go back to the numbers that its input came from
 
@@ -76,7 +76,7 @@ class Operators:
         inner = [self._results.get(each) for graph in subgraphs.values() for each in graph.graph.nodes]
         if any(result and result.status is Status.MISMATCH for result in inner):
             result = _result(node, Status.SKIPPED, "it holds an operator that mismatches")
-        elif is_random or _name(node) in _EMPTY:
+        elif is_random or _name(node) in EMPTY_FACTORIES:
             result = _result(node, Status.SKIPPED, RANDOM if is_random else UNINITIALISED)
         else:
             result = self._judge(node, given | subgraphs, output)
@@ -95,6 +95,7 @@ class Operators:
                 del self._results[inner]  # the condition is there to keep these inputs away
 
     def _call_with_valid_indices(self, node: Node, given: dict[Node, Any]) -> Any:
+        """Indices that were computed from made-up values may be out of range. Then zeros take their place."""
         try:
             return _call(node, given)
         except (IndexError, RuntimeError):
@@ -109,7 +110,7 @@ class Operators:
         except RuntimeFailure as error:
             return _result(node, Status.FAILED_IN_RUNTIME, str(error))
         except Exception as error:
-            return _result(node, Status.SKIPPED, f"{BROKE}: {first_line(error)}")
+            return _result(node, Status.SKIPPED, f"{CHECK_FAILED}: {first_line(error)}")
 
     def _compare(self, node: Node, given: dict[Node, Any], output: Any) -> Result:
         values, used = self._value(node), None
@@ -124,29 +125,30 @@ class Operators:
 
         def noise() -> list[torch.Tensor | None]:
             if torch.Tag.pointwise in getattr(node.target, "tags", (torch.Tag.pointwise,)):
-                return [None] * len(expected)  # nothing adds up, and a nudge would hide a wrong rounding mode
-            changes = spread(expected, lambda: in_use(_call(node, tree_map(nudged, given))))
-            return [
-                change if each.is_floating_point() else None for each, change in zip(expected, changes, strict=True)
-            ]
+                return [None] * len(expected)  # nothing adds up, and a perturbation would hide a wrong rounding mode
+            changes = largest_changes(expected, lambda: in_use(_call(node, tree_map(perturbed, given))))
+            pairs = zip(expected, changes, strict=True)
+            return [change if each.is_floating_point() else None for each, change in pairs]
 
         onnx_given = self._scalars | self._in_onnx(given)
-        if not isinstance(output, torch.Tensor | list | tuple):
+        is_number = not isinstance(output, torch.Tensor | list | tuple)
+        if is_number:
             self._scalars |= {value: data for value, data in onnx_given.items() if _is_computed_scalar(value, data)}
-        piece = Piece(self._model, [values] if used is None else [values[i] for i in used], onnx_given, self._opset)
+        wanted = [values] if used is None else [values[index] for index in used]
+        submodel = Submodel(self._model, wanted, onnx_given, self._opset)
         if used is not None:
-            piece.forget_types([value for index, value in enumerate(values) if index not in used])
-        expected, feeds = in_use(output), piece.feeds(onnx_given)
-        actual = piece.run(feeds)
-        if not isinstance(output, torch.Tensor | list | tuple):  # ONNX may hold a size as a vector of one
+            submodel.forget_types([value for index, value in enumerate(values) if index not in used])
+        expected, feeds = in_use(output), submodel.feeds(onnx_given)
+        actual = submodel.run(feeds)
+        if is_number:  # ONNX may hold a size as a vector of one
             actual = [each.reshape(()) if each.numel() == 1 else each for each in actual]
-        result = replace(_result(node, Status.PASSED), widened=piece.widened)
+        result = replace(_result(node, Status.PASSED), widened=submodel.widened)
         difference = compare(expected, actual, inputs=tree_leaves(given), noise=noise)
         if not difference:
             return result
         if _only_ties_differ(node, given, expected, actual):
             return replace(result, detail=TIES)
-        case = piece.case(feeds, expected) if self._keep_cases else None
+        case = submodel.case(feeds, expected)
         if case and getattr(node.target, "namespace", "") in ("aten", "prims"):
             args, kwargs = programs.arguments(node, given)
             # As plain containers: torch.load refuses fx's own.
@@ -160,9 +162,8 @@ class Operators:
         for source, data in given.items():
             value = self._value(source)
             if isinstance(value, ir.Value):
-                found[value] = (
-                    [*map(tensors.as_onnx, data)] if isinstance(data, list | tuple) else tensors.as_onnx(data)
-                )
+                is_sequence = isinstance(data, list | tuple)
+                found[value] = [*map(tensors.as_onnx, data)] if is_sequence else tensors.as_onnx(data)
             elif value is not None:
                 found |= dict(zip(value, map(tensors.as_onnx, data), strict=False))
         return found
@@ -179,14 +180,14 @@ def _is_computed_scalar(value: ir.Value, data: Any) -> bool:
 
 def _call(node: Node, given: dict[Node, Any]) -> Any:
     output = programs.call(node, given)
-    if _name(node) in _EMPTY:  # so that the next operators see the same on every run
+    if _name(node) in EMPTY_FACTORIES:  # so that the next operators see the same on every run
         ctypes.memset(output.data_ptr(), 0, output.untyped_storage().nbytes())
     return output
 
 
 def _only_ties_differ(node: Node, given: dict[Node, Any], expected: list[Any], actual: list[Any]) -> bool:
     """PyTorch does not say which of several equal values these operators pick."""
-    if _name(node) not in _ANY_OF_EQUALS or expected[-1].dtype != torch.int64 or expected[-1].shape != actual[-1].shape:
+    if _name(node) not in _UNSTABLE or expected[-1].dtype != torch.int64 or expected[-1].shape != actual[-1].shape:
         return False
     args, kwargs = programs.arguments(node, given)
     named = {each.name: each.default_value for each in node.target._schema.arguments}
@@ -197,12 +198,12 @@ def _only_ties_differ(node: Node, given: dict[Node, Any], expected: list[Any], a
     right, got = (each if each.ndim == source.ndim else each.unsqueeze(dim) for each in (expected[-1], actual[-1]))
     if got.min() < 0 or got.max() >= source.shape[dim] or (got.sort(dim).values.diff(dim=dim) == 0).any():
         return False
+    # Both sets of indices must pick equal values, and ONNX's values must be the ones that it picked.
     picked = [source.gather(dim, each) for each in (right, got)]
     values = [each.reshape(right.shape) for each in actual[:-1]]
     if named.get("sorted") is False:
-        return not compare(
-            [picked[0].sort(dim).values, *picked[1:] * len(values)], [picked[1].sort(dim).values, *values]
-        )
+        in_order = [each.sort(dim).values for each in picked]
+        return not compare([in_order[0], *picked[1:] * len(values)], [in_order[1], *values])
     return not compare(picked[:1] * (1 + len(values)), [picked[1], *values])
 
 

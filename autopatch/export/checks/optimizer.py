@@ -1,4 +1,4 @@
-"""Compare a model before and after the optimizer, and name the place where the two part."""
+"""Compare a model before and after the optimizer, and name the place where their results begin to differ."""
 
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,18 +10,15 @@ import torch
 from autopatch.export.checks import regions, tensors, whole_model
 from autopatch.export.checks.regions import Region
 from autopatch.export.checks.results import Place, Result, Stage, Status
-from autopatch.export.checks.submodels import Piece, RuntimeFailure
+from autopatch.export.checks.submodels import RuntimeFailure, Submodel
 
 PLACE = Place("the optimizer")
 _SIDES = ("the model as translated", "the optimized one")
-_PATTERN = 4093  # a prime, so that rows differ
+_NOT_RUN_ALONE = ("Loop", "Dropout", *whole_model.RANDOM_NODES)  # they may never end, or differ on each run
+_PATTERN = 4093  # random values, repeated to fill a tensor; a prime, so that rows differ
 
 
-def _zeros(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
-    return torch.zeros(shape, dtype=dtype)
-
-
-def _large(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+def _large(shape: Sequence[int], *, dtype: torch.dtype) -> torch.Tensor:
     """As large as leaves room for a few multiplications: millions in float32."""
     count = torch.Size(shape).numel()
     pattern = torch.randn(_PATTERN, generator=torch.Generator().manual_seed(0))
@@ -29,20 +26,18 @@ def _large(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
     return pattern.to(dtype).repeat(count // _PATTERN + 1)[:count].reshape(shape)
 
 
-_EDGES: dict[str, Callable[[Sequence[int], torch.dtype], torch.Tensor]] = {"zeros": _zeros, "large values": _large}
+_EDGE_VALUES: dict[str, Callable[..., torch.Tensor]] = {"zeros": torch.zeros, "large values": _large}
 
 
 class Optimizer:
-    def __init__(
-        self, before: ir.Model, after: ir.Model, inputs: Sequence[Any], sizes: Mapping[str, int], keep_cases: bool
-    ) -> None:
+    def __init__(self, before: ir.Model, after: ir.Model, inputs: Sequence[Any], sizes: Mapping[str, int]) -> None:
         """sizes: what each symbolic dimension is for the example inputs."""
-        self._models, self._sizes, self._keep_cases = (before, after), sizes, keep_cases
+        self._models, self._sizes = (before, after), sizes
         self._example = {value.name: data for value, data in zip(before.graph.inputs, inputs, strict=True)}
-        self._joints = regions.joints(before.graph, after.graph)
-        paired = list(regions.regions(before.graph, after.graph, self._joints))
+        self._common = regions.common_values(before.graph, after.graph)
+        paired = list(regions.regions(before.graph, after.graph, self._common))
         self._regions = [region for region in paired if region]
-        self._has_gaps = None in paired  # then edge values go through the whole model too
+        self._misses_regions = None in paired  # then edge values go through the whole model too
 
     def check(self, example_agrees: bool) -> list[Result]:
         """example_agrees: both models are known to give PyTorch's outputs for the example inputs."""
@@ -55,55 +50,53 @@ class Optimizer:
                 if inputs is self._example:
                     reason = f"ONNX Runtime cannot run the model: {error}"
         detail = f"only its rewritten parts were run, because {reason}" if reason else ""
-        return [*found.values()] or [
-            Result(Stage.OPTIMIZER, Status.SKIPPED if reason else Status.PASSED, PLACE, detail)
-        ]
+        status = Status.SKIPPED if reason else Status.PASSED
+        return [*found.values()] or [Result(Stage.OPTIMIZER, status, PLACE, detail)]
 
     def _whole_inputs(self, example_agrees: bool) -> Iterator[tuple[str, dict[str, Any]]]:
         if not example_agrees:
             yield "the example inputs", self._example
         has_loop = any(node.op_type == "Loop" for node in self._models[0].graph.all_nodes())  # it might never end
-        if self._has_gaps and not has_loop:
-            yield "zeros as the model's inputs", {name: self._filled(name, _zeros) for name in self._example}
+        if self._misses_regions and not has_loop:
+            yield "zeros as the model's inputs", {name: self._filled(name, torch.zeros) for name in self._example}
 
     def _rewritten_parts(self) -> Iterator[tuple[Region | None, Result]]:
         """Deep in a model, no choice of inputs gives zeros. So each rewritten part gets its own edge values."""
-        sound = set()
+        passed = set()
         for region in filter(Region.is_rewritten, self._regions):
-            form = region.before.form(), region.after.form()
-            if form in sound or any(
-                node.op_type in ("Loop", "Dropout", *whole_model.RANDOM_NODES) for node in region.before.nodes
-            ):
+            fingerprint = region.before.fingerprint(), region.after.fingerprint()
+            if fingerprint in passed or any(node.op_type in _NOT_RUN_ALONE for node in region.before.nodes):
                 continue
-            for label, fill in _EDGES.items():
+            for label, fill in _EDGE_VALUES.items():
                 try:
                     values = {name: self._filled(name, fill) for name in region.before.starts | region.after.starts}
                     result = self._compare(region, values, f"{label} at this place")
                 except (RuntimeFailure, KeyError):  # values that cannot arise there, or a size that we do not know
-                    self._has_gaps = True
+                    self._misses_regions = True
                     continue
                 if result:
                     yield region, result
                     break
             else:
-                sound.add(form)
+                passed.add(fingerprint)
 
     def _filled(self, name: str, fill: Callable[..., torch.Tensor]) -> torch.Tensor:
-        value = self._joints[name][0]
+        value = self._common[name][0]
         if name not in self._example:
             shape = [size if isinstance(size, int) else self._sizes[size.value] for size in value.shape]
-            return fill(shape, tensors.TORCH_DTYPES[value.dtype])
+            return fill(shape, dtype=tensors.TORCH_DTYPES[value.dtype])
         example = self._example[name]
-        return fill(example.shape, example.dtype) if example.is_floating_point() else example
+        return fill(example.shape, dtype=example.dtype) if example.is_floating_point() else example
 
     def _whole(self, label: str, inputs: dict[str, Any]) -> dict[Region | None, Result]:
+        """If the two models differ on these inputs: the regions at fault, or else the whole under the key None."""
         before, after = self._models
         overall = self._mismatch((before.graph.outputs, after.graph.outputs), inputs, PLACE, f"with {label}")
         if not overall:
             return {}
-        given = {self._joints[name][0]: data for name, data in inputs.items()}
-        piece = Piece(before, [pair[0] for pair in self._joints.values()], given)
-        values = dict(zip(self._joints, piece.run(piece.feeds(given)), strict=True))
+        given = {self._common[name][0]: data for name, data in inputs.items()}
+        submodel = Submodel(before, [pair[0] for pair in self._common.values()], given)
+        values = dict(zip(self._common, submodel.run(submodel.feeds(given)), strict=True))
         results = ((region, self._compare(region, values, label)) for region in self._regions)
         return {region: result for region, result in results if result} or {None: overall}
 
@@ -120,15 +113,14 @@ class Optimizer:
     def _mismatch(self, outputs: Sequence[Any], values: Mapping[str, Any], place: Place, lead: str) -> Result | None:
         runs = []
         for side, model in enumerate(self._models):
-            given = {self._joints[name][side]: data for name, data in values.items()}
-            piece = Piece(model, outputs[side], given)
-            feeds = piece.feeds(given)
-            runs.append((piece, feeds, piece.run(feeds)))
+            given = {self._common[name][side]: data for name, data in values.items()}
+            submodel = Submodel(model, outputs[side], given)
+            feeds = submodel.feeds(given)
+            runs.append((submodel, feeds, submodel.run(feeds)))
         (before, before_feeds, expected), (after, after_feeds, actual) = runs
         if not (found := whole_model.difference(before, before_feeds, expected, actual, sides=_SIDES)):
             return None
-        case = after.case(after_feeds, expected) if self._keep_cases else None
-        return Result(Stage.OPTIMIZER, Status.MISMATCH, place, f"{lead}, {found}", case)
+        return Result(Stage.OPTIMIZER, Status.MISMATCH, place, f"{lead}, {found}", after.case(after_feeds, expected))
 
 
 def _place(node: ir.Node) -> Place:

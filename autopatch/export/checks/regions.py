@@ -1,4 +1,7 @@
-"""Pair the parts of a model with what the optimizer made of them."""
+"""Pair the parts of a model with what the optimizer made of them.
+
+A common value is one that both models compute under the same name. A region is what lies between such values.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -9,8 +12,10 @@ import onnx_ir as ir
 from autopatch.export.checks.submodels import reads, upstream
 from autopatch.export.checks.tensors import is_unknown
 
+CommonValues = dict[str, tuple[ir.Value, ir.Value]]  # by name: before the optimizer, and after
+
 _LARGEST = 200  # nodes
-_MEASURES = {"Shape", "Size"}
+_READ_ONLY_SHAPES = {"Shape", "Size"}
 # A fault among these shows on any input, so the example inputs find it.
 _MOVES = {"Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
 
@@ -19,7 +24,7 @@ _MOVES = {"Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice
 class Side:
     output: ir.Value
     nodes: list[ir.Node]
-    starts: dict[str, ir.Value]  # the joints that it reads
+    starts: dict[str, ir.Value]  # the common values that it reads
 
     def arithmetic(self) -> list[ir.Node]:
         """The nodes that compute on float activations."""
@@ -27,12 +32,12 @@ class Side:
         found = []
         for node in self.nodes:
             sources = node.inputs[:1] if node.op_type == "CastLike" else reads(node)
-            if node.op_type not in _MEASURES and active.intersection(sources):
+            if node.op_type not in _READ_ONLY_SHAPES and active.intersection(sources):
                 active.update(node.outputs)
                 found += [] if node.op_type in _MOVES else [node]
         return found
 
-    def form(self) -> str:
+    def fingerprint(self) -> str:
         """The same for parts that differ only in their sizes and weights, as a model's layers do."""
         parts = []
         for node in self.nodes:
@@ -45,9 +50,9 @@ class Side:
             parts.append(node.op_type)
         return repr(parts)
 
-    def data(self) -> set[str]:
-        """The joints whose values matter, not only their shapes."""
-        used = {value for node in self.nodes if node.op_type not in _MEASURES for value in reads(node)}
+    def starts_in_use(self) -> set[str]:
+        """The starts whose values matter, not only their shapes."""
+        used = {value for node in self.nodes if node.op_type not in _READ_ONLY_SHAPES for value in reads(node)}
         return {name for name, value in self.starts.items() if value in used or value is self.output}
 
 
@@ -69,13 +74,13 @@ class Region:
         return kinds[0] != kinds[1] or any(node.op_type == "If" for node in self.before.nodes)
 
 
-def joints(before: ir.Graph, after: ir.Graph) -> dict[str, tuple[ir.Value, ir.Value]]:
+def common_values(before: ir.Graph, after: ir.Graph) -> CommonValues:
     """The inputs, and the float results of PyTorch's operators that kept their names, in the order of `before`."""
     found = {first.name: (first, second) for first, second in zip(before.inputs, after.inputs, strict=True)}
     kept = {value.name: value for node in after for value in node.outputs}
     active = set(before.inputs)  # what depends on no input may have been folded into a weight elsewhere
     for node in before:
-        if node.op_type not in _MEASURES and active.intersection(reads(node)):
+        if node.op_type not in _READ_ONLY_SHAPES and active.intersection(reads(node)):
             active.update(node.outputs)
             for value in node.outputs:
                 twin = kept.get(value.name)
@@ -85,19 +90,17 @@ def joints(before: ir.Graph, after: ir.Graph) -> dict[str, tuple[ir.Value, ir.Va
     return found
 
 
-def regions(
-    before: ir.Graph, after: ir.Graph, shared: Mapping[str, tuple[ir.Value, ir.Value]]
-) -> Iterator[Region | None]:
-    """One for each joint and each output, reaching back until both sides start from the same joints.
+def regions(before: ir.Graph, after: ir.Graph, common: CommonValues) -> Iterator[Region | None]:
+    """One for each common value and each output, reaching back until both sides start from the same values.
 
     None stands for one that grows too large.
     """
-    order = {name: number for number, name in enumerate(shared)}
+    order = {name: number for number, name in enumerate(common)}
     inputs = {value.name for value in before.inputs}
-    ends = [pair for name, pair in shared.items() if name not in inputs]
+    ends = [pair for name, pair in common.items() if name not in inputs]
     for end in dict.fromkeys((*ends, *zip(before.outputs, after.outputs, strict=True))):
         names = [
-            {pair[side]: name for name, pair in shared.items() if pair[0] is not end[0] or name in inputs}
+            {pair[side]: name for name, pair in common.items() if pair[0] is not end[0] or name in inputs}
             for side in (0, 1)
         ]
         while True:
@@ -105,10 +108,10 @@ def regions(
             if len(sides[0].nodes) > _LARGEST:
                 yield None
                 break
-            if not (one_sided := (sides[0].data() ^ sides[1].data()) - inputs):
+            if not (one_sided := (sides[0].starts_in_use() ^ sides[1].starts_in_use()) - inputs):
                 yield Region(*sides)
                 break
-            for stop, value in zip(names, shared[max(one_sided, key=order.__getitem__)], strict=True):
+            for stop, value in zip(names, common[max(one_sided, key=order.__getitem__)], strict=True):
                 del stop[value]
 
 

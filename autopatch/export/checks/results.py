@@ -1,15 +1,13 @@
 """What a check found."""
 
-import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from autopatch.base import log
 from autopatch.export.checks import source
 
-BROKE = "the check itself failed"
+CHECK_FAILED = "the check itself failed"
 
 
 class Status(Enum):
@@ -28,6 +26,8 @@ class Stage(Enum):
 
 @dataclass(frozen=True)
 class Place:
+    """Where in the user's model a result belongs."""
+
     operator: str
     module: str = ""
     lines: tuple[source.Line, ...] = ()
@@ -62,14 +62,12 @@ class Result:
         return self.status not in (Status.PASSED, Status.SKIPPED)
 
 
+@dataclass
+class CheckedExport:
+    title: str
+    results: list[Result]
+    reproducers: dict[int, str]  # by the result's index; relative to the report
+
+
 def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:400]}"
-
-
-def attempt(stage: Stage, place: Place, check: Callable[[], list[Result]]) -> list[Result]:
-    """A check that breaks is reported as skipped. It never breaks the export."""
-    try:
-        return check()
-    except Exception as error:
-        log.debug(traceback.format_exc())
-        return [Result(stage, Status.SKIPPED, place, f"{BROKE}: {first_line(error)}")]

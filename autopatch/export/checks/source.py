@@ -5,11 +5,13 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterable
+from pathlib import Path
 from types import FrameType
 from typing import NamedTuple
 
 _FRAME = re.compile(r'File "(.+)", line (\d+), in ')
-_MACHINERY = re.compile(r"[/\\](torch|importlib_bootstrap|autopatch[/\\](features|engine))[/\\]|^<")
+_TORCH_OR_GENERATED = re.compile(r"[/\\]torch[/\\]|^<")
+_OUR_PACKAGE = f"{Path(__file__).parents[2]}/"
 _INSTALLED = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 
 
@@ -21,8 +23,8 @@ class Line(NamedTuple):
         return f"{self.file}:{self.number}: {linecache.getline(self.file, self.number).strip()}"
 
 
-# torch's own stack traces hold only methods named `forward`. Each is a string of its own, which every later form of
-# the node shares, so its identity finds the whole stack with nothing added to the export.
+# torch gives each node a stack trace that holds only methods named `forward`. Every later form of the node shares that
+# string, so its id is a key to the whole stack, and nothing has to be added to the export.
 _stacks: dict[int, tuple[str, list[Line]]] = {}
 
 
@@ -48,10 +50,10 @@ def lines(stack_trace: str) -> tuple[Line, ...]:
     """The innermost line of the user's own, then a library's if that is where the operator is."""
     stack = _stacks.get(id(stack_trace), ("", []))[1]
     written = [Line(file, int(number)) for file, number in reversed(_FRAME.findall(stack_trace))]
-    outside = _outside_torch(stack) or _outside_torch(written)
+    outside = _of_the_model(stack) or _of_the_model(written)
     own = [line for line in outside if not line.file.startswith(_INSTALLED)]
     return tuple(dict.fromkeys(own[:1] + outside[:1] or written[:1]))
 
 
-def _outside_torch(stack: Iterable[Line]) -> list[Line]:
-    return [line for line in stack if not _MACHINERY.search(line.file)]
+def _of_the_model(stack: Iterable[Line]) -> list[Line]:
+    return [line for line in stack if not (_TORCH_OR_GENERATED.search(line.file) or line.file.startswith(_OUR_PACKAGE))]

@@ -12,8 +12,8 @@ from onnx_ir.passes.common import InlinePass, NameFixPass
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 from onnxscript import version_converter
 
-from autopatch.engine import registry
 from autopatch.export.checks import tensors
+from autopatch.export.checks.options import options
 from autopatch.export.checks.results import Case
 from autopatch.export.weights.tensors import in_a_file
 
@@ -21,13 +21,13 @@ _FLOAT, _BFLOAT16 = ir.DataType.FLOAT, ir.DataType.BFLOAT16
 _UNKNOWN_TO_NUMPY = {_BFLOAT16, *(each for each in ir.DataType if each.name.startswith("FLOAT8"))}
 _EMBEDDED_VALUES = 16  # larger weights are passed in as inputs, which copies nothing
 _FEW_NODES = 16
-LOOP_SECONDS = 60
+_LOOP_SECONDS = 60  # a loop may never end on made-up inputs
 
 Given = Mapping[ir.Value, Any]  # a tensor for each value, or a list for a sequence
 
 
 class RuntimeFailure(Exception):
-    """ONNX Runtime could not load or run a piece."""
+    """ONNX Runtime could not load or run a submodel."""
 
 
 def reads(node: ir.Node) -> list[ir.Value]:
@@ -57,28 +57,27 @@ def upstream(outputs: Sequence[ir.Value], stop: Collection[ir.Value] = ()) -> tu
     return list(nodes), list(leaves)
 
 
-class Piece:
+class Submodel:
     """A copy of what computes `outputs` from the `given` values and the weights. The model is left alone."""
 
     def __init__(self, model: ir.Model, outputs: Sequence[ir.Value], given: Given, opset: int | None = None) -> None:
         nodes, leaves = upstream(outputs, given)
-        graph = ir.GraphView(
-            leaves, outputs, nodes=nodes, name="piece", opset_imports=dict(model.opset_imports)
-        ).clone()
-        self._model = ir.Model(graph, ir_version=model.ir_version, functions=_called(model, nodes))
-        self._inputs: list[tuple[ir.Value, list[ir.Value]]] = []  # each leaf, with the graph inputs that carry it
+        view = ir.GraphView(leaves, outputs, nodes=nodes, name="submodel", opset_imports=dict(model.opset_imports))
+        self._model = ir.Model(view.clone(), ir_version=model.ir_version, functions=_called_functions(model, nodes))
+        self._inputs: list[tuple[ir.Value, list[ir.Value]]] = []  # each leaf, with the graph inputs that feed it
         self._dtypes = [value.dtype if value.dtype in _UNKNOWN_TO_NUMPY else None for value in outputs]
         self.widened = False
-        self._take_inputs(leaves, given)
-        self._give_outputs()
+        self._make_inputs(leaves, given)
+        self._make_outputs()
         NameFixPass()(self._model)
         if opset is not None:
             version_converter.convert_version(self._model, opset, fallback=True)
         elif self._model.functions:
             InlinePass()(self._model)
-        self._names = [[carrier.name for carrier in carriers] for _, carriers in self._inputs]
+        self._names = [[graph_input.name for graph_input in inputs] for _, inputs in self._inputs]
 
-    def _take_inputs(self, leaves: list[ir.Value], given: Given) -> None:
+    def _make_inputs(self, leaves: list[ir.Value], given: Given) -> None:
+        """Make graph inputs that numpy can feed: one for each tensor of a sequence, and float32 for types it lacks."""
         graph = self._model.graph
         copies, first = list(graph.inputs), next(iter(graph), None)
         graph.inputs.clear()
@@ -93,21 +92,21 @@ class Piece:
                 forms = [(tensors.ONNX_DTYPES[each.dtype], None) for each in given[leaf]]
             else:
                 forms = [(leaf.dtype or leaf.const_value.dtype, leaf.shape)]
-            carriers = [
+            inputs = [
                 ir.val(f"input_{len(graph.inputs) + number}", _FLOAT if dtype in _UNKNOWN_TO_NUMPY else dtype, shape)
                 for number, (dtype, shape) in enumerate(forms)
             ]
-            graph.inputs.extend(carriers)
-            nodes = [ir.node("Cast", [each], {"to": form[0]}) for each, form in zip(carriers, forms, strict=True)]
+            graph.inputs.extend(inputs)
+            nodes = [ir.node("Cast", [each], {"to": form[0]}) for each, form in zip(inputs, forms, strict=True)]
             if is_sequence:
                 nodes.append(ir.node("SequenceConstruct", [node.outputs[0] for node in nodes]))
             elif forms[0][0] not in _UNKNOWN_TO_NUMPY:
-                nodes.pop().replace_input_with(0, None)
+                nodes.pop().replace_input_with(0, None)  # the cast is not needed
             graph.insert_before(first, nodes) if first else graph.extend(nodes)
-            copy.replace_all_uses_with(nodes[-1].outputs[0] if nodes else carriers[0], replace_graph_outputs=True)
-            self._inputs.append((leaf, carriers))
+            copy.replace_all_uses_with(nodes[-1].outputs[0] if nodes else inputs[0], replace_graph_outputs=True)
+            self._inputs.append((leaf, inputs))
 
-    def _give_outputs(self) -> None:
+    def _make_outputs(self) -> None:
         graph = self._model.graph
         for number, (value, dtype) in enumerate(zip(list(graph.outputs), self._dtypes, strict=True)):
             if value.producer() and not dtype:
@@ -118,7 +117,7 @@ class Piece:
             graph.outputs[number] = node.outputs[0]
 
     def forget_types(self, values: Sequence[ir.Value | None]) -> None:
-        """Let ONNX Runtime infer the types of these values, if they are in the piece."""
+        """Let ONNX Runtime infer the types of these values, if they are in the submodel."""
         names = {value.name for value in values if value is not None}
         for node in self._model.graph:
             for value in node.outputs:
@@ -126,7 +125,7 @@ class Piece:
 
     @cached_property
     def precision(self) -> torch.dtype:
-        """The coarsest of the usual float types in the piece."""
+        """The coarsest of the usual float types in the submodel."""
         seen = {value.dtype for node in self._model.graph.all_nodes() for value in (*reads(node), *node.outputs)}
         usual = (torch.bfloat16, torch.float16, torch.float32)
         return next((dtype for dtype in usual if tensors.ONNX_DTYPES[dtype] in seen), torch.float64)
@@ -135,17 +134,18 @@ class Piece:
         return any(node.op_type in op_types for node in self._model.graph.all_nodes())
 
     def feeds(self, given: Given) -> dict[ir.Value, Any]:
-        """The given values that the piece reads, and its weights."""
+        """The given values that the submodel reads, and its weights."""
         return {leaf: given[leaf] if leaf in given else tensors.of_initializer(leaf) for leaf, _ in self._inputs}
 
     def _by_name(self, feeds: Given) -> dict[str, torch.Tensor]:
         named = {}
-        for (leaf, carriers), names in zip(self._inputs, self._names, strict=True):
+        for (leaf, inputs), names in zip(self._inputs, self._names, strict=True):
             parts = feeds[leaf] if isinstance(feeds[leaf], list) else [feeds[leaf]]
-            for carrier, name, part in zip(carriers, names, parts, strict=True):
-                part = part.to(tensors.TORCH_DTYPES[carrier.dtype])
-                is_weight_copy = leaf.const_value is not None and not part.is_contiguous() and _keeps_weights_in_files()
-                named[name] = in_a_file(part.contiguous()) if is_weight_copy else part.contiguous()
+            for graph_input, name, part in zip(inputs, names, parts, strict=True):
+                part = part.to(tensors.TORCH_DTYPES[graph_input.dtype])
+                is_weight_copy = leaf.const_value is not None and not part.is_contiguous()
+                part = part.contiguous()
+                named[name] = in_a_file(part) if is_weight_copy and options.get().weights_in_files else part
         return named
 
     def _serialized(self) -> bytes:
@@ -154,35 +154,35 @@ class Piece:
 
     @cached_property
     def _session(self) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.log_severity_level = 4
-        options.enable_cpu_mem_arena = len(self._model.graph) > _FEW_NODES  # else there is nothing to reuse
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # PyTorch runs in between
+        settings = onnxruntime.SessionOptions()
+        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        settings.log_severity_level = 4
+        settings.enable_cpu_mem_arena = len(self._model.graph) > _FEW_NODES  # else there is nothing to reuse
+        settings.intra_op_num_threads = torch.get_num_threads()
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # PyTorch runs in between
         precision = self.precision
         try:
-            return onnxruntime.InferenceSession(self._serialized(), options, ["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(self._serialized(), settings, ["CPUExecutionProvider"])
         except NoKernel:  # raised only once the types have been found valid
             if precision != torch.bfloat16:
                 raise
         _widen(self._model.graph)
         self.widened = True
-        return onnxruntime.InferenceSession(self._serialized(), options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(self._serialized(), settings, ["CPUExecutionProvider"])
 
     def run(self, feeds: Given) -> list[torch.Tensor]:
         """The outputs, with the tensors of a sequence in its place."""
         arrays = {name: tensor.numpy() for name, tensor in self._by_name(feeds).items()}
-        options = onnxruntime.RunOptions()
-        options.log_severity_level = 4
-        watchdog = threading.Timer(LOOP_SECONDS, setattr, (options, "terminate", True))
+        settings = onnxruntime.RunOptions()
+        settings.log_severity_level = 4
+        watchdog = threading.Timer(_LOOP_SECONDS, setattr, (settings, "terminate", True))
         try:
             session = self._session
             if self.has("Loop"):
                 watchdog.start()
-            results = session.run(None, arrays, options)
+            results = session.run(None, arrays, settings)
         except Exception as error:
-            raise RuntimeFailure(f"a loop ran for {LOOP_SECONDS} s" if options.terminate else str(error)) from error
+            raise RuntimeFailure(f"a loop ran for {_LOOP_SECONDS} s" if settings.terminate else str(error)) from error
         finally:
             watchdog.cancel()
         outputs = []
@@ -192,15 +192,11 @@ class Piece:
                 outputs.append(tensor.to(tensors.TORCH_DTYPES[dtype]) if dtype else tensor)
         return outputs
 
-    def case(self, feeds: Given, expected: list[torch.Tensor]) -> Case:
-        return Case(self._serialized(), self._by_name(feeds), expected)
+    def case(self, feeds: Given, expected: list[torch.Tensor]) -> Case | None:
+        return Case(self._serialized(), self._by_name(feeds), expected) if options.get().keep_cases else None
 
 
-def _keeps_weights_in_files() -> bool:
-    return registry.is_enabled("lowmem") or registry.is_enabled("fake-weights")
-
-
-def _called(model: ir.Model, nodes: Sequence[ir.Node]) -> list[ir.Function]:
+def _called_functions(model: ir.Model, nodes: Sequence[ir.Node]) -> list[ir.Function]:
     """Copies of the model's functions that the nodes call, directly or not."""
     found: dict[Any, ir.Function] = {}
     pending = list(nodes) if model.functions else []

@@ -1,52 +1,21 @@
 """Real tensors on the CPU, in the form that ONNX has for them."""
 
-import logging
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import onnx_ir as ir
 import torch
-from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
+from torch._subclasses.fake_tensor import FakeTensor
 from torch.onnx._internal.exporter import _core
 from torch.utils._pytree import tree_map
 
-from autopatch.engine import registry
+from autopatch.export.checks.options import options
+from autopatch.export.fake_weights import filling
+from autopatch.export.fake_weights.recording import SYMBOLS
 
 ONNX_DTYPES = _core._TORCH_DTYPE_TO_ONNX
 TORCH_DTYPES = {onnx_type: dtype for dtype, onnx_type in ONNX_DTYPES.items()}
-_SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _UNKNOWN_SIZE = 2  # for a size that depends on data which we do not have
-
-
-@contextmanager
-def undisturbed() -> Iterator[None]:
-    """Compute for real on the CPU, whatever modes the program is in, and leave its random stream where it was."""
-    with (
-        unset_fake_temporarily(),
-        torch.random.fork_rng(devices=[]),
-        torch.inference_mode(),
-        torch.autocast("cpu", enabled=False),
-        torch._C.DisableTorchFunction(),
-        _quiet(),
-    ):
-        torch.default_generator.manual_seed(0)
-        yield
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The converter and the serializer would repeat, for every piece, what they say once of the model."""
-    loggers = [logging.getLogger(name) for name in ("onnxscript", "onnx_ir")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
 
 
 def is_fake(value: Any) -> bool:
@@ -55,16 +24,13 @@ def is_fake(value: Any) -> bool:
 
 def is_unknown(value: Any) -> bool:
     """Fake, with no values to be had from fake-weights."""
-    if not isinstance(value, FakeTensor) or not registry.is_enabled("fake-weights"):
-        return is_fake(value)
-    from autopatch.export.fake_weights import filling
-
-    return filling.gap(value) is not None
+    can_be_filled = isinstance(value, FakeTensor) and options.get().fills_fakes and not filling.why_unknown(value)
+    return is_fake(value) and not can_be_filled
 
 
-def example(number: Any) -> Any:
+def example_value(number: Any) -> Any:
     """A symbolic number's value for the example inputs. `int()` would add a guard to the export."""
-    if not isinstance(number, _SYMBOLS):
+    if not isinstance(number, SYMBOLS):
         return number
     return _UNKNOWN_SIZE if number.node.hint is None else number.node.hint
 
@@ -74,14 +40,12 @@ def real(value: Any, name: str = "") -> Any:
 
     def one(leaf: Any) -> Any:
         if is_unknown(leaf):
-            return made_up([example(size) for size in leaf.shape], leaf.dtype, name)
+            return made_up([example_value(size) for size in leaf.shape], leaf.dtype, name)
         if is_fake(leaf):
-            from autopatch.export.fake_weights import filling
-
             return filling.real(leaf, name)
         if isinstance(leaf, torch.Tensor):
             return leaf.detach().cpu()
-        return torch.device("cpu") if isinstance(leaf, torch.device) else example(leaf)
+        return torch.device("cpu") if isinstance(leaf, torch.device) else example_value(leaf)
 
     return tree_map(one, value)
 

@@ -9,8 +9,8 @@ from torch.utils._pytree import tree_map
 
 from autopatch.export.checks import tensors
 from autopatch.export.checks.results import Place, Result, Stage, Status
-from autopatch.export.checks.submodels import Given, Piece, RuntimeFailure
-from autopatch.export.comparison import compare, nudged, spread
+from autopatch.export.checks.submodels import Given, RuntimeFailure, Submodel
+from autopatch.export.comparison import compare, largest_changes, perturbed
 
 PLACE = Place("the whole model")
 RANDOM_NODES = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
@@ -34,34 +34,30 @@ def cannot_run(model: ir.Model) -> str | None:
     return "its result is random" if is_random(model) else None
 
 
-def difference(
-    piece: Piece, feeds: Given, expected: Sequence[Any], actual: Sequence[Any], **options: Any
-) -> str | None:
-    """Compare with room for rounding that adds up over many nodes, as a nudge of the piece's inputs shows it."""
+def difference(model: Submodel, feeds: Given, expected: Sequence[Any], actual: list[Any], **extra: Any) -> str | None:
+    """Compare with room for rounding that adds up over many nodes. Runs on perturbed inputs show how much that is."""
 
     def noise() -> list[torch.Tensor | None]:
         try:
-            return spread(
-                piece.run(feeds), lambda: piece.run({value: tree_map(nudged, feeds[value]) for value in feeds})
-            )
+            return largest_changes(model.run(feeds), lambda: model.run(tree_map(perturbed, dict(feeds))))
         except RuntimeFailure:
             return [None] * len(expected)
 
-    slack = 10 if piece.precision.itemsize > 2 else 2
+    slack = 10 if model.precision.itemsize > 2 else 2
     inputs = [data for value, data in feeds.items() if value.const_value is None]
-    return compare(expected, actual, inputs=inputs, noise=noise, precision=piece.precision, slack=slack, **options)
+    return compare(expected, actual, inputs=inputs, noise=noise, precision=model.precision, slack=slack, **extra)
 
 
-def check(model: ir.Model, given: Given, expected: list[torch.Tensor], keep_case: bool) -> Result:
-    piece = Piece(model, model.graph.outputs, given)
-    feeds = piece.feeds(given)
+def check(model: ir.Model, given: Given, expected: list[torch.Tensor]) -> Result:
+    submodel = Submodel(model, model.graph.outputs, given)
+    feeds = submodel.feeds(given)
     try:
-        actual = piece.run(feeds)
+        actual = submodel.run(feeds)
     except RuntimeFailure as error:
         return Result(Stage.MODEL, Status.FAILED_IN_RUNTIME, PLACE, str(error))
-    if found := difference(piece, feeds, expected, actual):
-        return Result(Stage.MODEL, Status.MISMATCH, PLACE, found, piece.case(feeds, expected) if keep_case else None)
-    return Result(Stage.MODEL, Status.PASSED, PLACE, widened=piece.widened)
+    if found := difference(submodel, feeds, expected, actual):
+        return Result(Stage.MODEL, Status.MISMATCH, PLACE, found, submodel.case(feeds, expected))
+    return Result(Stage.MODEL, Status.PASSED, PLACE, widened=submodel.widened)
 
 
 def skipped(reason: str) -> Result:

@@ -5,36 +5,37 @@ import os
 import threading
 import weakref
 import zipfile
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
-
-from autopatch.engine import registry
-from autopatch.storage import fs
-from autopatch.storage.location import locate
+from typing import Any, NamedTuple
 
 _CHUNK = 16 * 2**20
+
+
+class Remote(NamedTuple):
+    name: str
+    version: Callable[[], object]  # asks the server
 
 
 class Checkpoint:
     """Stays open, so that it reads the file that was loaded, wherever the program goes in the meantime."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, remote: Remote | None = None) -> None:
         """source: a path, or the file's bytes."""
-        self._location = None
+        self._remote = remote
         self._lock, self._process = threading.Lock(), os.getpid()
         self.file: Any
         if isinstance(source, memoryview):
             self.name, self.file = "", io.BytesIO(source)
         else:
             self.file = open(source, "rb")  # noqa: SIM115
-            self._location = locate(source) if registry.is_enabled("petrel") else None
-            self.name = os.fsdecode(self._location.path if self._location else os.path.abspath(source))
+            self.name = remote.name if remote else os.fsdecode(os.path.abspath(source))
         weakref.finalize(self, self.file.close)
         self._loaded_version = self._version()
 
     def _version(self) -> object:
-        if self._location:
-            return fs.files.find(self._location)[0].etag
+        if self._remote:
+            return self._remote.version()
         status = os.stat(self.name) if self.name else None
         return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
@@ -59,7 +60,7 @@ class Checkpoint:
             except (OSError, EOFError, zipfile.BadZipFile) as cause:
                 raise OSError(self.change() or f"{self.name} cannot be read: {cause}") from cause
             # An open object in a bucket is pinned to its version. A local file can be written to at any time.
-            if not self._location and (change := self.change()):
+            if not self._remote and (change := self.change()):
                 raise OSError(change)
 
     def _reopen(self) -> None:

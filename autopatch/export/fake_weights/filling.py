@@ -5,21 +5,21 @@ from typing import Any
 import torch
 
 from autopatch.export.fake_weights.recipes import View
-from autopatch.export.fake_weights.recording import is_simple
+from autopatch.export.fake_weights.recording import is_dense_fake
 
 
-def gap(fake: Any) -> str | None:
-    """The rest of a sentence that begins with the weight's name."""
-    if not is_simple(fake):
+def why_unknown(fake: Any) -> str | None:
+    """None if it has real values, or else the reason, worded to follow the weight's name."""
+    if not is_dense_fake(fake):
         return "is sparse or has symbolic sizes"
     recipe = View.of(fake).recipe
     # A constant start, such as a norm's ones, is as made up as a random one.
     is_untrained = isinstance(fake, torch.nn.Parameter) and fake.requires_grad and fake.numel() and not recipe.files
-    return recipe.gap or ("was never loaded from a checkpoint" if is_untrained else None)
+    return recipe.why_unknown or ("was never loaded from a checkpoint" if is_untrained else None)
 
 
 def real(fake: Any, name: str | None) -> Any:
-    if reason := gap(fake):
+    if reason := why_unknown(fake):
         raise RuntimeError(f"fake-weights: {name!r} {reason}")
     try:
         return View.of(fake).real()

@@ -27,7 +27,7 @@ class Layout(NamedTuple):
     def of(cls, tensor: Any) -> "Layout":
         return cls(tensor.dtype, tensor.storage_offset(), tuple(tensor.shape), tensor.stride())
 
-    def over(self, storage: Any) -> Any:
+    def tensor_on(self, storage: Any) -> Any:
         return torch.empty(0, dtype=self.dtype).set_(storage, self.offset, self.shape, self.stride)
 
     @property
@@ -37,11 +37,13 @@ class Layout(NamedTuple):
 
 @dataclass(eq=False)
 class Recipe:
+    """As it stands, uninitialised memory. Each subclass has a source for the content."""
+
     size: int
-    files: frozenset[Checkpoint] = field(default=frozenset(), kw_only=True)
+    files: frozenset[Checkpoint] = field(default=frozenset(), kw_only=True)  # all that the content depends on
 
     @property
-    def gap(self) -> str | None:
+    def why_unknown(self) -> str | None:
         """Why the content is not known, if it is not."""
         return None
 
@@ -78,13 +80,13 @@ class Unknown(Recipe):
     reason: str
 
     @property
-    def gap(self) -> str:
+    def why_unknown(self) -> str:
         return self.reason
 
 
 @dataclass(eq=False)
-class Stored(Recipe):
-    place: int | str
+class FromFile(Recipe):
+    place: int | str  # in its one file: an offset, or the name of a record
 
     def _build(self, built: Built) -> Any:
         storage = torch.UntypedStorage(self.size)
@@ -94,7 +96,7 @@ class Stored(Recipe):
 
 
 @dataclass(eq=False)
-class Given(Recipe):
+class FromMemory(Recipe):
     storage: Any
 
     def _build(self, built: Built) -> Any:
@@ -116,7 +118,7 @@ class Call:
 
         def real(leaf: Any) -> Any:
             if isinstance(leaf, View):
-                return leaf.layout.over(own[leaf.recipe] if leaf.recipe in own else leaf.recipe.build(built))
+                return leaf.layout.tensor_on(own[leaf.recipe] if leaf.recipe in own else leaf.recipe.build(built))
             return torch.device("cpu") if isinstance(leaf, torch.device) else leaf
 
         args, kwargs = tree_map(real, self.arguments)
@@ -149,7 +151,7 @@ class Computed(Recipe):
         output = tree_leaves(self.call.run(built, {}))[self.index]
         if Layout.of(output) == self.layout and output.untyped_storage().nbytes() == self.size:
             return output.untyped_storage()
-        return self.layout.over(torch.UntypedStorage(self.size)).copy_(output).untyped_storage()
+        return self.layout.tensor_on(torch.UntypedStorage(self.size)).copy_(output).untyped_storage()
 
 
 @dataclass(eq=False)
@@ -167,14 +169,14 @@ class Written(Recipe):
             step = step.before
 
     @cached_property
-    def gap(self) -> str | None:
-        """Unknown content is no gap once every part of it has been overwritten."""
+    def why_unknown(self) -> str | None:
+        """Unknown content becomes known once every part of it has been overwritten."""
         if not self.overwrites:
             return None  # it was known, or this would be an `Unknown`
         steps = list(self._steps())
         first = steps[-1].before
         parts = [step.overwrites for step in steps if step.overwrites]
-        if not first.gap or len(parts) < len(steps):
+        if not first.why_unknown or len(parts) < len(steps):
             return None
         if sum(part.nbytes for part in parts) >= self.size and len({part.dtype.itemsize for part in parts}) == 1:
             with unset_fake_temporarily():
@@ -183,7 +185,7 @@ class Written(Recipe):
                     covered.as_strided(part.shape, part.stride, part.offset).fill_(True)
                 if covered.all():
                     return None
-        return f"{first.gap}, apart from some of its values"
+        return f"{first.why_unknown}, apart from some of its values"
 
     def _build(self, built: Built) -> Any:
         steps = list(self._steps())[::-1]

@@ -37,7 +37,7 @@ def _range(node: Any) -> tuple[float, float]:
     return -math.inf if low is None else low, math.inf if high is None else high
 
 
-def _second_floor_is_below_first_ceiling(nodes: Nodes) -> bool:
+def _clamp_ranges_meet(nodes: Nodes) -> bool:
     second, first = map(_range, nodes)
     return second[0] <= first[1]
 
@@ -49,11 +49,11 @@ def _bounds_add_no_dimension(nodes: Nodes) -> bool:
 
 
 # By the rule's name or, if it has none, by that of its own condition.
-SOUNDNESS: dict[str, Callable[[Nodes], bool]] = {
+EXTRA_CONDITIONS: dict[str, Callable[[Nodes], bool]] = {
     "check_if_not_need_reshape": _reshapes_change_no_product,
     "ScatterAllStatic": _scatter_only_assigns,
-    "FuseSuccessiveClip": _second_floor_is_below_first_ceiling,
-    "FuseSuccessiveReluClip": _second_floor_is_below_first_ceiling,
+    "FuseSuccessiveClip": _clamp_ranges_meet,
+    "FuseSuccessiveReluClip": _clamp_ranges_meet,
     "FuseMaxMinToClip": _bounds_add_no_dimension,
     "FuseMinMaxToClip": _bounds_add_no_dimension,
 }

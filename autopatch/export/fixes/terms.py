@@ -6,12 +6,13 @@ float32 or an int64 whatever the other operand is. A `Term` remembers its dtype,
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import onnx_ir as ir
-from onnxscript import opset18 as op
+
+from autopatch.export.fixes.table import op
 
 BOOL, INT64, FLOAT, DOUBLE = ir.DataType.BOOL, ir.DataType.INT64, ir.DataType.FLOAT, ir.DataType.DOUBLE
 HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
@@ -38,6 +39,22 @@ class Term:
 
     def to(self, dtype: Any) -> Term:
         return self if dtype == self.dtype else Term(op.Cast(self.value, to=dtype), ir.DataType(dtype))
+
+    def size(self, axis: int) -> Term:
+        """As a value of the graph, so that a translation holds for symbolic shapes too."""
+        return Term(op.Gather(op.Shape(self.value), axis), INT64)
+
+    def arange(self) -> Term:
+        """0, 1, ... up to this count, without it."""
+        return term(0, INT64).apply("Range", self.value, 1)
+
+    def full_like(self, number: float, dtype: Any) -> Term:
+        return term(number, dtype).apply("Expand", op.Shape(self.value))
+
+    def as_argument(self, shape: Sequence[Any]) -> Any:
+        """The value for a stock translation, which expects to be told its arguments' dtypes and ranks."""
+        self.value.dtype, self.value.shape = self.dtype, ir.Shape(shape)
+        return self.value
 
     def is_nan(self) -> Term:
         return Term(op.IsNaN(self.value), BOOL)
@@ -89,9 +106,14 @@ def working_dtype(dtype: Any) -> Any:
     return DOUBLE if dtype == DOUBLE else FLOAT
 
 
+def dtype_of(*arguments: Any) -> Any:
+    """That of the first argument that is a tensor, not a Python number."""
+    return next(each.dtype for each in arguments if isinstance(each, ir.Value))
+
+
 def in_floats(formula: Callable[..., Term], *arguments: Any) -> Any:
     """Evaluate a formula on the arguments as PyTorch would: in float32 at least, and rounded once at the end."""
-    dtype = next(each.dtype for each in arguments if isinstance(each, ir.Value))
+    dtype = dtype_of(*arguments)
     result = formula(*(term(each, working_dtype(dtype)) for each in arguments))
     return (result.to(dtype) if dtype in HALVES and result.dtype != BOOL else result).value
 

@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from autopatch.base import log, settings
 from autopatch.export.comparison import compare
-from autopatch.export.openvino.conversion import in_torch
+from autopatch.export.openvino.conversion import torch_example
 from autopatch.export.openvino.restoring import restored
 from autopatch.export.openvino.widening import in_float32, widened
 
@@ -21,7 +21,7 @@ _SLACK = 10  # rounding adds up over a whole model
 
 
 class NotCompared(Exception):
-    pass
+    """The message says why no comparison is possible."""
 
 
 def report(model: Any, converted: Any, options: dict[str, Any]) -> None:
@@ -32,9 +32,8 @@ def report(model: Any, converted: Any, options: dict[str, Any]) -> None:
         log.notice(f"{title} was not compared with PyTorch: {reason}")
         return
     except Exception as error:
-        log.warning(
-            f"{title} could not be compared with PyTorch: {type(error).__name__}: {' '.join(str(error).split())}"
-        )
+        one_line = " ".join(str(error).split())
+        log.warning(f"{title} could not be compared with PyTorch: {type(error).__name__}: {one_line}")
         return
     if difference := compare(expected, actual, inputs=inputs, slack=_SLACK, sides=("PyTorch", "OpenVINO")):
         message = f"{title} does not match PyTorch: " + difference.replace("\n", "\n  ")
@@ -45,11 +44,8 @@ def report(model: Any, converted: Any, options: dict[str, Any]) -> None:
         else:
             log.warning(message)
         return
-    errors = [
-        (one.double() - other.double()).nan_to_num(0).abs().max()
-        for one, other in zip(expected, actual, strict=True)
-        if one.numel()
-    ]
+    pairs = zip(expected, actual, strict=True)
+    errors = [(one.double() - other.double()).nan_to_num(0).abs().max() for one, other in pairs if one.numel()]
     log.notice(f"{title} matches PyTorch in float32 on the example input, within {float(max(errors, default=0)):.1e}")
 
 
@@ -58,19 +54,19 @@ def _run_both(model: Any, converted: Any, options: dict[str, Any]) -> tuple[list
         raise NotCompared("there is no example_input")
     if options.get("output"):
         raise NotCompared("`output` chooses other outputs")
-    example = in_torch(options["example_input"])
+    example = torch_example(options["example_input"])
     if isinstance(example, dict):
         order = [name for name in inspect.signature(model.forward).parameters if name in example]
         args, kwargs = (), {name: example[name] for name in order}
     else:
         args, kwargs = tuple(example) if isinstance(example, list | tuple) else (example,), {}
-    inputs = _match(converted.inputs, list(_named_leaves("", [*args, kwargs])))
+    inputs = _in_port_order(converted.inputs, list(_named_leaves("", [*args, kwargs])))
     request = ov.Core().compile_model(converted, "CPU", _EXACT).create_infer_request()
     for number, (port, tensor) in enumerate(zip(converted.inputs, inputs, strict=True)):
         request.set_input_tensor(number, _for_port(port, tensor))
     request.infer()
     actual = [torch.from_numpy(each.data.copy()) for each in request.output_tensors]
-    del request  # its copy of the weights
+    del request  # frees its copy of the weights
 
     with restored(model), torch.random.fork_rng(devices=[]):
         state = torch.get_rng_state()
@@ -93,7 +89,7 @@ def _named_leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, torch.as_tensor(value)
 
 
-def _match(ports: list[Any], leaves: list[tuple[str, Any]]) -> list[Any]:
+def _in_port_order(ports: list[Any], leaves: list[tuple[str, Any]]) -> list[Any]:
     """A dictionary's inputs are named by its keys, in the order of their use. The others keep their order."""
     names = {name for port in ports for name in port.names}
     by_name = {name: tensor for name, tensor in leaves if name in names}

@@ -16,11 +16,11 @@ from torch.utils._pytree import tree_map
 from autopatch.export.openvino.restoring import restored
 from autopatch.export.openvino.widening import is_narrow, narrow_dtypes, widened
 
-_SMALLEST_NARROWED = 16  # values; smaller constants are the program's numbers
+_SMALLEST_NARROWED = 16  # values; a smaller constant is more likely a number in the code than a weight
 
 
-def in_torch(example: Any) -> Any:
-    """A copy of an example input, with float32 for the narrow floats. The model may write to its inputs."""
+def torch_example(example: Any) -> Any:
+    """An example input as torch tensors, with float32 for narrow floats. A copy, as the model may write to it."""
 
     def one(value: Any) -> Any:
         if isinstance(value, ov.Tensor) and value.element_type == ov.Type.bf16:
@@ -39,9 +39,10 @@ def convert(stock: Callable[..., Any], model: Any, options: dict[str, Any]) -> A
     if retyped:  # else the input's type would spread through the whole graph
         options["input"] = [_as_float32(each) for each in asked]
     if "example_input" in options:
-        options["example_input"] = in_torch(options["example_input"])
+        options["example_input"] = torch_example(options["example_input"])
     if extensions := options.get("extension"):
-        options["extension"] = [*map(_widening, extensions if isinstance(extensions, list | tuple) else [extensions])]
+        extensions = extensions if isinstance(extensions, list | tuple) else [extensions]
+        options["extension"] = [*map(_with_float32_arguments, extensions)]
 
     dtypes = narrow_dtypes(model)
     with restored(model):
@@ -64,9 +65,8 @@ def _as_float32(asked: Any) -> tuple[Any, ...]:
 
 def _with_types(converted: Any, retyped: dict[int, Any]) -> Any:
     """The inputs as they were asked for, and float32 for narrow outputs, which numpy has no types for."""
-    narrow = [
-        n for n, each in enumerate(converted.outputs) if each.element_type.is_real() and each.element_type.bitwidth < 32
-    ]
+    types = [each.element_type for each in converted.outputs]
+    narrow = [number for number, kind in enumerate(types) if kind.is_real() and kind.bitwidth < 32]
     if not retyped and not narrow:
         return converted
     steps = PrePostProcessor(converted)
@@ -78,7 +78,7 @@ def _with_types(converted: Any, retyped: dict[int, Any]) -> Any:
     return converted
 
 
-def _widening(extension: Any) -> Any:
+def _with_float32_arguments(extension: Any) -> Any:
     """An extension hands weights to its operator directly, past the casts."""
     if not isinstance(extension, ModuleExtension):
         return extension

@@ -12,7 +12,7 @@ from autopatch.export.openvino.widening import is_narrow
 
 @contextmanager
 def restored(model: Any) -> Iterator[None]:
-    """Its attributes, such as `training` or a cache that `forward` fills, and the values of its buffers."""
+    """Restores its buffers' values and its attributes, such as `training` or a cache that `forward` fills."""
     tables = [vars(module) for module in model.modules()]
     tables += [value for table in tables for value in table.values() if type(value) in (dict, OrderedDict, set, list)]
     contents = [table.copy() for table in tables]

@@ -16,7 +16,7 @@ NARROW = HALVES | {torch.float8_e4m3fn, torch.float8_e5m2}
 _CASTS = {"half": torch.float16, "bfloat16": torch.bfloat16}
 _READ_NO_VALUES = {"size", "dim", "numel", "nelement", "stride", "is_floating_point", "is_complex", "is_contiguous"}
 _READ_NO_VALUES |= {"data_ptr", "untyped_storage", "__len__", "__set__", "__deepcopy__", "requires_grad_", "float"}
-_VALUES = (torch.Tensor.data, torch.Tensor.T, torch.Tensor.mT, torch.Tensor.H, torch.Tensor.mH, torch.Tensor.real)
+_VIEWS = (torch.Tensor.data, torch.Tensor.T, torch.Tensor.mT, torch.Tensor.H, torch.Tensor.mH, torch.Tensor.real)
 
 
 def narrow_dtypes(model: Any) -> frozenset[Any]:
@@ -40,14 +40,14 @@ class _Float32(TorchFunctionMode):
     def __init__(self, model: Any) -> None:
         super().__init__()
         # A cast to the model's own precision only makes the activations fit its weights. A cast to float8 quantises.
-        self._own = narrow_dtypes(model) & HALVES
+        self._own_halves = narrow_dtypes(model) & HALVES
         # A buffer may be written to and read again, so it is cast once.
         attributes = [each for module in model.modules() for each in vars(module).values() if is_narrow(each)]
         self._buffers = {id(each): None for each in (*model.buffers(), *attributes) if each.dtype in HALVES}
 
     def _wide(self, value: Any) -> Any:
         if isinstance(value, torch.dtype):
-            return torch.float32 if value in self._own else value
+            return torch.float32 if value in self._own_halves else value
         if not is_narrow(value):
             return value
         if id(value) not in self._buffers:
@@ -60,16 +60,16 @@ class _Float32(TorchFunctionMode):
         name, kwargs = getattr(func, "__name__", ""), kwargs or {}
         if name == "__get__" and func.__self__ is torch.Tensor.dtype:
             return torch.float32 if is_narrow(args[0]) else func(*args)
-        is_attribute = name == "__get__" and not any(func.__self__ is each for each in _VALUES)
+        is_metadata = name == "__get__" and not any(func.__self__ is each for each in _VIEWS)
         reinterprets = name == "view" and any(isinstance(each, torch.dtype) for each in (*args, *kwargs.values()))
         is_cast_buffer = bool(args) and id(args[0]) in self._buffers and name == "float"
-        if (is_attribute or reinterprets or name in _READ_NO_VALUES) and not is_cast_buffer:
+        if (is_metadata or reinterprets or name in _READ_NO_VALUES) and not is_cast_buffer:
             return func(*args, **kwargs)
-        if _CASTS.get(name) in self._own:
+        if _CASTS.get(name) in self._own_halves:
             func = torch.Tensor.float
         args, kwargs = tree_map(self._wide, (args, kwargs))
         result = func(*args, **kwargs)
-        # Widened at once, or a later write to it would go to a passing cast.
+        # Widened at once, or a later write to it would go to a temporary cast, and be lost.
         return result.float() if is_narrow(result) and result.dtype in HALVES else result
 
 

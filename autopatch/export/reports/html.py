@@ -3,9 +3,8 @@
 from html import escape
 from urllib.parse import quote
 
-from autopatch.export.checks.results import Result
+from autopatch.export.checks.results import CheckedExport, Result
 from autopatch.export.reports import text
-from autopatch.export.reports.files import Checked
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -29,11 +28,11 @@ summary { cursor: pointer }
 """
 
 
-def render(exports: list[Checked]) -> str:
+def render(exports: list[CheckedExport]) -> str:
     return _HEAD + "".join(map(_section, exports)) + "</html>\n"
 
 
-def _section(export: Checked) -> str:
+def _section(export: CheckedExport) -> str:
     faults = [_fault(each, export.reproducers.get(index)) for index, each in enumerate(export.results) if each.is_fault]
     return (
         f"<section><h2>{escape(export.title)}</h2><p>{escape(text.summary(export.results))}</p>\n{''.join(faults)}"

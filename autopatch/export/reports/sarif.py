@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from autopatch.export.checks.results import Result, Stage, Status
+from autopatch.export.checks.results import CheckedExport, Result, Stage, Status
 from autopatch.export.reports import text
-from autopatch.export.reports.files import Checked
 
 _RULES = {
     Stage.OPERATOR: "An operator's translation gives what PyTorch gives on the same inputs.",
@@ -17,7 +16,7 @@ _RULES = {
 _KINDS = {Status.PASSED: ("pass", "none"), Status.SKIPPED: ("open", "none"), Status.MISMATCH: ("fail", "error")}
 
 
-def render(exports: list[Checked]) -> str:
+def render(exports: list[CheckedExport]) -> str:
     rules = [{"id": stage.value, "shortDescription": {"text": rule}} for stage, rule in _RULES.items()]
     results = [
         _result(result, export.title, export.reproducers.get(index))

@@ -1,4 +1,4 @@
-"""Memory that is a part of a nameless file in the cache folder.
+"""The arena: memory for large tensors that is mapped from a nameless file in the cache folder.
 
 The mappings are shared, so the kernel can write their pages out and drop them, and `RLIMIT_DATA` does not count them.
 All are parts of one file, because Python's own `mmap` would hold a descriptor for each.
@@ -12,12 +12,12 @@ import resource
 import sys
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from autopatch.base import log, workspace
-from autopatch.engine import strict
+from autopatch.base import forks, log, workspace
 from autopatch.export.weights import heap
 
 CHUNK = 8 * 2**20
@@ -27,12 +27,14 @@ _MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
 _PUNCH_HOLE = 0x03  # and keep the file's size
 _IN_RAM = ("tmpfs", "ramfs")
 
+report_problem: Callable[[str], None] = log.warning  # the features put in one that is fatal in strict mode
+
 
 class _File:
     def __init__(self) -> None:
         self.descriptor = workspace.nameless_file(flags=os.O_RDWR)
         self.end = 0
-        self.frozen = False  # since a fork: its mappings are private, and another process reads it too
+        self.frozen = False  # true after a fork: its mappings are private, and another process reads it too
         weakref.finalize(self, os.close, self.descriptor).atexit = False
 
 
@@ -67,7 +69,7 @@ class Region:
 
 _lock = threading.RLock()
 _current: _File | None = None
-# Whoever goes through these holds the buffers, so that none is unmapped under it.
+# By address. A list of the values keeps them alive, so that none is unmapped while a loop goes over it.
 _buffers: "weakref.WeakValueDictionary[int, Any]" = weakref.WeakValueDictionary()
 _resident_when_trimmed = 0
 _copy_for_child: _File | OSError | None = None
@@ -85,7 +87,7 @@ def _libc() -> Any:
 
 def is_available() -> bool:
     if sys.platform != "linux" or not os.path.exists("/proc/self/statm"):
-        strict.problem("weights stay in RAM: keeping them in files needs Linux, with /proc")
+        report_problem("weights stay in RAM: keeping them in files needs Linux, with /proc")
         return False
     if len(_buffers) >= _MOST_REGIONS:
         log.warning(f"further weights stay in RAM: {_MOST_REGIONS:,} are in files, and each takes a mapping")
@@ -153,9 +155,8 @@ def _warn_if_in_ram(folder: str) -> None:
         for line in mounts:
             kind = line.partition(" - ")[2].partition(" ")[0]
             if kind in _IN_RAM and line.split()[2] == f"{os.major(device)}:{os.minor(device)}":
-                log.warning(
-                    f"{folder} is in RAM ({kind}), so weights there save none; set AUTOPATCH_CACHE_DIR to a disk"
-                )
+                advice = "set AUTOPATCH_CACHE_DIR to a disk"
+                log.warning(f"{folder} is in RAM ({kind}), so weights there save none; {advice}")
 
 
 def _private_memory_is_limited() -> bool:
@@ -166,9 +167,8 @@ def _private_memory_is_limited() -> bool:
 
 
 def _before_fork() -> None:
-    """Part the two processes, as a fork parts ordinary memory: by copy-on-write, or else by a copy of the file."""
+    """Give each process its own weights: by copy-on-write, or by a copy of the file if private memory is limited."""
     global _current, _copy_for_child
-    _lock.acquire()
     if _current is None:
         return
     buffers = _shared_buffers()
@@ -192,13 +192,11 @@ def _before_fork() -> None:
 def _after_fork_in_parent() -> None:
     global _copy_for_child
     _copy_for_child = None
-    _lock.release()
 
 
 def _after_fork_in_child() -> None:
     global _copy_for_child
     copy, _copy_for_child = _copy_for_child, None
-    _lock._at_fork_reinit()  # type: ignore[attr-defined]
     if isinstance(copy, OSError):  # to go on would let this process change its parent's weights
         log.error(f"a forked process cannot get weights of its own: {copy}")
         _libc()._exit(1)
@@ -208,4 +206,6 @@ def _after_fork_in_child() -> None:
             buffer.region.map(mmap.MAP_SHARED)
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)
+forks.in_parent(before=_before_fork, after=_after_fork_in_parent)
+forks.hold(_lock)  # registered later, so it is held around that pair
+forks.in_child(_after_fork_in_child, forks.Stage.ADOPT)

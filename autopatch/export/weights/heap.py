@@ -10,7 +10,9 @@ from collections.abc import Iterator
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 _LARGE = 128 * 2**10
-_FULLY_ADAPTED = 32 * 2**20
+_GLIBC_MAXIMUM = 32 * 2**20
+
+_is_permanent = False
 
 
 def _set_threshold(size: int) -> None:
@@ -20,20 +22,17 @@ def _set_threshold(size: int) -> None:
         mallopt(_TRIM_THRESHOLD, 2 * size)
 
 
-_for_good = False
-
-
 def return_large_blocks() -> None:
-    global _for_good
-    _for_good = True
+    global _is_permanent
+    _is_permanent = True
     _set_threshold(_LARGE)
 
 
 @contextlib.contextmanager
 def returning_large_blocks() -> Iterator[None]:
-    """glibc cannot go back to adapting, so it is left where adapting would end."""
+    """glibc stops raising a threshold that has been set, so afterwards it gets the highest that glibc would choose."""
     _set_threshold(_LARGE)
     try:
         yield
     finally:
-        _set_threshold(_LARGE if _for_good else _FULLY_ADAPTED)
+        _set_threshold(_LARGE if _is_permanent else _GLIBC_MAXIMUM)

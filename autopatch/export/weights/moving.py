@@ -1,4 +1,4 @@
-"""Move a module's tensors into files, where nobody can tell."""
+"""Swap the memory of a module's tensors for memory in the arena. The tensors stay the same objects."""
 
 import threading
 import weakref
@@ -12,28 +12,29 @@ from autopatch.export.weights import arena, tensors
 _SOLE_USER = 2  # the tensor, and the storage's own Python object
 
 
-class _Waiting(threading.local):
-    """One for each thread, as another's tensors may be written to at any time."""
+class _Retries(threading.local):
+    """The tensors to try again. One list for each thread, as another's tensors may be written to at any time."""
 
     def __init__(self) -> None:
         self.tensors: deque[weakref.ref[Any]] = deque(maxlen=8)
 
 
-_waiting = _Waiting()
+_retries = _Retries()
 
 
 def move(tensor: Any) -> None:
     """In `Parameter(w)`, the variable `w` holds the memory for a little longer. So such a tensor gets another try."""
     if torch.compiler.is_compiling() or not tensors.is_plain(tensor) or tensor.nbytes < tensors.SMALLEST:
         return
-    earlier = [reference() for reference in _waiting.tensors]
-    _waiting.tensors.clear()
-    _waiting.tensors.extend(weakref.ref(each) for each in (*earlier, tensor) if each is not None and not _moved(each))
+    earlier = [reference() for reference in _retries.tensors]
+    _retries.tensors.clear()
+    _retries.tensors.extend(weakref.ref(one) for one in (*earlier, tensor) if one is not None and not _try_move(one))
 
 
-def _moved(tensor: Any) -> bool:
-    """False if others may hold the memory's address. A storage that cannot be resized is numpy's, a file's or ours."""
+def _try_move(tensor: Any) -> bool:
+    """False if it needs another try, because others may hold the memory's address now."""
     storage = tensor.untyped_storage()
+    # A storage that cannot be resized is numpy's, a file's or the arena's.
     if not tensor.is_cpu or not storage.resizable() or storage.is_shared() or tensor.is_pinned():
         return True
     if _is_in_use(tensor):
@@ -61,7 +62,7 @@ def on_registration(module: Any, name: str, tensor: Any) -> None:
         move(tensor)
 
 
-def move_own(module: Any) -> None:
+def move_own_tensors(module: Any) -> None:
     for tensor in (*module._parameters.values(), *module._buffers.values()):
         move(tensor)
     arena.trim()

@@ -1,4 +1,4 @@
-"""An open safetensors file whose tensors we make ourselves. The library still judges it, and answers all else."""
+"""An open safetensors file whose tensors we make ourselves. The library still validates it, and does the rest."""
 
 import json
 import math
@@ -38,7 +38,7 @@ class SafetensorsFile(wrapt.ObjectProxy):  # type: ignore[type-arg]
         return self
 
     def __exit__(self, *exception: Any) -> Any:
-        self._self_entries = {}  # the library says that it is closed
+        self._self_entries = {}  # from now on the library answers, with its own error for a closed file
         return self.__wrapped__.__exit__(*exception)
 
     def get_tensor(self, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Put tensors into the arena, with no more than a chunk of them in RAM on the way."""
+"""Move tensors into the arena and out of it, with no more than a chunk of them in RAM on the way."""
 
 import ctypes
 from typing import Any
@@ -8,7 +8,7 @@ import torch
 from autopatch.export.weights import arena
 from autopatch.export.weights.arena import CHUNK
 
-SMALLEST = 256 * 2**10
+SMALLEST = 256 * 2**10  # bytes; a smaller tensor stays in RAM
 
 
 def is_worth_a_file(size: int) -> bool:
@@ -68,6 +68,23 @@ def is_plain(tensor: Any) -> bool:
         return False
     is_wrapped = torch._is_functional_tensor(tensor) or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
     return not (is_wrapped or tensor.is_quantized or tensor.is_nested)
+
+
+def write_array(array: Any, file: Any) -> None:
+    """Write a numpy array that lies in the arena chunk by chunk, and let go of the pages that were read."""
+    if array.flags.c_contiguous:
+        flat = array.reshape(-1).view("uint8")
+        for at in range(0, len(flat), CHUNK):
+            file.write(flat[at : at + CHUNK].data)
+            arena.trim()
+    elif array.ndim > 1 and array[0].nbytes > CHUNK:
+        for row in array:
+            write_array(row, file)
+    else:  # the optimizer turns a transposed weight into such a view
+        rows = CHUNK // array[:1].nbytes
+        for at in range(0, len(array), rows):
+            file.write(array[at : at + rows].copy(order="C").view("uint8").data)
+        arena.trim()
 
 
 def in_a_file(tensor: Any) -> Any:

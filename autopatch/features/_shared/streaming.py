@@ -10,22 +10,6 @@ from autopatch.engine.patch import patch
 from autopatch.export.weights import arena, tensors
 
 
-def _write(array: Any, file: Any) -> None:
-    if array.flags.c_contiguous:
-        flat = array.reshape(-1).view(numpy.uint8)
-        for at in range(0, len(flat), arena.CHUNK):
-            file.write(flat[at : at + arena.CHUNK].data)
-            arena.trim()
-    elif array.ndim > 1 and array[0].nbytes > arena.CHUNK:
-        for row in array:
-            _write(row, file)
-    else:  # the optimizer turns a transposed weight into such a view
-        rows = arena.CHUNK // array[:1].nbytes
-        for at in range(0, len(array), rows):
-            file.write(numpy.ascontiguousarray(array[at : at + rows]).view(numpy.uint8).data)
-        arena.trim()
-
-
 @patch("onnx_ir:Tensor.tofile", "torch.onnx._internal.exporter._core:TorchTensor.tofile", requires="torch>=2.10")
 def stream_weights(tofile: Callable[..., Any], /, self: Any, file: Any) -> Any:
     """Write a weight that lives in a file piece by piece, and let go of the pages that were read.
@@ -40,4 +24,4 @@ def stream_weights(tofile: Callable[..., Any], /, self: Any, file: Any) -> Any:
     is_packed = self.dtype.bitwidth < 8
     if self.nbytes < tensors.SMALLEST or is_packed or sys.byteorder != "little" or not arena.holds(address):
         return tofile(self, file)
-    return _write(self.numpy(), file)
+    return tensors.write_array(self.numpy(), file)

@@ -9,6 +9,7 @@ from autopatch.export.fake_weights import filling
 from autopatch.export.fake_weights.checkpoints import Checkpoint
 from autopatch.export.fake_weights.recipes import View
 from autopatch.export.weights import heap, tensors
+from autopatch.features import Order
 
 Function = Callable[..., Any]
 
@@ -22,10 +23,10 @@ def _fakes(model: Any) -> dict[Any, Any]:
     return {value: raw for value in values if isinstance(raw := getattr(value.const_value, "raw", None), FakeTensor)}
 
 
-def _refuse_gaps(fakes: dict[Any, Any]) -> None:
+def _refuse_missing(fakes: dict[Any, Any]) -> None:
     problems, change_of = [], cache(Checkpoint.change)
     for value, fake in fakes.items():
-        if reason := filling.gap(fake):
+        if reason := filling.why_unknown(fake):
             problems.append(f"{value.name!r} {reason}")
         elif change := next(filter(None, map(change_of, View.of(fake).recipe.files)), None):
             problems.append(f"{value.name!r} cannot be filled in: {change}")
@@ -55,14 +56,17 @@ def fill_when_read(numpy: Function, /, self: Any) -> Any:
         return numpy(self)
 
 
-# Inside onnx-check, which copies the model first.
-@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.optimize", requires=_TORCH, order=60)
+@patch(
+    "torch.onnx._internal.exporter._onnx_program:ONNXProgram.optimize",
+    requires=_TORCH,
+    order=Order.FAKE_WEIGHTS_OPTIMIZE,
+)
 def optimize_around_gaps(optimize: Function, /, self: Any) -> Any:
     """Hide the weights that have no source from the optimizer.
 
     Why: the program may still get them from `apply_weights`, or be saved without weights.
     """
-    hidden = {value: value.const_value for value, fake in _fakes(self.model).items() if filling.gap(fake)}
+    hidden = {value: value.const_value for value, fake in _fakes(self.model).items() if filling.why_unknown(fake)}
     for value in hidden:
         value.const_value = None
     try:
@@ -80,7 +84,7 @@ def refuse_missing_weights(save: Function, /, self: Any, destination: Any, **kwa
     """
     if not kwargs.get("include_initializers", True) or not (fakes := _fakes(self.model)):
         return save(self, destination, **kwargs)
-    _refuse_gaps(fakes)
+    _refuse_missing(fakes)
     with heap.returning_large_blocks():
         return save(self, destination, **kwargs)
 
@@ -91,5 +95,5 @@ def refuse_missing_weights_in_proto(serialize: Function, /, self: Any) -> Any:
 
     Why: the serializer would bury the reason under errors of its own.
     """
-    _refuse_gaps(_fakes(self.model))
+    _refuse_missing(_fakes(self.model))
     return serialize(self)

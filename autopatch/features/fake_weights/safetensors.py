@@ -23,20 +23,19 @@ def open_as_fakes(
     import torch
 
     from autopatch.export.fake_weights import recipes
-    from autopatch.export.fake_weights.checkpoints import Checkpoint
     from autopatch.export.weights.safetensors_file import Entry, SafetensorsFile
+    from autopatch.features.fake_weights.opening import open_checkpoint
 
     def make(entry: Entry, index: Any, _: Any) -> Any:
         with mode:
             fake = torch.empty(entry.shape, dtype=entry.dtype, device="cpu" if device is None else device)
-            recipes.assign(
-                fake.untyped_storage(), recipes.Stored(entry.size, entry.offset, files=frozenset([checkpoint]))
-            )
+            recipe = recipes.FromFile(entry.size, entry.offset, files=frozenset([checkpoint]))
+            recipes.assign(fake.untyped_storage(), recipe)
             return fake if index is ... else fake[index].contiguous()
 
     mode = torch._guards.detect_fake_mode(None)
     handle = safe_open(filename, framework, "cpu", **kwargs | {"backend": "pread"})
-    checkpoint = Checkpoint(filename)
+    checkpoint = open_checkpoint(filename)
     return SafetensorsFile(handle, checkpoint.file, make)
 
 

@@ -12,19 +12,26 @@ import wrapt
 from torch._subclasses.fake_tensor import in_kernel_invocation_manager
 
 from autopatch.base import log
+from autopatch.engine import strict
 from autopatch.engine.patch import patch
 from autopatch.export.fake_weights import recipes, recording
 from autopatch.export.fake_weights.checkpoints import Checkpoint
-from autopatch.export.weights import tensors
+from autopatch.export.fake_weights.recording import is_dense_fake
+from autopatch.export.weights import arena, tensors
 from autopatch.features._shared.fake_mode import in_fake_mode
+from autopatch.features.fake_weights.opening import open_checkpoint
 
 Function = Callable[..., Any]
+
+arena.report_problem = strict.problem
 
 _TORCH = "torch>=2.13"
 
 
 @dataclass
 class _Load:
+    """One call of `torch.load` that is under way."""
+
     checkpoint: Checkpoint
     records: dict[int, str] = field(default_factory=dict)  # by the offset that torch notes on the storage
     storages: dict[str, Any] = field(default_factory=dict)
@@ -34,7 +41,7 @@ class _Load:
         if (record := self.records.get(getattr(storage, "_checkpoint_offset", -1))) is None:
             return storage
         if record not in self.storages:
-            recipes.assign(storage, recipes.Stored(storage.nbytes(), record, files=frozenset([self.checkpoint])))
+            recipes.assign(storage, recipes.FromFile(storage.nbytes(), record, files=frozenset([self.checkpoint])))
         return self.storages.setdefault(record, storage)
 
 
@@ -46,7 +53,7 @@ class _State(threading.local):
 _state = _State()
 
 
-class _Archive(wrapt.ObjectProxy):  # type: ignore[type-arg]
+class _OffsetNotingReader(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def __init__(self, reader: Any, records: dict[int, str]) -> None:
         super().__init__(reader)
         self._self_records = records
@@ -63,6 +70,7 @@ class _Archive(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
 
 def _source(f: Any) -> Any:
+    """The path or the bytes from which `f` can be read again later, if there are any."""
     if isinstance(f, str | os.PathLike):
         return f
     if isinstance(f, io.BytesIO):
@@ -82,11 +90,10 @@ def load_headers_only(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> A
         from safetensors.torch import load_file
 
         return load_file(source)
-    checkpoint = Checkpoint(source)
+    checkpoint = open_checkpoint(source)
     if not torch.serialization._is_zipfile(checkpoint.file):
-        log.warning(
-            f"fake-weights cannot follow {checkpoint.name or 'a checkpoint'} in the legacy format; save it again"
-        )
+        name = checkpoint.name or "a checkpoint"
+        log.warning(f"fake-weights cannot follow {name} in the legacy format; save it again")
         return load(f, *args, **kwargs)
     outer, _state.load = _state.load, _Load(checkpoint)
     try:
@@ -105,7 +112,7 @@ def note_records(init: Function, /, self: Any, name_or_buffer: Any) -> None:
     if _state.load and name_or_buffer is _state.load.checkpoint.file:
         reader = self.file_like
         if not reader.has_record("byteorder") or reader.get_record("byteorder").decode() == sys.byteorder:
-            self.file_like = _Archive(reader, _state.load.records)
+            self.file_like = _OffsetNotingReader(reader, _state.load.records)
 
 
 @patch("torch._subclasses.fake_tensor:FakeTensorMode.dispatch", requires=_TORCH)
@@ -127,8 +134,8 @@ def follow_operators(
     )
     if recording.is_composite(func, args):
         with self:
-            return recording.in_parts(func, args, kwargs)
-    if not recording.is_followed(func):
+            return recording.run_decomposed(func, args, kwargs)
+    if not recording.is_recorded(func):
         return dispatch(self, func, types, args, kwargs)
     _state.dispatching = True
     try:
@@ -144,9 +151,9 @@ def follow_conversions(from_tensor: Function, /, self: Any, tensor: Any, **kwarg
     Why: it is that weight's source.
     """
     fake = from_tensor(self, tensor, **kwargs)
-    is_followed = self.shape_env is None and tensors.is_plain(tensor) and recording.is_simple(fake)
+    is_followed = self.shape_env is None and tensors.is_plain(tensor) and is_dense_fake(fake)
     if is_followed and not recipes.has_recipe(fake.untyped_storage()):  # the mode gives the same fake each time
-        recipes.assign(fake.untyped_storage(), recording.given(tensor, copy=False).recipe)
+        recipes.assign(fake.untyped_storage(), recording.view_of_real(tensor, copy=False).recipe)
     return fake
 
 
@@ -156,7 +163,7 @@ def copy_fakes(deepcopy: Function, /, self: Any, memo: dict[Any, Any]) -> Any:
 
     Why: torch copies the mode too, which then refuses the copy, and clones each view on its own.
     """
-    if torch.compiler.is_compiling() or not recording.is_simple(self) or not recipes.has_recipe(self.untyped_storage()):
+    if torch.compiler.is_compiling() or not is_dense_fake(self) or not recipes.has_recipe(self.untyped_storage()):
         return deepcopy(self, memo)
     memo.setdefault(id(self.fake_mode), self.fake_mode)
     copy, storage = deepcopy(self, memo), self.untyped_storage()
@@ -173,7 +180,7 @@ def swap_fakes(swap: Function, /, t1: Any, t2: Any) -> None:
 
     Why: they swap each one with its cast, which torch refuses because the mode holds a weak reference to it.
     """
-    if not (recording.is_simple(t1) and recording.is_simple(t2) and any(map(weakref.getweakrefcount, (t1, t2)))):
+    if not (is_dense_fake(t1) and is_dense_fake(t2) and any(map(weakref.getweakrefcount, (t1, t2)))):
         swap(t1, t2)
         return
     t1.data, t2.data = t2.detach(), t1.detach()

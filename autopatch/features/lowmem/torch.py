@@ -8,16 +8,19 @@ import torch
 import wrapt
 
 from autopatch.base import log
+from autopatch.engine import strict
 from autopatch.engine.patch import patch, setup
 from autopatch.export.weights import arena, moving, tensors
 
 Function = Callable[..., Any]
 
+arena.report_problem = strict.problem
+
 _TORCH = "torch>=2.13"
 _METHOD_FIELD = 8  # in a zip entry's header; 0 means not compressed
 
 
-class _Archive(wrapt.ObjectProxy):  # type: ignore[type-arg]
+class _ArenaReader(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def __init__(self, reader: Any, file: Any, start: int) -> None:
         super().__init__(reader)
         self._self_file, self._self_start = file, start
@@ -27,9 +30,8 @@ class _Archive(wrapt.ObjectProxy):  # type: ignore[type-arg]
         if kind is torch.UntypedStorage and tensors.is_worth_a_file(size) and reader.get_record_size(name) == size:
             file.seek(start + reader.get_record_header_offset(name) + _METHOD_FIELD)
             if file.read(2) == b"\0\0":
-                return tensors.shaped(
-                    tensors.read(file, start + reader.get_record_offset(name), size), torch.uint8, [size]
-                )
+                storage = tensors.read(file, start + reader.get_record_offset(name), size)
+                return tensors.shaped(storage, torch.uint8, [size])
             log.warning("lowmem: a compressed checkpoint is loaded into RAM; save it again with torch.save")
         return reader.get_storage_from_record(name, size, kind)
 
@@ -43,7 +45,7 @@ def load_into_files(init: Function, /, self: Any, name_or_buffer: Any) -> None:
     start = name_or_buffer.tell() if hasattr(name_or_buffer, "readinto") else None
     init(self, name_or_buffer)
     if start is not None:
-        self.file_like = _Archive(self.file_like, name_or_buffer, start)
+        self.file_like = _ArenaReader(self.file_like, name_or_buffer, start)
 
 
 @patch("torch.serialization:load", aliases=["torch:load"], requires=_TORCH)
@@ -76,11 +78,10 @@ def keep_weights_in_files() -> Iterator[None]:
     Why: a new model is a second copy of the weights. It is still initialised, so the random stream stays the same.
     """
     modules = torch.nn.modules.module
-    registrations = (
-        modules.register_module_parameter_registration_hook,
-        modules.register_module_buffer_registration_hook,
-    )
-    handles = [register(moving.on_registration) for register in registrations]
+    handles = [
+        modules.register_module_parameter_registration_hook(moving.on_registration),
+        modules.register_module_buffer_registration_hook(moving.on_registration),
+    ]
     yield
     for handle in handles:
         handle.remove()
@@ -100,5 +101,5 @@ def release_each_module(method: Function, /, self: Any, *args: Any, **kwargs: An
     """
     result = method(self, *args, **kwargs)
     if "_parameters" in vars(self) and not isinstance(self, torch.jit.ScriptModule):
-        moving.move_own(self)
+        moving.move_own_tensors(self)
     return result

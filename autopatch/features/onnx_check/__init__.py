@@ -5,11 +5,16 @@ from autopatch.engine.feature import Feature, Manifest
 from autopatch.features import Order
 from autopatch.features._shared import LAUNCHER
 
+_REPORT_FORMATS = {"sarif": "sarif", "json": "sarif", "html": "html", "htm": "html"}
 
-def _setting_problems() -> list[str]:
-    from autopatch.export import reports
 
-    return settings.problems(reports.destination)
+def report_file() -> tuple[str, str] | None:
+    """The report's path and format."""
+    if not (path := settings.path("AUTOPATCH_ONNX_REPORT")):
+        return None
+    if not (form := _REPORT_FORMATS.get(path.rpartition(".")[2].lower())):
+        raise settings.SettingError("AUTOPATCH_ONNX_REPORT", "a file name that ends in .sarif, .json or .html")
+    return path, form
 
 
 FEATURE = Feature(
@@ -24,5 +29,5 @@ FEATURE = Feature(
         includes=[LAUNCHER],
     ),
     order=Order.EXPORT_CHECK,
-    setting_problems=_setting_problems,
+    setting_problems=lambda: settings.problems(report_file),
 )

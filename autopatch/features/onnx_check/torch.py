@@ -5,8 +5,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.export import reports
 from autopatch.export.checks import source
+from autopatch.features.onnx_check import steps
 
 _TORCH = "torch>=2.13"
 
@@ -14,11 +14,11 @@ _export: ContextVar[Any] = ContextVar("export", default=None)
 
 
 def _begin(opset: int | None = None) -> Any:
-    if not reports.can_check():
+    if (options := steps.begin()) is None:
         return None
-    from autopatch.export.checks.dynamo_export import Export
+    from autopatch.export.checks.dynamo_export import ExportChecks
 
-    return Export(opset, keep_cases=reports.is_wanted())
+    return ExportChecks(options, opset)
 
 
 @patch("torch.onnx._internal.exporter._core:export", requires=_TORCH)
@@ -31,7 +31,7 @@ def check_export(export: Callable[..., Any], /, model: Any, *args: Any, **kwargs
     try:
         onnx_program = export(model, *args, **kwargs)
         if checks:
-            reports.publish(type(model).__name__, checks.finish(onnx_program))
+            steps.publish(type(model).__name__, checks.finish(onnx_program))
         return onnx_program
     finally:
         _export.reset(token)
@@ -97,5 +97,5 @@ def check_optimizer(optimize: Callable[..., Any], /, self: Any) -> Any:
         checks.keep_unoptimized(self.model)
     result = optimize(self)
     if checks and not in_export:
-        reports.publish("ONNXProgram.optimize", checks.check_optimizer(self))
+        steps.publish("ONNXProgram.optimize", checks.check_optimizer(self))
     return result

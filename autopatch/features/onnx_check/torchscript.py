@@ -9,7 +9,8 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from autopatch.engine.patch import patch
-from autopatch.export import reports
+from autopatch.export.checks.options import Options
+from autopatch.features.onnx_check import steps
 
 _TORCH = "torch>=2.13"
 
@@ -17,6 +18,7 @@ _TORCH = "torch>=2.13"
 @dataclass
 class Trace:
     title: str
+    options: Options
     input_ids: list[int] = field(default_factory=list)
     inputs: dict[str, Any] = field(default_factory=dict)  # the weights too
     outputs: list[Any] = field(default_factory=list)
@@ -44,7 +46,8 @@ def watch_torchscript_export(export: Callable[..., Any], /, model: Any, *args: A
 
     Why: that exporter gives wrong models without a word too.
     """
-    token = _trace.set(Trace(type(model).__name__) if reports.can_check() else None)
+    options = steps.begin()
+    token = _trace.set(None if options is None else Trace(type(model).__name__, options))
     try:
         return export(model, *args, **kwargs)
     finally:
@@ -101,5 +104,5 @@ def check_torchscript_export(write: Callable[..., Any], /, model_bytes: bytes, f
     if trace := _trace.get():
         from autopatch.export.checks import torchscript_export
 
-        reports.publish(trace.title, torchscript_export.check(trace, model_bytes, reports.is_wanted()))
+        steps.publish(trace.title, torchscript_export.check(model_bytes, trace.inputs, trace.outputs, trace.options))
     return write(model_bytes, f, export_map)

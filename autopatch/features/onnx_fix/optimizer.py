@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from autopatch.engine.patch import patch
-from autopatch.export.fixes.rewrite_rules import SOUNDNESS
+from autopatch.export.fixes.rewrite_rules import EXTRA_CONDITIONS
 
-_NEGATIVE_SUMMAND = re.compile(r"\+-|^-\d+\+")  # the folder names a sum by its summands, as in "s0+-10"
+_ONNXSCRIPT = "onnxscript>=0.5"
+_NEGATIVE_SUMMAND = re.compile(r"\+-|^-\d+\+")  # the constant folder names a sum by its summands, as in "s0+-10"
 
 
-@patch("onnxscript.rewriter._matcher:SimplePatternMatcher._match_constant", requires="onnxscript>=0.5")
+@patch("onnxscript.rewriter._matcher:SimplePatternMatcher._match_constant", requires=_ONNXSCRIPT)
 def match_zero_and_one_exactly(match: Callable[..., Any], /, self: Any, pattern_constant: Any, value: Any) -> Any:
     """Let a rule's whole-number constant match only that very number.
 
@@ -22,7 +23,7 @@ def match_zero_and_one_exactly(match: Callable[..., Any], /, self: Any, pattern_
     return match(self, pattern_constant, value)
 
 
-@patch("onnxscript.rewriter._rewrite_rule:Pattern.match", requires="onnxscript>=0.5")
+@patch("onnxscript.rewriter._rewrite_rule:Pattern.match", requires=_ONNXSCRIPT)
 def skip_unsound_rewrites(match: Callable[..., Any], /, self: Any, *args: Any, **kwargs: Any) -> Any:
     """Keep a rewrite rule from firing where it would change the result.
 
@@ -32,11 +33,11 @@ def skip_unsound_rewrites(match: Callable[..., Any], /, self: Any, *args: Any, *
     found = match(self, *args, **kwargs)
     if not found:
         return found
-    is_sound = SOUNDNESS.get(self.name or self._condition_function.__name__)
+    is_sound = EXTRA_CONDITIONS.get(self.name or self._condition_function.__name__)
     return found if is_sound is None or is_sound(found.nodes) else None
 
 
-@patch("onnxscript.rewriter._rewrite_rule:RewriteRule.try_rewrite", requires="onnxscript>=0.5")
+@patch("onnxscript.rewriter._rewrite_rule:RewriteRule.try_rewrite", requires=_ONNXSCRIPT)
 def name_new_constants_apart(
     try_rewrite: Callable[..., Any], /, self: Any, model: Any, graph_or_function: Any, *args: Any, **kwargs: Any
 ) -> Any:
@@ -52,7 +53,7 @@ def name_new_constants_apart(
     return change
 
 
-@patch("onnxscript.optimizer._constant_folding:OptimizerState.set_sym_value", requires="onnxscript>=0.5")
+@patch("onnxscript.optimizer._constant_folding:OptimizerState.set_sym_value", requires=_ONNXSCRIPT)
 def track_only_sizes(set_sym_value: Callable[..., Any], /, self: Any, value: Any, sym_value: Any) -> None:
     """Keep the constant folder from taking any small integer tensor for a list of sizes.
 
@@ -65,7 +66,7 @@ def track_only_sizes(set_sym_value: Callable[..., Any], /, self: Any, value: Any
     set_sym_value(self, value, sym_value)
 
 
-@patch("onnxscript.optimizer._constant_folding:ReferenceEvaluator.get_evaluator", requires="onnxscript>=0.5")
+@patch("onnxscript.optimizer._constant_folding:ReferenceEvaluator.get_evaluator", requires=_ONNXSCRIPT)
 def fold_only_faithfully(get: Callable[..., Any], /, self: Any, domain: str, op: str, version: int) -> Any:
     """Leave pooling and resampling of constants to the runtime, which folds them when it loads the model.
 

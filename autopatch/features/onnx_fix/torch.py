@@ -8,6 +8,7 @@ import onnx_ir as ir
 import torch
 
 from autopatch.engine.patch import patch
+from autopatch.export.fixes import python_floats
 
 _TORCH = "torch>=2.9"
 _EXPORTER = "torch.onnx._internal.exporter"
@@ -22,10 +23,10 @@ def correct_translations(from_torchlib: Callable[..., Any], /, cls: Any, *args: 
 
     Why: some stock translations ignore an argument, overflow, or send integers through floats.
     """
-    from autopatch.export.fixes import table
+    from autopatch.export.fixes import translations
 
     registry = from_torchlib(cls, *args, **kwargs)
-    table.install(registry)
+    translations.install(registry)
     return registry
 
 
@@ -48,8 +49,6 @@ def cast_python_floats_from_float64(
 
     Why: it becomes a float32 first, so on a float64 tensor `x * 0.1` is right to 8 digits and `x * 1e100` is infinite.
     """
-    from autopatch.export.fixes import python_floats
-
     if op_signature.name in ("Cast", "CastLike") and not op_signature.domain:
         source = named_inputs["input"]
         target = named_attrs.get("to") or getattr(named_inputs.get("target_type"), "dtype", None)

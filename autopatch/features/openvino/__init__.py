@@ -7,12 +7,6 @@ from autopatch.features._shared import LAUNCHER
 FEATURE = Feature(
     "openvino",
     "16-bit and 8-bit float models convert to OpenVINO correctly and stay compact",
-    Manifest(
-        __name__,
-        after_import={
-            "openvino": ["convert"],
-        },
-        includes=[LAUNCHER],
-    ),
+    Manifest(__name__, after_import={"openvino": ["convert"]}, includes=[LAUNCHER]),
     order=Order.EXPORT_FIX,
 )

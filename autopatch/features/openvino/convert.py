@@ -6,27 +6,26 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from autopatch.engine.namesakes import why_not_the_library
 from autopatch.engine.patch import patch
+from autopatch.features import Order
 
 Function = Callable[..., Any]
 
 _ALIASES = ["openvino:convert_model", "openvino.tools.ovc:convert_model"]
 _OPENVINO = "openvino>=2025.1"
-_MARK = ["autopatch", "precision"]
+_MARK = ["autopatch", "precision"]  # in the runtime info of a model that we converted
 _SAVED_FORWARD = "_openvino_module_extension_patch_orig_forward"
 
-_widening: ContextVar[Any] = ContextVar("widening", default=None)
+_being_converted: ContextVar[Any] = ContextVar("being_converted", default=None)
 
 
 def _module(input_model: Any) -> Any:
     """The model, if it is a PyTorch module in Python. OpenVINO also takes one in a list."""
     model = input_model[0] if isinstance(input_model, list | tuple) and len(input_model) == 1 else input_model
-    torch = sys.modules.get("torch")
-    return (
-        model
-        if torch and isinstance(model, torch.nn.Module) and not isinstance(model, torch.jit.ScriptModule)
-        else None
-    )
+    if not (torch := sys.modules.get("torch")) or why_not_the_library("torch"):
+        return None
+    return model if isinstance(model, torch.nn.Module) and not isinstance(model, torch.jit.ScriptModule) else None
 
 
 def _narrow_module(input_model: Any) -> Any:
@@ -43,7 +42,7 @@ def _options(convert: Function, args: Any, kwargs: Any) -> dict[str, Any]:
     return options
 
 
-@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, requires=_OPENVINO, order=43)
+@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, requires=_OPENVINO, order=Order.OPENVINO_CHECK)
 def compare_with_pytorch(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
     """After converting a model with narrow float weights, run it and PyTorch on the example input.
 
@@ -57,7 +56,7 @@ def compare_with_pytorch(convert: Function, /, input_model: Any, *args: Any, **k
     return converted
 
 
-@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, requires=_OPENVINO, order=44)
+@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, requires=_OPENVINO, order=Order.OPENVINO_CLEAN_UP)
 def remove_extension_forwards(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
     """Take the `forward` methods of a `ModuleExtension` off the model when the conversion ends, however it ends.
 
@@ -85,11 +84,11 @@ def convert_narrow_floats(convert: Function, /, input_model: Any, *args: Any, **
         return convert(input_model, *args, **kwargs)
     from autopatch.export.openvino import conversion
 
-    token = _widening.set(model)
+    token = _being_converted.set(model)
     try:
         converted = conversion.convert(convert, model, _options(convert, args, kwargs))
     finally:
-        _widening.reset(token)
+        _being_converted.reset(token)
     converted.set_rt_info("kept", _MARK)
     return converted
 
@@ -119,7 +118,7 @@ def trace_in_float32(
 
     Why: the trace then holds a narrow constant and a conversion, and the model itself is never cast.
     """
-    if pt_module is not _widening.get() or example_inputs is None:
+    if pt_module is not _being_converted.get() or example_inputs is None:
         return trace(self, pt_module, example_inputs, skip_freeze, trace_kwargs)
     from autopatch.export.openvino.widening import in_float32
 

@@ -4,15 +4,10 @@ import math
 from functools import partial
 from typing import Any
 
-import torch
 from onnxscript import evaluator
-from onnxscript import opset18 as op
 
-from autopatch.export.fixes.shapes import as_argument, positions, size_of
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import BOOL, FLOAT, Term, term, where
-
-aten = torch.ops.aten
 
 _FIRST_OPSET_WITH_ATTENTION = 23
 
@@ -24,26 +19,26 @@ def _masked(attend: Translation, query: Any, key: Any, value: Any, mask: Any) ->
     if evaluator.default().opset.version >= _FIRST_OPSET_WITH_ATTENTION:
         if mask.dtype != BOOL:  # ONNX Runtime takes the lowest float for -inf, and PyTorch does not
             lowest = float(mask.dtype.min)
-            mask = as_argument(where(bias.equals(lowest), lowest * (1 - float(mask.dtype.eps)), bias), mask.shape)
+            mask = where(bias.equals(lowest), lowest * (1 - float(mask.dtype.eps)), bias).as_argument(mask.shape)
         return attend(query, key, value, mask)
     if mask.dtype == BOOL:  # given booleans, stock also goes over the scores to turn NaN into 0
-        blind = bias.to(FLOAT).apply("ReduceMax", [-1]).equals(0)
-        mask = as_argument(where(bias, term(0, query.dtype), float(query.dtype.min)), mask.shape)
+        fully_masked = bias.to(FLOAT).apply("ReduceMax", [-1]).equals(0)
+        mask = where(bias, term(0, query.dtype), float(query.dtype.min)).as_argument(mask.shape)
     else:
-        blind = bias.apply("ReduceMax", [-1]).equals(-math.inf)
-    return where(blind, 0, Term(attend(query, key, value, mask), query.dtype)).value
+        fully_masked = bias.apply("ReduceMax", [-1]).equals(-math.inf)
+    return where(fully_masked, 0, Term(attend(query, key, value, mask), query.dtype)).value
 
 
 def _with_dropout(attend: Translation, query: Any, key: Any, value: Any, mask: Any, probability: float) -> Any:
     # With the identity matrix for values, attention returns its weights.
-    count = size_of(term(key), -2)
-    identity = positions(count).apply("Unsqueeze", [1]).equals(positions(count)).to(query.dtype)
+    count = term(key).size(-2)
+    identity = count.arange().apply("Unsqueeze", [1]).equals(count.arange()).to(query.dtype)
     identity = identity.apply("Expand", op.Concat(op.Shape(key, end=2), op.Constant(value_ints=[1, 1]), axis=0))
-    weights = Term(_masked(attend, query, key, as_argument(identity, [*key.shape[:3], None]), mask), query.dtype)
+    weights = Term(_masked(attend, query, key, identity.as_argument([*key.shape[:3], None]), mask), query.dtype)
     # `Dropout` takes no probability of 1.
     weights = weights * 0 if probability == 1 else Term(op.Dropout(weights.value, probability, True)[0], query.dtype)
     # Heads that share their values are multiplied as one.
-    grouped = weights.apply("Reshape", [0, size_of(term(value), 1).value, -1, count.value])
+    grouped = weights.apply("Reshape", [0, term(value).size(1).value, -1, count.value])
     shape = op.Concat(op.Shape(weights.value, end=3), op.Shape(value, start=3), axis=0)
     return grouped.apply("MatMul", value).apply("Reshape", shape).value
 
@@ -62,7 +57,7 @@ def scaled_dot_product_attention(
 ) -> Any:
     """A fully masked row is wrong, a negative `scale` gives NaN, a boolean mask hides NaN, `dropout_p` is ignored."""
     if isinstance(scale, int | float) and scale < 0:  # stock takes its square root
-        query, scale = as_argument(-term(query), query.shape), -scale
+        query, scale = (-term(query)).as_argument(query.shape), -scale
     attend = partial(stock, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa)
     if dropout_p:
         return _with_dropout(attend, query, key, value, attn_mask, dropout_p)

@@ -4,14 +4,10 @@ import math
 from typing import Any
 
 import onnx_ir as ir
-import torch
-from onnxscript import opset18 as op
 
-from autopatch.export.fixes.table import Translation, fix
-from autopatch.export.fixes.terms import DOUBLE, FLOAT, Term, term, where
+from autopatch.export.fixes.table import Translation, aten, fix, op
+from autopatch.export.fixes.terms import DOUBLE, FLOAT, Term, dtype_of, term, where
 from autopatch.export.fixes.translations.angles import angle_of
-
-aten = torch.ops.aten
 
 
 def _parts(number: Any, dtype: Any) -> tuple[Term, Term]:
@@ -53,7 +49,7 @@ def phase(stock: Translation, z: Any) -> Any:
 @fix(aten.div.Tensor, aten.div.Scalar, aten.true_divide.Tensor, aten.true_divide.Scalar, complex=True)
 def quotient(stock: Translation, dividend: Any, divisor: Any) -> Any:
     """The squares of a complex divisor's parts overflow or vanish."""
-    dtype = (dividend if isinstance(dividend, ir.Value) else divisor).dtype
+    dtype = dtype_of(dividend, divisor)
     a, b = _parts(dividend, dtype)
     c, d, factor = _scaled(*_parts(divisor, dtype))
     square = c * c + d * d

@@ -2,17 +2,10 @@
 
 from typing import Any
 
-import onnx_ir as ir
 import torch
 
-from autopatch.export.fixes.table import Translation, fix
-from autopatch.export.fixes.terms import Term, in_floats, term, where
-
-aten = torch.ops.aten
-
-
-def _dtype_of(a: Any, b: Any) -> Any:
-    return (a if isinstance(a, ir.Value) else b).dtype
+from autopatch.export.fixes.table import Translation, aten, fix
+from autopatch.export.fixes.terms import Term, dtype_of, in_floats, term, where
 
 
 def _overshoots(rest: Term, divisor: Term) -> Term:
@@ -29,7 +22,7 @@ def floored_quotient(a: Term, b: Term) -> Term:
 
 
 def _floor_divide(a: Any, b: Any) -> Any:
-    dtype = _dtype_of(a, b)
+    dtype = dtype_of(a, b)
     if dtype.is_integer():
         return floored_quotient(term(a, dtype), term(b, dtype)).value
     return in_floats(floored_quotient, a, b)
@@ -43,7 +36,7 @@ def _floored_rest(a: Term, b: Term) -> Term:
 @fix(aten.floor_divide.default, aten.floor_divide.Scalar)
 def floor_divide(stock: Translation | None, a: Any, b: Any) -> Any:
     """Floors the rounded quotient of floats, so `1.0 // 0.1` is 10 for 9."""
-    return stock(a, b) if stock and _dtype_of(a, b).is_integer() else _floor_divide(a, b)
+    return stock(a, b) if stock and dtype_of(a, b).is_integer() else _floor_divide(a, b)
 
 
 @fix(aten.div.Tensor_mode, aten.div.Scalar_mode)
@@ -51,14 +44,14 @@ def div(stock: Translation, a: Any, b: Any, rounding_mode: str | None = None) ->
     """With a `rounding_mode`, integers go through float32, and floats have the fault of `floor_divide`."""
     if rounding_mode == "floor":
         return _floor_divide(a, b)
-    dtype = _dtype_of(a, b)
+    dtype = dtype_of(a, b)
     return (term(a, dtype) / b).value if dtype.is_integer() and rounding_mode else stock(a, b, rounding_mode)
 
 
 @fix(aten.remainder.Tensor, aten.remainder.Scalar, aten.remainder.Scalar_Tensor, torch.ops.prims.remainder.default)
 def remainder(stock: Translation, a: Any, b: Any) -> Any:
     """Computed for floats as `a - floor(a / b) * b`, which cancels, and is NaN for an infinite `b`."""
-    return stock(a, b) if _dtype_of(a, b).is_integer() else in_floats(_floored_rest, a, b)
+    return stock(a, b) if dtype_of(a, b).is_integer() else in_floats(_floored_rest, a, b)
 
 
 @fix(aten.round.decimals)

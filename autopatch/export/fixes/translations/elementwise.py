@@ -4,13 +4,10 @@ import math
 from typing import Any
 
 import onnx_ir as ir
-import torch
 
-from autopatch.export.fixes.table import Translation, fix
-from autopatch.export.fixes.terms import DOUBLE, FLOAT, HALVES, Term, in_floats, term, where
+from autopatch.export.fixes.table import Translation, aten, fix
+from autopatch.export.fixes.terms import DOUBLE, FLOAT, HALVES, Term, dtype_of, in_floats, term, where
 from autopatch.export.fixes.translations.exponentials import exp_minus_one
-
-aten = torch.ops.aten
 
 _NARROW = (FLOAT, *HALVES)  # the dtypes for which a float32 attribute is precise enough
 
@@ -120,30 +117,15 @@ def celu(stock: Translation, x: Any, alpha: float = 1.0) -> Any:
     return in_floats(lambda x: where(x > 0, x, exp_minus_one(x / alpha) * alpha), x)
 
 
-def _shift(stock: Translation, x: Any, places: Any, direction: str) -> Any:
-    if next(each.dtype for each in (x, places) if isinstance(each, ir.Value)) != ir.DataType.UINT8:
+def _overloads(operator: Any) -> list[Any]:
+    return [operator.Tensor, operator.Tensor_Scalar, operator.Scalar_Tensor]
+
+
+@fix(aten.__rshift__.Scalar, *_overloads(aten.bitwise_right_shift), direction="RIGHT")
+@fix(aten.__lshift__.Scalar, *_overloads(aten.bitwise_left_shift), direction="LEFT")
+def shift(stock: Translation, x: Any, places: Any, *, direction: str) -> Any:
+    """uint8 comes back as int8."""
+    if dtype_of(x, places) != ir.DataType.UINT8:
         return stock(x, places)
     x, places = term(x, ir.DataType.UINT8), term(places, ir.DataType.UINT8)
     return x.apply("BitShift", places.value, direction=direction).value
-
-
-@fix(
-    aten.__lshift__.Scalar,
-    aten.bitwise_left_shift.Tensor,
-    aten.bitwise_left_shift.Tensor_Scalar,
-    aten.bitwise_left_shift.Scalar_Tensor,
-)
-def left_shift(stock: Translation, x: Any, places: Any) -> Any:
-    """uint8 comes back as int8."""
-    return _shift(stock, x, places, "LEFT")
-
-
-@fix(
-    aten.__rshift__.Scalar,
-    aten.bitwise_right_shift.Tensor,
-    aten.bitwise_right_shift.Tensor_Scalar,
-    aten.bitwise_right_shift.Scalar_Tensor,
-)
-def right_shift(stock: Translation, x: Any, places: Any) -> Any:
-    """uint8 comes back as int8."""
-    return _shift(stock, x, places, "RIGHT")

@@ -3,14 +3,8 @@
 import math
 from typing import Any
 
-import torch
-from onnxscript import opset18 as op
-
-from autopatch.export.fixes.shapes import filled_like, positions, size_of
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import DOUBLE, INT64, Term, term, where
-
-aten = torch.ops.aten
 
 _SUM, _MEAN, _MAX = range(3)  # the values of `mode`
 
@@ -30,8 +24,8 @@ def embedding_renorm(stock: Translation, self: Any, indices: Any, max_norm: floa
 def _pool(rows: Term, bags: Term, count: Term, mode: int) -> Term:
     """Combine the rows into `count` bags. Those whose bag is `count` belong to none."""
     sizes = term(0, INT64).apply("Expand", [(count + 1).value])
-    sizes = sizes.apply("ScatterElements", bags.value, filled_like(bags, 1, INT64).value, reduction="add")
-    pooled = term(0, rows.dtype).apply("Expand", [(count + 1).value, size_of(rows, 1).value])
+    sizes = sizes.apply("ScatterElements", bags.value, bags.full_like(1, INT64).value, reduction="add")
+    pooled = term(0, rows.dtype).apply("Expand", [(count + 1).value, rows.size(1).value])
     places = bags.apply("Unsqueeze", [1]).apply("Expand", op.Shape(rows.value)).value
     if mode == _MAX:  # starts from any one row of the bag
         pooled = pooled.apply("ScatterElements", places, rows.value)
@@ -64,11 +58,12 @@ def embedding_bag(
     rows = term(weight).apply("Gather", chosen.value)
     if per_sample_weights is not None:
         rows = rows * term(per_sample_weights).apply("Reshape", [-1, 1])
-    count = size_of(starts, 0) - int(include_last_offset)
-    opened = filled_like(positions(size_of(chosen, 0) + 1), 0, INT64)
-    opened = opened.apply("ScatterElements", starts.value, filled_like(starts, 1, INT64).value, reduction="add")
+    count = starts.size(0) - int(include_last_offset)
+    # How many bags start at each index. The running sum of that is the index's bag.
+    opened = (chosen.size(0) + 1).arange().full_like(0, INT64)
+    opened = opened.apply("ScatterElements", starts.value, starts.full_like(1, INT64).value, reduction="add")
     bags = (opened.apply("CumSum", 0).apply("Slice", [0], [-1]) - 1).minimum(count - 1)
     if padding_idx is not None:
-        padding = size_of(term(weight), 0) + padding_idx if padding_idx < 0 else padding_idx
+        padding = term(weight).size(0) + padding_idx if padding_idx < 0 else padding_idx
         bags = where(chosen.equals(padding), count, bags)
     return _pool(rows, bags, count, mode).value, *results[1:]

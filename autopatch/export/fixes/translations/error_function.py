@@ -3,12 +3,8 @@
 import math
 from typing import Any
 
-import torch
-
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import DOUBLE, Term, in_floats, where
-
-aten = torch.ops.aten
 
 _TAIL = 1.75
 

@@ -3,12 +3,8 @@
 import math
 from typing import Any
 
-import torch
-
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import Term, in_floats, term, where
-
-aten = torch.ops.aten
 
 
 def log_of_one_plus(x: Term) -> Term:

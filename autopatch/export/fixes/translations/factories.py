@@ -5,15 +5,11 @@ from typing import Any
 
 import onnx_ir as ir
 import torch
-from onnxscript import opset18 as op
 from torch.onnx._internal.exporter._core import torch_dtype_to_onnx_dtype
 
 from autopatch.export.fixes.python_floats import in_float64
-from autopatch.export.fixes.shapes import positions
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import DOUBLE, FLOAT, INT64, requested, term
-
-aten = torch.ops.aten
 
 _WHOLE_IN_FLOAT32 = 2**24
 _PARTS = {ir.DataType.COMPLEX64: FLOAT, ir.DataType.COMPLEX128: DOUBLE}
@@ -49,13 +45,13 @@ def arange(stock: Translation, *bounds: Any, dtype: Any = None, **options: Any) 
     if all(map(_is_whole, bounds)):
         if not all(isinstance(each, int) for each in bounds) or max(map(abs, bounds)) <= _WHOLE_IN_FLOAT32:
             return stock(*bounds, dtype=requested(dtype) or -1, **options)
-        return (positions(term(len(range(*bounds)), INT64)) * step + start).to(requested(dtype) or INT64).value
+        return (term(len(range(*bounds)), INT64).arange() * step + start).to(requested(dtype) or INT64).value
     dtype = _float_unless(dtype)
     if dtype.is_integer():
         return stock(*bounds, dtype=dtype, **options)
     start, end, step = map(in_float64, (start, end, step))
     count = ((end - start) / step).apply("Ceil").to(INT64)
-    return (positions(count).to(DOUBLE) * step + start).to(dtype).value
+    return (count.arange().to(DOUBLE) * step + start).to(dtype).value
 
 
 def _window(make: Callable[..., Any], length: int, dtype: Any) -> Any:
@@ -68,13 +64,8 @@ def hamming_window(stock: Translation, window_length: int, dtype: Any = None, **
     return _window(torch.hamming_window, window_length, dtype)
 
 
-@fix(aten.hann_window.default)
-def hann_window(stock: Translation, window_length: int, dtype: Any = None, **options: Any) -> Any:
+@fix(aten.blackman_window.default, make=torch.blackman_window)
+@fix(aten.hann_window.default, make=torch.hann_window)
+def window(stock: Translation, window_length: int, dtype: Any = None, *, make: Any, **options: Any) -> Any:
     """A window of one sample is 0, not 1."""
-    return _window(torch.hann_window, window_length, dtype)
-
-
-@fix(aten.blackman_window.default)
-def blackman_window(stock: Translation, window_length: int, dtype: Any = None, **options: Any) -> Any:
-    """A window of one sample is 0, not 1."""
-    return _window(torch.blackman_window, window_length, dtype)
+    return _window(make, window_length, dtype)

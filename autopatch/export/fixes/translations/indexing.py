@@ -2,14 +2,8 @@
 
 from typing import Any
 
-import torch
-from onnxscript import opset18 as op
-
-from autopatch.export.fixes.shapes import as_argument, filled_like, positions, size_of
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import BOOL, INT64, Term, term, where, working_dtype
-
-aten = torch.ops.aten
 
 
 @fix(aten.index.Tensor)
@@ -24,9 +18,9 @@ def index(stock: Translation, self: Any, indices: list[Any]) -> Any:
             numbers.append(None)
         elif each.dtype == BOOL:
             found = Term(op.NonZero(each), INT64)
-            numbers += [as_argument(found.apply("Gather", axis), [None]) for axis in range(len(each.shape))]
+            numbers += [found.apply("Gather", axis).as_argument([None]) for axis in range(len(each.shape))]
         else:
-            numbers.append(as_argument(term(each, INT64), each.shape))
+            numbers.append(term(each, INT64).as_argument(each.shape))
     return stock(self, numbers)
 
 
@@ -49,7 +43,7 @@ def _unique_with_nan(self: Any) -> tuple[Term, Term, Term]:
     return (
         Term(op.Concat(values, nans.value, axis=0), self.dtype),
         ranks.apply("ScatterElements", places, inverse).apply("Reshape", op.Shape(self), allowzero=1),
-        Term(op.Concat(counts, filled_like(nans, 1, INT64).value, axis=0), INT64),
+        Term(op.Concat(counts, nans.full_like(1, INT64).value, axis=0), INT64),
     )
 
 
@@ -76,12 +70,12 @@ def unique_consecutive(
     if dim is not None and len(self.shape) > 1:
         return stock(self, return_inverse, return_counts, dim)
     flat = term(self).apply("Reshape", [-1])
-    places = positions(size_of(flat, 0))
+    places = flat.size(0).arange()
     starts = places.equals(0) | ~flat.equals(flat.apply("Gather", (places - 1).value))
     values = flat.apply("Compress", starts.value)
     runs = starts.to(INT64).apply("CumSum", 0) - 1
-    ones = filled_like(runs, 1, INT64)
-    counts = filled_like(values, 0, INT64).apply("ScatterElements", runs.value, ones.value, reduction="add")
+    ones = runs.full_like(1, INT64)
+    counts = values.full_like(0, INT64).apply("ScatterElements", runs.value, ones.value, reduction="add")
     inverse = runs.apply("Reshape", op.Shape(self), allowzero=1)
     return values.value, _asked_for(return_inverse, inverse), _asked_for(return_counts, counts)
 

@@ -5,14 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import torch
-from onnxscript import opset18 as op
 
-from autopatch.export.fixes.shapes import in_example, traced
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import DOUBLE, Term, term, where
-
-aten = torch.ops.aten
+from autopatch.export.fixes.traced import in_example, traced_tensor
 
 
 def _add_product(stock: Translation, multiply: Callable[..., Any], *tensors: Any, beta: Any = 1, alpha: Any = 1) -> Any:
@@ -27,16 +23,11 @@ def _add_product(stock: Translation, multiply: Callable[..., Any], *tensors: Any
     return (product if unread else product + term(self) * beta).value
 
 
-@fix(aten.addmm.default, aten.addmv.default, aten.baddbmm.default)
-def add_matrix_product(stock: Translation, *tensors: Any, **factors: Any) -> Any:
+@fix(aten.addbmm.default, multiply=lambda a, b: op.ReduceSum(op.MatMul(a, b), [0], keepdims=0))
+@fix(aten.addmm.default, aten.addmv.default, aten.baddbmm.default, multiply=op.MatMul)
+def add_matrix_product(stock: Translation, *tensors: Any, multiply: Callable[..., Any], **factors: Any) -> Any:
     """With `beta=0` a NaN in the input comes through, and `alpha` and `beta` are rounded to float32."""
-    return _add_product(stock, op.MatMul, *tensors, **factors)
-
-
-@fix(aten.addbmm.default)
-def addbmm(stock: Translation, *tensors: Any, **factors: Any) -> Any:
-    """With `beta=0` a NaN in the input comes through, and `alpha` and `beta` are rounded to float32."""
-    return _add_product(stock, lambda a, b: op.ReduceSum(op.MatMul(a, b), [0], keepdims=0), *tensors, **factors)
+    return _add_product(stock, multiply, *tensors, **factors)
 
 
 @fix(aten.addr.default)
@@ -49,7 +40,7 @@ def addr(stock: Translation, *tensors: Any, **factors: Any) -> Any:
 def cross(stock: Translation, self: Any, other: Any, dim: int | None = None) -> Any:
     """Without `dim` it takes the last axis, not the first of size 3."""
     if dim is None:
-        example = traced(self)
+        example = traced_tensor(self)
         sizes = self.shape if example is None else map(in_example, example.shape)
         dim = next((axis for axis, size in enumerate(sizes) if size == 3), -1)
     return stock(self, other, dim=dim)

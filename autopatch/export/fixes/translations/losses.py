@@ -3,13 +3,8 @@
 import math
 from typing import Any
 
-import torch
-
-from autopatch.export.fixes.shapes import size_of
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import Term, term, where, working_dtype
-
-aten = torch.ops.aten
 
 _NONE, _MEAN, _SUM = range(3)  # the values of `reduction`
 
@@ -37,10 +32,11 @@ def cross_entropy_loss(
     loss = stock(self, target, weight, reduction, ignore_index)
     if not label_smoothing:
         return loss
-    surprise = -term(self, working_dtype(self.dtype)).apply("LogSoftmax", axis=1)
+    # The loss against a uniform target: the mean, over the classes, of each one's negative log-probability.
+    per_class = -term(self, working_dtype(self.dtype)).apply("LogSoftmax", axis=1)
     if weight is not None:
-        surprise = surprise * term(weight).apply("Reshape", [-1] + [1] * (len(self.shape) - 2))
-    uniform = surprise.apply("ReduceSum", [1], keepdims=0) / size_of(surprise, 1)
+        per_class = per_class * term(weight).apply("Reshape", [-1] + [1] * (len(self.shape) - 2))
+    uniform = per_class.apply("ReduceSum", [1], keepdims=0) / per_class.size(1)
     uniform = where(term(target).equals(ignore_index), 0, uniform)
     if reduction != _NONE:
         uniform = uniform.apply("ReduceSum", keepdims=0)

@@ -2,18 +2,13 @@
 
 from typing import Any
 
-import torch
-from onnxscript import opset18 as op
-
-from autopatch.export.fixes.shapes import size_of, traced
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import DOUBLE, FLOAT, HALVES, INT64, Term, term, working_dtype
-
-aten = torch.ops.aten
+from autopatch.export.fixes.traced import traced_tensor
 
 
 def _on_cpu(input: Any) -> bool:
-    example = traced(input)
+    example = traced_tensor(input)
     return example is None or example.device.type == "cpu"
 
 
@@ -65,7 +60,7 @@ def batch_norm(
         results = stock(input, weight, bias, running_mean, running_var, training, momentum, eps)
         return _without_batch_statistics(input, results)
     result, mean, inverse_deviation, variance = _normalize_batch(input, weight, bias, eps)
-    count = (Term(op.Size(input), INT64) / size_of(term(input), 1)).to(mean.dtype)
+    count = (Term(op.Size(input), INT64) / term(input).size(1)).to(mean.dtype)
     new_mean = mean * momentum + term(running_mean, mean.dtype) * (1 - momentum)
     new_var = variance * count / (count - 1) * momentum + term(running_var, mean.dtype) * (1 - momentum)
     return result, *(each.to(running_mean.dtype).value for each in (mean, inverse_deviation, new_mean, new_var))

@@ -4,12 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import torch
-
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import term
-
-aten = torch.ops.aten
 
 
 def _for_each_axis(sizes: int | Sequence[int], axes: int) -> list[int]:
@@ -17,8 +13,9 @@ def _for_each_axis(sizes: int | Sequence[int], axes: int) -> list[int]:
     return sizes * (axes // len(sizes))
 
 
-def _avg_pool(
-    axes: int,
+@fix(aten.avg_pool3d.default, axes=3)
+@fix(aten.avg_pool2d.default, axes=2)
+def avg_pool(
     stock: Translation,
     self: Any,
     kernel_size: Any,
@@ -27,7 +24,10 @@ def _avg_pool(
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,
+    *,
+    axes: int,
 ) -> Any:
+    """`divisor_override` is ignored."""
     if divisor_override is None:
         return stock(self, kernel_size, stride, padding, ceil_mode, count_include_pad)
     kernel, strides, before = (_for_each_axis(each, axes) for each in (kernel_size, stride or kernel_size, padding))
@@ -38,15 +38,3 @@ def _avg_pool(
     batch = padded.apply("Unsqueeze", [0]) if unbatched else padded
     result = batch.apply("AveragePool", kernel_shape=kernel, strides=strides) * (math.prod(kernel) / divisor_override)
     return (result.apply("Squeeze", [0]) if unbatched else result).value
-
-
-@fix(aten.avg_pool2d.default)
-def avg_pool2d(stock: Translation, *args: Any, **kwargs: Any) -> Any:
-    """`divisor_override` is ignored."""
-    return _avg_pool(2, stock, *args, **kwargs)
-
-
-@fix(aten.avg_pool3d.default)
-def avg_pool3d(stock: Translation, *args: Any, **kwargs: Any) -> Any:
-    """`divisor_override` is ignored."""
-    return _avg_pool(3, stock, *args, **kwargs)

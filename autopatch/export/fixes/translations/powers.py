@@ -5,10 +5,8 @@ from typing import Any
 import torch
 from onnx_ir.tensor_adapters import from_torch_dtype, to_torch_dtype
 
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import BOOL, INT64, Term, term, where
-
-aten = torch.ops.aten
 
 
 def repeated_product(base: Term, exponent: int) -> Term:

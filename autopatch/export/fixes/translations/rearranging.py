@@ -3,14 +3,10 @@
 from typing import Any
 
 import numpy as np
-import torch
-from onnxscript import opset18 as op
 
-from autopatch.export.fixes.shapes import in_example, size_of, traced
-from autopatch.export.fixes.table import Translation, fix, refuse
+from autopatch.export.fixes.table import Translation, aten, fix, op, refuse
 from autopatch.export.fixes.terms import INT64, term
-
-aten = torch.ops.aten
+from autopatch.export.fixes.traced import in_example, traced_tensor
 
 
 @fix(aten.copy.default)
@@ -24,9 +20,9 @@ def copy(stock: Translation, self: Any, src: Any, non_blocking: bool = False) ->
 def diagonal(stock: Translation, self: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Any:
     """A NaN or an infinity off the diagonal spreads to it, and integers above 2**53 are rounded."""
     x, rank = term(self), len(self.shape)
-    height, width = size_of(x, dim1), size_of(x, dim2)
+    height, width = x.size(dim1), x.size(dim2)
     others = [axis for axis in range(rank) if axis not in (dim1 % rank, dim2 % rank)]
-    shape = [*(size_of(x, axis).value for axis in others), (height * width).value]
+    shape = [*(x.size(axis).value for axis in others), (height * width).value]
     flat = x.apply("Transpose", perm=[*others, dim1 % rank, dim2 % rank]).apply("Reshape", shape, allowzero=1)
     row, column = max(-offset, 0), max(offset, 0)
     start, step = width * row + column, width + 1
@@ -41,7 +37,7 @@ def repeat_interleave(stock: Translation, self: Any, repeats: Any, dim: int | No
         return stock(self, repeats, dim, **options)
     x, rank = (term(self).apply("Reshape", [-1]), 1) if dim is None else (term(self), len(self.shape))
     axis = (dim or 0) % rank
-    shape = [(size_of(x, each) * repeats if each == axis else size_of(x, each)).value for each in range(rank)]
+    shape = [(x.size(each) * repeats if each == axis else x.size(each)).value for each in range(rank)]
     repeated = x.apply("Unsqueeze", [axis + 1]).apply("Expand", [repeats] + [1] * (rank - axis - 1))
     return repeated.apply("Reshape", shape, allowzero=1).value
 
@@ -68,7 +64,7 @@ def _refuse_hidden_storage() -> Any:
 @fix(aten.as_strided.default)
 def as_strided(stock: Translation, self: Any, size: Any, stride: Any, storage_offset: Any = None) -> Any:
     """The input is taken to be contiguous and to start its storage, which a transposed or sliced one does not."""
-    view = traced(self)
+    view = traced_tensor(self)
     if view is None:
         return stock(self, size, stride, storage_offset)
     own = [*view.shape, *view.stride(), view.storage_offset()]

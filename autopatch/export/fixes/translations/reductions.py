@@ -5,22 +5,9 @@ import re
 from typing import Any
 
 import torch
-from onnxscript import opset18 as op
 
-from autopatch.export.fixes.table import Translation, fix
-from autopatch.export.fixes.terms import (
-    BOOL,
-    DOUBLE,
-    INT64,
-    Term,
-    in_floats,
-    requested,
-    term,
-    where,
-    working_dtype,
-)
-
-aten = torch.ops.aten
+from autopatch.export.fixes.table import Translation, aten, fix, op
+from autopatch.export.fixes.terms import BOOL, DOUBLE, INT64, Term, in_floats, requested, term, where, working_dtype
 
 
 def _axes(x: Any, dim: Any) -> list[int]:
@@ -46,11 +33,7 @@ def _may_be_empty(x: Any, axes: list[int]) -> bool:
 
 def _converted(x: Any, dtype: Any) -> Any:
     """The input in the dtype that the caller asked for, fit to be handed to a stock translation."""
-    if requested(dtype) in (None, x.dtype):
-        return x
-    converted = op.Cast(x, to=dtype)
-    converted.dtype, converted.shape = requested(dtype), x.shape
-    return converted
+    return x if requested(dtype) in (None, x.dtype) else term(x, dtype).as_argument(x.shape)
 
 
 @fix(aten.softmax.int, aten.special_softmax.default)
@@ -107,8 +90,7 @@ def total(stock: Translation, x: Any, *args: Any, **kwargs: Any) -> Any:
         return stock(x, *args, **kwargs)
 
     def stock_sum(part: Term) -> Term:
-        part.value.dtype, part.value.shape = INT64, x.shape
-        return Term(stock(part.value, *args, **kwargs), INT64)
+        return Term(stock(part.as_argument(x.shape), *args, **kwargs), INT64)
 
     high = term(x) / 2**32
     return (stock_sum(high) * 2**32 + stock_sum(term(x) - high * 2**32)).value

@@ -10,13 +10,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 
-from autopatch.export.fixes.shapes import positions, size_of
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import DOUBLE, FLOAT, INT64, Term, term, where, working_dtype
-
-aten = torch.ops.aten
 
 _NEAREST = 1  # a value of `interpolation_mode`
 _BORDER, _REFLECTION = 1, 2  # values of `padding_mode`
@@ -36,11 +32,11 @@ class Axis:
     def length(self, image: Term) -> Term:
         if self.wanted is not None:
             return term(self.wanted, INT64)
-        return (size_of(image, self.index).to(DOUBLE) * term(self.scale, DOUBLE)).to(INT64)
+        return (image.size(self.index).to(DOUBLE) * term(self.scale, DOUBLE)).to(INT64)
 
     def step(self, image: Term, dtype: Any, align_corners: bool = False) -> Term:
         """How far apart the result's pixels lie in the input."""
-        size, length = size_of(image, self.index).to(dtype), self.length(image).to(dtype)
+        size, length = image.size(self.index).to(dtype), self.length(image).to(dtype)
         if align_corners:
             return where(length > 1, (size - 1) / (length - 1), 0)
         return term(1 / self.scale, dtype) if self.scale else size / length
@@ -83,11 +79,11 @@ def _nearest(resize: Callable[[], Any], input: Any, axes: list[Axis]) -> Any:
         return resize()
     result = image = term(input)
     for axis in axes:
-        size, length, step = size_of(image, axis.index), axis.length(image), axis.step(image, FLOAT)
+        size, length, step = image.size(axis.index), axis.length(image), axis.step(image, FLOAT)
         if len(axes) == 2 and axis.scale:  # a small image that keeps or doubles its size ignores the scale
             small = axes[0].length(image) + axes[1].length(image) <= _SMALL_IMAGE
             step = where(small & (length.equals(size) | length.equals(size * 2)), size.to(FLOAT) / length, step)
-        pixels = (positions(length).to(FLOAT) * step).to(INT64).minimum(size - 1)
+        pixels = (length.arange().to(FLOAT) * step).to(INT64).minimum(size - 1)
         result = result.apply("Gather", pixels.value, axis=axis.index)
     return result.value
 
@@ -107,17 +103,17 @@ class Filter:
         return where(distance < 1, near, where(distance < 2, far, 0))
 
     def resample(self, image: Term, axis: Axis, align_corners: bool) -> Term:
-        size, length = size_of(image, axis.index), axis.length(image)
+        size, length = image.size(axis.index), axis.length(image)
         step = axis.step(image, image.dtype, align_corners)
         if self.antialias or self.slope is None:  # PyTorch leaves an axis alone that keeps its size
             step = where(length.equals(size), 1, step)
-        targets = positions(length).to(image.dtype)
+        targets = length.arange().to(image.dtype)
         centres = targets * step if align_corners and not self.antialias else (targets + 0.5) * step - 0.5
         if self.slope is None and not self.antialias:
             centres = centres.maximum(0)
         width = step.maximum(1) if self.antialias else term(1, image.dtype)
         reach = width * (1 if self.slope is None else 2)
-        taps = positions((reach * 2).apply("Ceil").to(INT64)).apply("Unsqueeze", [1])
+        taps = (reach * 2).apply("Ceil").to(INT64).arange().apply("Unsqueeze", [1])
         pixels = taps + (centres - reach).apply("Floor").to(INT64) + 1
         inside = pixels.maximum(0).minimum(size - 1)
         weights = self.weight(abs(pixels.to(image.dtype) - centres) / width)
@@ -157,8 +153,8 @@ def upsample_nearest_exact(stock: None, input: Any, output_size: Any, scale_fact
     result = image = term(input)
     for axis in _axes(input, output_size, scale_factors):
         step = axis.step(image, working_dtype(input.dtype))
-        pixels = ((positions(axis.length(image)).to(step.dtype) + 0.5) * step).to(FLOAT).to(INT64)
-        result = result.apply("Gather", pixels.minimum(size_of(image, axis.index) - 1).value, axis=axis.index)
+        pixels = ((axis.length(image).arange().to(step.dtype) + 0.5) * step).to(FLOAT).to(INT64)
+        result = result.apply("Gather", pixels.minimum(image.size(axis.index) - 1).value, axis=axis.index)
     return result.value
 
 
@@ -178,18 +174,12 @@ def upsample_bicubic(stock: Translation, input: Any, output_size: Any, align_cor
     return _smooth(resize, input, _axes(input, output_size, scale_factors), Filter(-0.75), align_corners)
 
 
-@fix(aten._upsample_bilinear2d_aa.default)
-def upsample_bilinear_aa(stock: Translation, self: Any, output_size: Any, align_corners: bool, *scales: Any) -> Any:
+@fix(aten._upsample_bicubic2d_aa.default, kind=Filter(-0.5, antialias=True))
+@fix(aten._upsample_bilinear2d_aa.default, kind=Filter(antialias=True))
+def antialiased(stock: Translation, self: Any, output_size: Any, align_corners: bool, *scales: Any, kind: Any) -> Any:
     """With `antialias`, `scale_factor` does not place the pixels, and `align_corners` shifts them."""
     resize = partial(stock, self, output_size, align_corners)
-    return _smooth(resize, self, _axes(self, output_size, scales), Filter(antialias=True), align_corners)
-
-
-@fix(aten._upsample_bicubic2d_aa.default)
-def upsample_bicubic_aa(stock: Translation, self: Any, output_size: Any, align_corners: bool, *scales: Any) -> Any:
-    """With `antialias`, `scale_factor` does not place the pixels, and `align_corners` shifts them."""
-    resize = partial(stock, self, output_size, align_corners)
-    return _smooth(resize, self, _axes(self, output_size, scales), Filter(-0.5, antialias=True), align_corners)
+    return _smooth(resize, self, _axes(self, output_size, scales), kind, align_corners)
 
 
 @fix(aten.grid_sampler.default, aten.grid_sampler_2d.default)

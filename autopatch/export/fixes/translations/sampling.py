@@ -2,13 +2,8 @@
 
 from typing import Any
 
-import torch
-from onnxscript import opset18 as op
-
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import DOUBLE, INT64, Term, requested, term, working_dtype
-
-aten = torch.ops.aten
 
 
 def _uniform(shape: Any) -> Term:

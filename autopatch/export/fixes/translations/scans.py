@@ -4,16 +4,12 @@ import math
 from typing import Any
 
 import onnx_ir as ir
-import torch
 from onnxscript import evaluator
-from onnxscript import opset18 as op
 from torch.onnx._internal.exporter._building import OpRecorder
 
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix, op
 from autopatch.export.fixes.terms import BOOL, INT64, Term, in_floats, term
 from autopatch.export.fixes.translations.exponentials import log_of_added_powers
-
-aten = torch.ops.aten
 
 
 def _doubling_step(dtype: Any, rank: int, axis: int) -> Any:
@@ -44,7 +40,7 @@ def logcumsumexp(stock: Translation, x: Any, dim: int) -> Any:
         return op.Identity(x)
 
     def formula(x: Term) -> Term:
-        length = Term(op.Gather(op.Shape(x.value), dim), INT64)
+        length = x.size(dim)
         places = term([2**k for k in range(40)], INT64)
         rounds = (places < length).to(INT64).apply("ReduceSum", keepdims=False)
         body = _doubling_step(x.dtype, rank, dim % rank)

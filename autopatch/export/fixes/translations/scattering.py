@@ -2,13 +2,8 @@
 
 from typing import Any
 
-import torch
-
-from autopatch.export.fixes.shapes import filled_like
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import INT64, Term, term, working_dtype
-
-aten = torch.ops.aten
 
 
 def _scatter(target: Term, dim: int, index: Term, source: Term, reduction: str = "none") -> Term:
@@ -17,9 +12,9 @@ def _scatter(target: Term, dim: int, index: Term, source: Term, reduction: str =
 
 def _scatter_mean(target: Term, dim: int, index: Term, source: Term, include_self: bool) -> Term:
     if not include_self:
-        target = _scatter(target, dim, index, filled_like(index, 0, target.dtype))
+        target = _scatter(target, dim, index, index.full_like(0, target.dtype))
     total = _scatter(target, dim, index, source, "add")
-    count = _scatter(filled_like(target, int(include_self), INT64), dim, index, filled_like(index, 1, INT64), "add")
+    count = _scatter(target.full_like(int(include_self), INT64), dim, index, index.full_like(1, INT64), "add")
     count = count.maximum(1).to(total.dtype)
     if total.dtype.is_integer():  # PyTorch rounds down, and ONNX towards zero
         total = total - total.apply("Mod", count.value)

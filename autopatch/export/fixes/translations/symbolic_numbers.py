@@ -8,7 +8,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from autopatch.export.fixes.python_floats import in_float64, is_float, remember
-from autopatch.export.fixes.table import Translation, fix
+from autopatch.export.fixes.table import Translation, aten, fix
 from autopatch.export.fixes.terms import INT64, term
 from autopatch.export.fixes.translations.division import floored_quotient
 from autopatch.export.fixes.translations.powers import repeated_product
@@ -67,7 +67,7 @@ def sym_float(stock: Translation, number: Any) -> Any:
     return remember(stock(number), lambda number: number, number)
 
 
-@fix(torch.ops.aten._local_scalar_dense.default)
+@fix(aten._local_scalar_dense.default)
 def item(stock: Translation, x: Any) -> Any:
     """`item()` of a float64 tensor is rounded to float32."""
     if not x.dtype.is_floating_point():
@@ -75,13 +75,8 @@ def item(stock: Translation, x: Any) -> Any:
     return remember(stock(x), lambda x: x.apply("Squeeze"), x)
 
 
-@fix(math.floor)
-def floor(stock: Translation, number: Any) -> Any:
+@fix(math.ceil, rounding="Ceil")
+@fix(math.floor, rounding="Floor")
+def to_integer(stock: Translation, number: Any, *, rounding: str) -> Any:
     """Rounds the float32 value of a symbolic float, which can lie on the other side of a whole number."""
-    return in_float64(number).apply("Floor").to(INT64).value
-
-
-@fix(math.ceil)
-def ceil(stock: Translation, number: Any) -> Any:
-    """Rounds the float32 value of a symbolic float, which can lie on the other side of a whole number."""
-    return in_float64(number).apply("Ceil").to(INT64).value
+    return in_float64(number).apply(rounding).to(INT64).value
