@@ -1,5 +1,4 @@
 import errno
-import filecmp
 import os
 import shutil
 import stat
@@ -96,5 +95,5 @@ def compare_files(original: Function, /, f1: Any, f2: Any, *args: Any, **kwargs:
     """
     if not (locate(f1) or locate(f2)):
         return original(f1, f2, *args, **kwargs)
-    filecmp.clear_cache()
+    sys.modules["filecmp"].clear_cache()
     return original(f1, f2, shallow=False)

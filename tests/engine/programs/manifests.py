@@ -1,0 +1,15 @@
+import autopatch
+from autopatch.engine import catalog, registry
+from autopatch.engine.feature import Feature, Manifest
+
+
+def conditional():
+    included = Manifest(at_start=["plug_inner"])
+    manifest = Manifest(after_import={"toy": ["plug_shout"]}, includes=[included], unless=lambda: "not today")
+    selection = catalog.Selection()
+    selection.features["lazy"] = Feature("lazy", "", manifest)
+    registry.enable(selection)
+    import toy
+
+    print(toy.greet())
+    print(*(f"{row.state}: {row.reason}" for row in autopatch.status() if row.name == "lazy.upper-case"))

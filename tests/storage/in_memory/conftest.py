@@ -1,0 +1,40 @@
+"""Storage's logic in this process, with no patch and no server."""
+
+import pytest
+
+from autopatch.storage import stores
+from autopatch.storage.location import locate
+from autopatch.storage.writes import drafts
+from tests.rigs.memory_store import MemoryStore
+
+
+@pytest.fixture(autouse=True)
+def store(monkeypatch, tmp_path):
+    store = MemoryStore()
+    monkeypatch.setitem(stores._stores, "s3", store)
+    monkeypatch.setenv("AUTOPATCH_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(drafts, "_start_uploader", lambda: None)  # a test says when each upload is due
+    yield store
+    for draft in drafts.inside(locate("s3://bkt")):
+        draft.abandon()
+
+
+@pytest.fixture
+def at():
+    return lambda key: locate(f"s3://bkt/{key}")
+
+
+@pytest.fixture
+def put(store, at):
+    """What another writer does."""
+    return lambda key, content=b"x", **attributes: store._store(at(key), content, attributes)
+
+
+@pytest.fixture
+def fail(store):
+    """Makes the next call of an operation fail as an outage does."""
+
+    def outage():
+        raise ConnectionRefusedError(111, "the store is away")
+
+    return lambda operation: store.before.update({operation: outage})
