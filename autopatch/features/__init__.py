@@ -61,5 +61,5 @@ LIBRARY_MARKS = {
     "tokenizers": "pre_tokenizers",
     "torch": "_VF",
     "torch_npu": "npu",
-    "transformers": "modeling_utils",
+    "transformers": "dependency_versions_check",
 }

@@ -1,10 +1,10 @@
 """Names and listings for the libraries that take a file-system object: fsspec and pyarrow."""
 
-import os
 import stat
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from autopatch.base.originals import os
 from autopatch.storage.fs import tree
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import objects

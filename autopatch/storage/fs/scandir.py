@@ -1,9 +1,9 @@
 """What `os.scandir` returns for a remote folder. `os.DirEntry` can be neither made nor subclassed."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
+from autopatch.base.originals import os
 from autopatch.storage import fs
 from autopatch.storage.fs import searches
 from autopatch.storage.location import Location
