@@ -145,45 +145,61 @@ def try_lock(descriptor: int) -> bool:
     return True
 
 
-def claim(path: str) -> int | None:
-    """A locked descriptor of a folder, or None if it is gone or a living process has claimed it."""
+class Claim:
+    """A folder that this process has locked, so that others can tell when its owner has died."""
+
+    def __init__(self, path: str, descriptor: int) -> None:
+        self.path = path
+        self._descriptor: int | None = descriptor
+
+    def release(self) -> None:
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self.release()
+
+
+def claim(path: str) -> Claim | None:
+    """None if the folder is gone, or a living process has claimed it."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
     except FileNotFoundError:
         return None
     if try_lock(descriptor) and os.path.isdir(path):
-        return descriptor
+        return Claim(path, descriptor)
     os.close(descriptor)
     return None
 
 
-def new_claimed_folder(parent: str) -> tuple[str, int]:
+def claim_new_folder(parent: str) -> Claim:
     while True:
         path = os.path.join(folder(parent), os.urandom(6).hex())
         os.mkdir(path, 0o700)
-        if (descriptor := claim(path)) is not None:  # else another process has swept it up already
-            return path, descriptor
+        if claimed := claim(path):  # else another process has swept it up already
+            return claimed
+
+
+def subfolders(name: str) -> list[str]:
+    return [entry.path for entry in os.scandir(folder(name)) if entry.is_dir()]
 
 
 def sweep_scratch() -> None:
-    for entry in list(os.scandir(folder("scratch"))):
-        if entry.is_dir() and (abandoned := claim(entry.path)) is not None:
-            shutil.rmtree(entry.path, ignore_errors=True)
-            os.close(abandoned)
+    for abandoned in filter(None, map(claim, subfolders("scratch"))):
+        abandoned.delete()
 
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[str]:
     """An empty folder. If the process is killed, the next caller removes it."""
     sweep_scratch()
-    path, descriptor = new_claimed_folder("scratch")
-    owner = os.getpid()
+    scratch, owner = claim_new_folder("scratch"), os.getpid()
     try:
-        yield path
-    finally:
-        if os.getpid() == owner:  # a forked child may get here while its parent still needs the files
-            shutil.rmtree(path, ignore_errors=True)
-        os.close(descriptor)
+        yield scratch.path
+    finally:  # a forked child may get here while its parent still needs the files
+        scratch.delete() if os.getpid() == owner else scratch.release()
 
 
 def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:

@@ -1,5 +1,6 @@
 """Put wrappers into modules and classes, and put the originals back."""
 
+import gc
 import inspect
 import sys
 from collections.abc import Callable, Sequence
@@ -107,3 +108,11 @@ def remove(locations: Sequence[str], rank: Rank) -> None:
                 before.restore()
             elif not slot.inherited:
                 slot.fill(slot.function.__wrapped__)  # the module copied our wrapper when it was imported
+
+
+def force_attribute(owner: type, name: str, value: Any) -> None:
+    """For a native class, which `setattr` refuses."""
+    import ctypes
+
+    gc.get_referents(vars(owner))[0][name] = value
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))

@@ -66,12 +66,25 @@ def unsupported(location: Location, what: str) -> OSError:
     return error(errno.ENOTSUP, location, f"a bucket has no {what}")
 
 
+class ignoring:
+    """Like `contextlib.suppress`, for the `OSError`s that meet a condition. A missing bucket still gets its warning."""
+
+    def __init__(self, condition: Callable[[OSError], bool]) -> None:
+        self._condition = condition
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, cause: object, trace: object) -> bool:
+        if isinstance(cause, OSError) and self._condition(cause):
+            warn_of_missing_bucket(cause)
+            return True
+        return False
+
+
 def until_unchanged(use: Callable[[], _Result]) -> _Result:
     """For work that looks an object up and then needs all of it. Any one version will do."""
     for _ in range(_TRIES_WHILE_REPLACED - 1):
-        try:
+        with ignoring(means_changed):
             return use()
-        except OSError as cause:
-            if not means_changed(cause):
-                raise
     return use()

@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from autopatch.base.originals import open, shutil
-from autopatch.storage.errors import error, means_changed, means_no_object, until_unchanged
+from autopatch.storage.errors import error, ignoring, means_changed, means_no_object, until_unchanged
 from autopatch.storage.fs import files, tree
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import address, objects, server_of, store_of
@@ -67,11 +67,8 @@ def _make_way(target: Location) -> None:
 
 
 def _copy_any_version(version: Object, target: Location, mtime_ns: int) -> None:
-    try:
+    with ignoring(means_changed):
         return copy_object(version, target, mtime_ns)
-    except OSError as cause:
-        if not means_changed(cause):
-            raise
     until_unchanged(lambda: copy_object(file_at(version.location), target, mtime_ns, pinned=False))
 
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 from autopatch.base import workspace
 from autopatch.base.originals import open, os
 from autopatch.storage.cache.reader import Reader, descriptor_of
-from autopatch.storage.errors import error, means_changed, means_no_object, until_unchanged
+from autopatch.storage.errors import error, ignoring, means_changed, means_no_object, until_unchanged
 from autopatch.storage.fs import listing_cache, tree
 from autopatch.storage.location import Location
 from autopatch.storage.stores import download, objects
@@ -120,11 +120,8 @@ def _read_draft(location: Location) -> int | None:
 def find(location: Location) -> tuple[Object, bytes]:
     """The present version of a file in the bucket, and its first block."""
     if location.key and not location.names_folder:
-        try:
+        with ignoring(means_no_object):
             return listing_cache.opened(location) or download.first_block(location)
-        except OSError as cause:
-            if not means_no_object(cause):
-                raise
     tree.raise_not_a_file(location)
 
 

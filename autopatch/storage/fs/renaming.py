@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from autopatch.base.originals import fcntl, os, shutil
-from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_changed, means_no_object
+from autopatch.storage.errors import NOT_UNDERSTOOD, error, ignoring, kind_of, means_changed, means_no_object
 from autopatch.storage.fs import leases, tree
 from autopatch.storage.fs.copying import copy_file, copy_object, copy_to_disk, file_at, same_server
 from autopatch.storage.location import Location, locate
@@ -190,12 +190,9 @@ def _rename_folder(old: Location, new: Location) -> None:
     copied = []
 
     def copy_unless_changed(version: Object) -> None:
-        try:
+        with ignoring(means_changed):
             copy(version)
             copied.append(version)
-        except OSError as cause:
-            if not means_changed(cause):
-                raise
 
     for_each(copy_unless_changed, objects.everything_in(old), _COPY_THREADS)
     for draft in unsent:

@@ -16,11 +16,10 @@ from autopatch.storage.errors import (
     BAD_CREDENTIALS,
     NOT_UNDERSTOOD,
     error,
+    ignoring,
     kind_of,
     means_absent,
     means_changed,
-    warn_of_missing_bucket,
-    without_traceback,
 )
 from autopatch.storage.fs import leases, listing_cache
 from autopatch.storage.location import Location, mounts
@@ -57,13 +56,9 @@ def exists(location: Location) -> bool:
 
 def check(question: Callable[[Location], bool], location: Location) -> bool:
     """Answer as `os.path` does, except that "cannot tell" is an error: a False would restart a training run."""
-    try:
+    with ignoring(means_absent):
         return question(location)
-    except OSError as cause:
-        if not means_absent(cause):
-            raise
-        warn_of_missing_bucket(cause)
-        return False
+    return False
 
 
 def _file_size_and_time(location: Location) -> tuple[int, int] | None:
@@ -118,15 +113,9 @@ def is_below_file(location: Location) -> bool:
     return False
 
 
-@contextlib.contextmanager
-def if_allowed_to_list() -> Iterator[None]:
+def if_allowed_to_list() -> ignoring:
     """Around checks that only make an error more exact. A policy may allow reading or writing, but not listing."""
-    try:
-        yield
-    except PermissionError as cause:
-        if kind_of(cause) == BAD_CREDENTIALS:
-            raise
-        without_traceback(cause)
+    return ignoring(lambda cause: isinstance(cause, PermissionError) and kind_of(cause) != BAD_CREDENTIALS)
 
 
 def check_can_be_file(location: Location) -> None:

@@ -5,7 +5,7 @@ import errno
 from collections.abc import Iterator
 
 from autopatch.storage import pending_writes
-from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_no_object
+from autopatch.storage.errors import NOT_UNDERSTOOD, error, ignoring, kind_of, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import store_of
 from autopatch.storage.stores.protocol import Object, Page
@@ -25,12 +25,9 @@ def unless_tombstone(version: Object) -> Object:
 
 def head(location: Location) -> Object | None:
     pending_writes.wait(pending_writes.before_reading, location)
-    try:
+    with ignoring(means_no_object):
         return unless_tombstone(store_of(location).head(location))
-    except OSError as cause:
-        if means_no_object(cause):
-            return None
-        raise
+    return None
 
 
 def put_marker(folder: Location) -> None:

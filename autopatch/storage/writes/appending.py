@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from autopatch.base import workspace
 from autopatch.base.originals import open, os
-from autopatch.storage.errors import RESENT, kind_of, means_changed, means_no_object
+from autopatch.storage.errors import RESENT, ignoring, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import download
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -46,11 +46,8 @@ def append(location: Location, writer: str, descriptor: int, new: range, note: s
 
 def _try(location: Location, writer: str, descriptor: int, new: range, note: str) -> None:
     present, first_block = None, b""
-    try:
+    with ignoring(means_no_object):
         present, first_block = download.first_block(location)
-    except OSError as cause:
-        if not means_no_object(cause):
-            raise
     writers = writers_of(present) if present else {}
     start = max(new.start, writers.pop(writer, 0) or _arrived_unlisted(present, descriptor, note))
     if present and start >= new.stop:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from autopatch.base import log, settings, shutdown, workspace
-from autopatch.base.originals import os, shutil
+from autopatch.base.originals import os
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
 from autopatch.storage.stores import objects, server_of, store_of
@@ -37,9 +37,8 @@ def recover(*, dry_run: bool) -> Iterator[Outcome]:
         except ValueError as cause:
             if _holds_data(folder):
                 yield Outcome(False, folder, str(cause))
-            elif not dry_run and (claim := workspace.claim(folder)) is not None:
-                shutil.rmtree(folder)
-                os.close(claim)
+            elif not dry_run and (claim := workspace.claim(folder)):
+                claim.delete()
     for each in sorted(spools, key=_sending_order):
         try:
             yield from _finish(each, dry_run)

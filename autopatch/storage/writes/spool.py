@@ -8,14 +8,14 @@ import contextlib
 import dataclasses
 import errno
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from autopatch.base import log, workspace
 from autopatch.base.originals import open, os
 from autopatch.base.workspace import NO_ROOM
 from autopatch.storage import processes
 from autopatch.storage.cache import eviction
-from autopatch.storage.errors import error, means_changed, with_note
+from autopatch.storage.errors import error, ignoring, means_changed, with_note
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import server_of
 from autopatch.storage.writes import appending
@@ -41,13 +41,13 @@ class State:
 
 
 class Spool:
-    def __init__(self, folder: str, claim: int, state: State, location: Location) -> None:
-        self.folder = folder
-        self.data = os.path.join(folder, "data")
-        self.writer = os.path.basename(folder)
+    def __init__(self, claim: workspace.Claim, state: State, location: Location) -> None:
+        self.folder = claim.path
+        self.data = os.path.join(self.folder, "data")
+        self.writer = os.path.basename(self.folder)
         self.state = state
         self.location = location
-        self._claim: int | None = claim
+        self.release = claim.release
 
     @classmethod
     def create(cls, location: Location) -> "Spool":
@@ -59,7 +59,7 @@ class Spool:
 
     @classmethod
     def _create(cls, location: Location, endpoint: str) -> "Spool":
-        spool = cls(*workspace.new_claimed_folder("spool"), State(location.url, endpoint), location)
+        spool = cls(workspace.claim_new_folder("spool"), State(location.url, endpoint), location)
         try:
             os.close(os.open(spool.data, os.O_WRONLY | os.O_CREAT, 0o644))
             spool.update()
@@ -73,7 +73,7 @@ class Spool:
     @classmethod
     def adopt(cls, folder: str) -> "Spool | None":
         """None if its owner is alive. ValueError if it cannot be understood."""
-        if (claim := workspace.claim(folder)) is None:
+        if not (claim := workspace.claim(folder)):
             return None
         try:
             with open(os.path.join(folder, "state.json"), encoding="utf-8") as file:
@@ -84,9 +84,9 @@ class Spool:
             if not (location := locate(state.location)):
                 raise ValueError("it names no location")
         except (OSError, ValueError, KeyError, TypeError) as cause:
-            os.close(claim)
+            claim.release()
             raise ValueError(f"cannot read the spool {folder}: {cause}") from None
-        return cls(folder, claim, state, location)
+        return cls(claim, state, location)
 
     def update(self, **changes: object) -> None:
         self.state = dataclasses.replace(self.state, **changes)  # type: ignore[arg-type]
@@ -95,11 +95,8 @@ class Spool:
 
     def update_if_room(self, **changes: object) -> None:
         """For what matters only after a kill. A full disk must not keep a whole file from being sent."""
-        try:
+        with ignoring(lambda cause: cause.errno in NO_ROOM):
             self.update(**changes)
-        except OSError as cause:
-            if cause.errno not in NO_ROOM:
-                raise
 
     def note_flush(self, size: int) -> None:
         """In place, because a program may flush every record."""
@@ -173,11 +170,6 @@ class Spool:
             os.rmdir(self.folder)
         self.release()
 
-    def release(self) -> None:
-        claim, self._claim = self._claim, None
-        if claim is not None:
-            os.close(claim)
-
     def _replace(self, descriptor: int, size: int, mtime_ns: int) -> str | None:
         """Returns what to expect next time."""
         expect = self.state.expect
@@ -185,17 +177,14 @@ class Spool:
         writers = {self.writer: mtime_ns}
         with Upload(self.location, mtime_ns=mtime_ns, expect=expect, writers=writers, in_one_piece=whole) as upload:
             upload.write_from(descriptor, range(size))
-            try:
+            with ignoring(means_changed):
                 etag = upload.commit()
-            except OSError as cause:
-                if means_changed(cause):
-                    raise error(errno.ESTALE, self.location, "another writer has changed the object") from None
-                raise
-        return None if expect is None else etag or None
+                return None if expect is None else etag or None
+        raise error(errno.ESTALE, self.location, "another writer has changed the object")
 
 
-def folders() -> Iterator[str]:
-    return (entry.path for entry in list(os.scandir(workspace.folder("spool"))))
+def folders() -> list[str]:
+    return workspace.subfolders("spool")
 
 
 def is_being_written(spool: Spool) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autopatch.base import log, workspace
-from autopatch.base.originals import open, os, shutil
+from autopatch.base.originals import open, os
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import server_of, store_of
@@ -25,13 +25,13 @@ class Note:
     endpoint: str
     upload_id: str = ""
     asked: tuple[float, float] | None = None  # in place of the id, if no answer gave one: when it was asked for
-    folder: tuple[str, int] | None = None  # with the descriptor that claims it
+    claim: workspace.Claim | None = None  # on its folder
 
     def write(self, name: str, **fields: object) -> None:
         try:
-            self.folder = self.folder or workspace.new_claimed_folder("uploads")
+            self.claim = self.claim or workspace.claim_new_folder("uploads")
             fields |= {"format": 1, "location": self.location.url, "endpoint": self.endpoint}
-            workspace.write_json(os.path.join(self.folder[0], name), fields)
+            workspace.write_json(os.path.join(self.claim.path, name), fields)
         except OSError as cause:  # a full disk must not stop a checkpoint that needs none
             log.info(f"cannot note an upload on this node: {cause}")
 
@@ -39,7 +39,7 @@ class Note:
         """If the answer was lost, those of the uploads that the request may have begun."""
         if not self.asked:
             return [self.upload_id]
-        known = {_read_note(folder, _NOTE).get("upload_id", "") for folder in _folders()}
+        known = {_read_note(folder, _NOTE).get("upload_id", "") for folder in workspace.subfolders("uploads")}
         return store_of(self.location).empty_uploads(self.location, *self.asked, known)
 
     def abort_upload(self, attempts: int) -> None:
@@ -50,15 +50,14 @@ class Note:
             self.release()
 
     def delete(self) -> None:
-        if self.folder:
-            shutil.rmtree(self.folder[0], ignore_errors=True)
-        self.release()
+        if self.claim:
+            self.claim.delete()
 
     def release(self) -> None:
         """Leave it for `autopatch recover`."""
-        folder, self.folder = self.folder, None
-        if folder:
-            os.close(folder[1])
+        if self.claim:
+            self.claim.release()
+        self.claim = None
 
 
 def start(location: Location, attributes: Attributes, *, copies: bool) -> tuple[Multipart, Note]:
@@ -81,20 +80,13 @@ def start(location: Location, attributes: Attributes, *, copies: bool) -> tuple[
 
 def abandoned() -> Iterator[Note]:
     """Those whose process has ended. The caller deletes or releases each."""
-    for folder in _folders():
-        if (claim := workspace.claim(folder)) is None:
-            continue
-        fields = _read_note(folder, _NOTE) or _read_note(folder, _ASKED)
+    for claim in filter(None, map(workspace.claim, workspace.subfolders("uploads"))):
+        fields = _read_note(claim.path, _NOTE) or _read_note(claim.path, _ASKED)
         if location := locate(fields.get("location")):
             asked = None if "upload_id" in fields else (fields["since"], fields["until"])
-            yield Note(location, fields["endpoint"], fields.get("upload_id", ""), asked, (folder, claim))
+            yield Note(location, fields["endpoint"], fields.get("upload_id", ""), asked, claim)
         else:  # it was killed before it had written the note
-            shutil.rmtree(folder, ignore_errors=True)
-            os.close(claim)
-
-
-def _folders() -> list[str]:
-    return [entry.path for entry in os.scandir(workspace.folder("uploads"))]
+            claim.delete()
 
 
 def _read_note(folder: str, name: str) -> dict[str, Any]:

@@ -1,5 +1,4 @@
 import errno
-import gc
 import os
 import re
 import sys
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from autopatch.engine.patch import Function, patch, setup
+from autopatch.engine.slots import force_attribute
 from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.engine.wrapper import set_patch, wrap
 from autopatch.storage import fs, writes
@@ -54,9 +54,9 @@ def array_tofile() -> Iterator[None]:
     original = array_type.tofile
     wrapper = wrap(original, "numpy:ndarray.tofile")
     set_patch(wrapper, (0, ""), _tofile)
-    _set_method(array_type, "tofile", wrapper)
+    force_attribute(array_type, "tofile", wrapper)
     yield
-    _set_method(array_type, "tofile", original)
+    force_attribute(array_type, "tofile", original)
 
 
 @hide_from_warnings
@@ -84,14 +84,6 @@ def _tofile(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     with draft.uploads_paused():
         return draft.damage.write_with_room(write)
-
-
-def _set_method(owner: type, name: str, method: Any) -> None:
-    """`setattr` refuses a native class."""
-    import ctypes
-
-    gc.get_referents(vars(owner))[0][name] = method
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
 
 
 @patch("numpy.lib._datasource:DataSource._isurl")

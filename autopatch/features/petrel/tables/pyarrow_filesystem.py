@@ -11,7 +11,7 @@ from pyarrow.fs import FileInfo, FileSystemHandler, FileType, LocalFileSystem, P
 
 from autopatch.features.petrel.tables.pyarrow_exit import wait_for_threads_at_exit
 from autopatch.storage import fs
-from autopatch.storage.errors import means_absent, unsupported, warn_of_missing_bucket
+from autopatch.storage.errors import ignoring, means_absent, unsupported
 from autopatch.storage.fs.listing import Item, children, describe, located
 from autopatch.storage.location import Location, locate
 
@@ -60,13 +60,9 @@ class BucketHandler(FileSystemHandler):
         return [self._find(path) for path in paths]
 
     def _find(self, path: str) -> Any:
-        try:
+        with ignoring(means_absent):
             return _info(path, describe(self._at(path)))
-        except OSError as cause:
-            if not means_absent(cause):
-                raise
-            warn_of_missing_bucket(cause)
-            return FileInfo(path, FileType.NotFound)
+        return FileInfo(path, FileType.NotFound)
 
     def get_file_info_selector(self, selector: Any) -> list[Any]:
         if selector.allow_not_found and not os.path.exists(self._at(selector.base_dir).url):

@@ -1,19 +1,11 @@
-import ctypes
-import gc
 from collections.abc import Iterator
 from typing import Any
 
 from pyarrow.fs import FileSystem
 
 from autopatch.engine.patch import Function, patch, setup
+from autopatch.engine.slots import force_attribute
 from autopatch.features.petrel.tables.pyarrow_filesystem import file_system, location_in
-
-
-def _set_from_uri(value: object) -> None:
-    """The class is immutable, and a stand-in for it would break subclasses and pickles."""
-    (attributes,) = gc.get_referents(vars(FileSystem))
-    attributes["from_uri"] = value
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(FileSystem))
 
 
 @setup("pyarrow.fs", requires="pyarrow>=14")
@@ -28,9 +20,10 @@ def pyarrow_from_uri() -> Iterator[None]:
         location = location_in(uri, None)
         return (file_system(location), location.url) if location else original(uri)
 
-    _set_from_uri(staticmethod(from_uri))
+    # A stand-in for the class would break subclasses and pickles.
+    force_attribute(FileSystem, "from_uri", staticmethod(from_uri))
     yield
-    _set_from_uri(original)
+    force_attribute(FileSystem, "from_uri", original)
 
 
 @patch("pyarrow.fs:_resolve_filesystem_and_path", requires="pyarrow>=14")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from urllib.parse import unquote_plus
 from xml.sax.saxutils import escape
 
-from autopatch.storage.errors import error, means_no_object
+from autopatch.storage.errors import error, ignoring, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores.protocol import SECOND, Attributes, Body, Capabilities, Object, Page, Server, Store
 from autopatch.storage.stores.s3 import config, wire
@@ -95,11 +95,8 @@ class S3Store:
             self._delete_if_there(first.at(failure.findtext("Key", "")))  # alone, it is retried or raises its own error
 
     def _delete_if_there(self, location: Location) -> None:
-        try:
+        with ignoring(means_no_object):
             self.delete(location)
-        except OSError as cause:
-            if not means_no_object(cause):
-                raise
 
     def pages(self, folder: Location, prefix: str, *, recursive: bool, page_size: int) -> Iterator[Page]:
         query = {"list-type": "2", "encoding-type": "url", "max-keys": str(page_size), "prefix": prefix}

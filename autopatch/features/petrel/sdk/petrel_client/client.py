@@ -1,6 +1,5 @@
 """The Petrel SDK's client, on autopatch's storage."""
 
-import contextlib
 import errno
 import os
 import shutil
@@ -10,7 +9,7 @@ from typing import IO, Any
 from botocore.response import StreamingBody
 
 from autopatch.base import log
-from autopatch.storage.errors import means_absent, warn_of_missing_bucket, without_traceback
+from autopatch.storage.errors import ignoring, means_absent, warn_of_missing_bucket
 from autopatch.storage.fs import files, local_copies, tree
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores.s3 import config, signing
@@ -66,13 +65,13 @@ class Client:
     def list(self, uri: Any, page_size: int | None = None) -> Iterator[str]:
         """The names in a folder, those of folders with a final slash."""
         location = self._locate(uri)
-        with _unless_absent():
+        with ignoring(means_absent):
             for name, is_folder in tree.entries(location):
                 yield name + "/" * is_folder
 
     def delete(self, uri: Any, **options: Any) -> None:
         location = self._locate(uri)
-        with _unless_absent():
+        with ignoring(means_absent):
             tree.remove_file(location)
 
     def generate_presigned_url(self, uri: Any, client_method: str = "get_object", expires_in: int = 3600) -> str:
@@ -85,13 +84,3 @@ class Client:
         if not location:
             raise ValueError(f"{uri!r} is not a location such as s3://bucket/key or cluster:s3://bucket/key")
         return config.under_conf(location, self._conf) if self._conf else location
-
-
-@contextlib.contextmanager
-def _unless_absent() -> Iterator[None]:
-    try:
-        yield
-    except OSError as cause:
-        if not means_absent(cause):
-            raise
-        warn_of_missing_bucket(without_traceback(cause))
