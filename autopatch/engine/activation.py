@@ -9,8 +9,8 @@ from types import ModuleType
 
 import wrapt
 
-from autopatch.base import forks, log
-from autopatch.engine import slots, strict, versions
+from autopatch.base import forks, log, strict
+from autopatch.engine import slots, versions
 from autopatch.engine.feature import Feature
 from autopatch.engine.namesakes import why_not_the_library
 from autopatch.engine.patch import Condition, Patch

@@ -3,8 +3,8 @@
 import os
 import sys
 
-from autopatch.base import log, settings
-from autopatch.engine import catalog, registry, strict
+from autopatch.base import log, settings, strict
+from autopatch.engine import catalog, registry
 
 _booted = False
 

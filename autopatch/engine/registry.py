@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from autopatch.engine import strict
+from autopatch.base import strict
 from autopatch.engine.catalog import Selection, load_module
 from autopatch.engine.feature import Feature
 from autopatch.engine.finder import Finder

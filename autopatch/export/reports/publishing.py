@@ -3,12 +3,11 @@
 import os
 import re
 import threading
-from collections.abc import Callable
 from importlib.resources import files
 
 import torch
 
-from autopatch.base import log, settings
+from autopatch.base import log, settings, strict
 from autopatch.export.checks.results import CHECK_FAILED, Case, CheckedExport, Result, Status
 from autopatch.export.reports import html, sarif, text
 
@@ -16,8 +15,8 @@ _exports: list[CheckedExport] = []
 _lock = threading.Lock()
 
 
-def publish(title: str, results: list[Result], report: tuple[str, str] | None, problem: Callable[[str], None]) -> None:
-    """report: the file's path and format, if one is wanted. problem: is told if it cannot be written."""
+def publish(title: str, results: list[Result], report: tuple[str, str] | None) -> None:
+    """report: the file's path and format, if one is wanted."""
     summary = f"onnx-check: {title}: {text.summary(results)}"
     faults = text.faults(results)
     for line in text.skips(results):
@@ -27,7 +26,7 @@ def publish(title: str, results: list[Result], report: tuple[str, str] | None, p
             _write_report(*report, title, results)
             summary += f"; see {report[0]}" if faults else ""
         except OSError as error:
-            problem(f"onnx-check could not write its report: {error}")
+            strict.problem(f"onnx-check could not write its report: {error}")
     if settings.is_strict() and any(each.status is Status.MISMATCH for each in results):
         raise RuntimeError(f"{summary}\n{faults}\nThe model was not saved, because AUTOPATCH_STRICT is set.")
     log.notice(f"warning: {summary}\n{faults}" if faults else summary)

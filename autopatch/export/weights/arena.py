@@ -12,12 +12,11 @@ import resource
 import sys
 import threading
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from autopatch.base import forks, log, workspace
+from autopatch.base import forks, log, strict, workspace
 from autopatch.export.weights import heap
 
 CHUNK = 8 * 2**20
@@ -26,8 +25,6 @@ _MOST_REGIONS = 30_000  # Linux allows a process 65,530 mappings
 _MAP_FIXED, _MAP_NORESERVE = 0x10, 0x4000
 _PUNCH_HOLE = 0x03  # and keep the file's size
 _IN_RAM = ("tmpfs", "ramfs")
-
-report_problem: Callable[[str], None] = log.warning  # the features put in one that is fatal in strict mode
 
 
 class _File:
@@ -87,7 +84,7 @@ def _libc() -> Any:
 
 def is_available() -> bool:
     if sys.platform != "linux" or not os.path.exists("/proc/self/statm"):
-        report_problem("weights stay in RAM: keeping them in files needs Linux, with /proc")
+        strict.problem("weights stay in RAM: keeping them in files needs Linux, with /proc")
         return False
     if len(_buffers) >= _MOST_REGIONS:
         log.warning(f"further weights stay in RAM: {_MOST_REGIONS:,} are in files, and each takes a mapping")

@@ -12,18 +12,16 @@ import wrapt
 from torch._subclasses.fake_tensor import in_kernel_invocation_manager
 
 from autopatch.base import log
-from autopatch.engine import strict
 from autopatch.engine.patch import patch
 from autopatch.export.fake_weights import recipes, recording
 from autopatch.export.fake_weights.checkpoints import Checkpoint
 from autopatch.export.fake_weights.recording import is_dense_fake
-from autopatch.export.weights import arena, tensors
+from autopatch.export.weights import tensors
 from autopatch.features._shared.fake_mode import in_fake_mode
 from autopatch.features.fake_weights.opening import open_checkpoint
 
 Function = Callable[..., Any]
 
-arena.report_problem = strict.problem
 
 _TORCH = "torch>=2.13"
 

@@ -8,13 +8,11 @@ import torch
 import wrapt
 
 from autopatch.base import log
-from autopatch.engine import strict
 from autopatch.engine.patch import patch, setup
 from autopatch.export.weights import arena, moving, tensors
 
 Function = Callable[..., Any]
 
-arena.report_problem = strict.problem
 
 _TORCH = "torch>=2.13"
 _METHOD_FIELD = 8  # in a zip entry's header; 0 means not compressed

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from glob import glob
 
-from autopatch.base import log
+from autopatch.base import log, strict
 from autopatch.devices.ascend import ASCEND, AUTOLOAD, is_installed
 from autopatch.devices.cuda import has_gpu
-from autopatch.engine import strict
 from autopatch.engine.patch import setup
 from autopatch.engine.registry import is_enabled
 

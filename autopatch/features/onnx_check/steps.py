@@ -6,8 +6,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from autopatch.base import settings
-from autopatch.engine import namesakes, registry, strict
+from autopatch.base import settings, strict
+from autopatch.engine import namesakes, registry
 from autopatch.export.checks.options import Options
 from autopatch.features.onnx_check import report_file
 
@@ -26,7 +26,7 @@ def begin() -> Options | None:
 def publish(title: str, results: list[Any]) -> None:
     from autopatch.export.reports import publishing
 
-    publishing.publish(title, results, _wanted_report(), strict.problem)
+    publishing.publish(title, results, _wanted_report())
 
 
 def _wanted_report() -> tuple[str, str] | None:

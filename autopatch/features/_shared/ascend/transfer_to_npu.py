@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from autopatch.base import settings
-from autopatch.engine import strict
+from autopatch.base import settings, strict
 from autopatch.engine.patch import setup
 
 
