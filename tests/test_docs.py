@@ -22,3 +22,13 @@ def test_the_readme_links_to_every_page():
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\(([\w./-]+)[#)]", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_files_that_the_architecture_names_exist():
+    files = [
+        f"/{path.relative_to(ROOT)}"
+        for folder in ("autopatch", "scripts", "tests")
+        for path in (ROOT / folder).rglob("*.py")
+    ]
+    named = re.findall(r"`([a-z_/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    assert named and [name for name in named if not any(f"/{name}" in file for file in files)] == []
