@@ -78,9 +78,12 @@ LEFT_OPEN = {
     "child = multiprocessing.get_context('fork').Process(target=work); child.start(); child.join()\n"
     "sys.exit(child.exitcode)",
 }
+QUICK = ("global", "dropped", "descriptor", "os._exit")
 
 
-@pytest.mark.parametrize("how", LEFT_OPEN)
+@pytest.mark.parametrize(
+    "how", [pytest.param(each, marks=[pytest.mark.slow] * (each not in QUICK)) for each in LEFT_OPEN]
+)
 def test_a_file_that_is_never_closed_is_sent_or_fails_the_process(petrel, bucket, proxy, how):
     assert petrel(LEFT_OPEN[how]).stderr == ""
     assert bucket.get("a") == b"precious"

@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 PROGRAMS = Path(__file__).with_name("programs")
-with_transformers = pytest.mark.warm("transformers.models.gpt2.modeling_gpt2")
 CORPUS = "\n".join(f"the {colour} fox sees {number} owls" for colour in ("red", "blue") for number in range(50))
 
 
@@ -24,7 +23,6 @@ def test_sentencepiece(petrel, run, bucket):
 
 
 @pytest.mark.slow
-@with_transformers
 def test_transformers_names_a_missing_model_and_reads_plain_vocabularies(petrel, bucket):
     bucket.put("gpt2/vocab.json", b'{"a": 0, "b": 1, "ab": 2, "<|endoftext|>": 3}')
     bucket.put("gpt2/merges.txt", b"#version: 0.2\na b\n")
@@ -42,7 +40,6 @@ def test_transformers_names_a_missing_model_and_reads_plain_vocabularies(petrel,
 
 
 @pytest.mark.slow
-@with_transformers
 def test_a_sharded_model_costs_one_listing_and_one_request_for_each_small_file(petrel, bucket, proxy):
     petrel("""
         import torch

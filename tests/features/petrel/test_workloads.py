@@ -11,7 +11,7 @@ from tests.rigs.old_transformers import VERSION, with_old_transformers
 
 TESTS = Path(__file__).resolve().parents[2]
 WORKLOADS = TESTS / "workloads"
-QUICK = ["plain_torch", "images", "tables"]
+QUICK = ["plain_torch", "images"]
 TRANSFORMERS = ["spm_train", "hf_pretrained", "hf_trainer"]
 STACK = ["ds_zero2", "ds_zero13", "accelerate_state", "mm_runner", "dcp_ranks", "hf_datasets", "lightning_fit"]
 WITH_ASYNC_SAVE = [",".join(BUILT_IN), "async-save"]
@@ -53,7 +53,7 @@ def compare(run, bucket, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [*QUICK, *(pytest.param(each, marks=pytest.mark.slow) for each in TRANSFORMERS + STACK)]
+    "name", [*QUICK, *(pytest.param(each, marks=pytest.mark.slow) for each in ("tables", *TRANSFORMERS, *STACK))]
 )
 def test_same_result_and_files_as_on_a_disk(compare, name):
     if chosen := os.environ.get("WORKLOAD_FEATURES"):

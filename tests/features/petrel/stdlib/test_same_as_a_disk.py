@@ -37,7 +37,7 @@ def contents_of_bucket(bucket):
     return folders | {key: bucket.get(key) for key in keys if not key.endswith("/")}
 
 
-@pytest.mark.warm
+@pytest.mark.warm("csv", "gzip", "inspect", "logging.handlers", "pathlib", "pkgutil", "runpy", "tarfile", "zipfile")
 @each_scenario
 def test_same_results_and_files(scenarios, scenario, run, bucket):
     expected = play_on_disk(run, scenarios, scenario)
