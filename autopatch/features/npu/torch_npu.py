@@ -12,7 +12,7 @@ from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.npu.missing import report_if_missing
 
 
-class _Refusal:
+class _BrokenPackageFinder:
     """A finder and loader that fails every later import of a broken torch_npu, without running it again."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -47,10 +47,10 @@ def watch_torch_npu() -> Iterator[None]:
             report_if_missing()
 
     loader.exec_module = exec_watched
-    refusal = _Refusal()
-    sys.meta_path.insert(0, refusal)
+    finder = _BrokenPackageFinder()
+    sys.meta_path.insert(0, finder)
     yield
-    sys.meta_path.remove(refusal)
+    sys.meta_path.remove(finder)
     ASCEND.import_error = None
 
 

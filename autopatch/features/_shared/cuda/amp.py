@@ -9,11 +9,11 @@ from autopatch.engine.patch import patch
 from autopatch.engine.wrapper import unpatched
 from autopatch.features._shared.cuda.target import Function, device_target, is_cuda, sees_cuda, target, translate_type
 
-_NEEDS = "torch>=2.4"  # where the functions take a device type
+_REQUIRES = "torch>=2.4"  # where the functions take a device type
 _FUSED_KERNELS = {"Adam": "_fused_adam_", "AdamW": "_fused_adamw_", "SGD": "_fused_sgd_", "Adagrad": "_fused_adagrad_"}
 
 
-@patch("torch.amp.autocast_mode:autocast.__init__", requires=_NEEDS)
+@patch("torch.amp.autocast_mode:autocast.__init__", requires=_REQUIRES)
 def autocast(
     init: Function, self: Any, /, device_type: Any, dtype: Any = None, enabled: Any = True, *args: Any, **kwargs: Any
 ) -> Any:
@@ -36,7 +36,7 @@ def autocast(
     "torch:set_autocast_dtype",
     "torch:set_autocast_enabled",
     aliases=["torch:get_autocast_gpu_dtype", "torch:set_autocast_gpu_dtype"],
-    requires=_NEEDS,
+    requires=_REQUIRES,
 )
 def autocast_state(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Let the program read and set the target's autocast state as CUDA's.
@@ -57,7 +57,7 @@ def autocast_state(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     "torch.amp.autocast_mode:custom_fwd",
     "torch.amp.autocast_mode:custom_bwd",
     aliases=["torch.amp:custom_fwd", "torch.amp:custom_bwd"],
-    requires=_NEEDS,
+    requires=_REQUIRES,
 )
 def custom_autocast(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Make `custom_fwd` and `custom_bwd` follow the target's autocast state.
@@ -69,7 +69,7 @@ def custom_autocast(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     return original(*args, **kwargs)
 
 
-@patch("torch.amp.grad_scaler:GradScaler.__init__", requires=_NEEDS)
+@patch("torch.amp.grad_scaler:GradScaler.__init__", requires=_REQUIRES)
 def grad_scaler(initialize: Function, self: Any, /, device: Any = "cuda", *args: Any, **kwargs: Any) -> Any:
     """Scale gradients on the target.
 

@@ -39,7 +39,7 @@ def translate_bound_device(device: Any) -> Any:
     return translate(device)
 
 
-def remember(group: Any, backend: str | None) -> None:
+def note_requested(group: Any, backend: str | None) -> None:
     """Note the backend that the program takes a new group to have. None stands for that of the default group."""
     backend = backend or requested(None)
     if backend and isinstance(group, torch.distributed.ProcessGroup):  # a rank outside the group gets a number

@@ -29,7 +29,7 @@ def init_process_group(init: Function, /, *args: Any, **kwargs: Any) -> None:
         call["backend"] = target().backend  # a CUDA build of torch defaults to NCCL even without a GPU
     call["device_id"] = backends.translate_bound_device(call["device_id"])
     init(*call.args, **call.kwargs)
-    backends.remember(torch.distributed.group.WORLD, asked if sees_cuda() else backends.as_on_cuda(asked))
+    backends.note_requested(torch.distributed.group.WORLD, asked if sees_cuda() else backends.as_on_cuda(asked))
 
 
 @patch(f"{_C10D}:new_group", aliases=_copies_of("new_group"))
@@ -43,7 +43,7 @@ def new_group(create: Function, /, *args: Any, **kwargs: Any) -> Any:
     call["backend"] = backends.translate_backend(asked)
     call["device_id"] = backends.translate_bound_device(call["device_id"])
     group = create(*call.args, **call.kwargs)
-    backends.remember(group, asked if sees_cuda() else backends.as_on_cuda(asked))
+    backends.note_requested(group, asked if sees_cuda() else backends.as_on_cuda(asked))
     return group
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from autopatch.engine.patch import patch, setup
-from autopatch.features._shared.cuda.target import Function, module_sees_cuda, target
+from autopatch.features._shared.cuda.target import Function, chooses_its_device, target
 
 
 @patch("torch._dynamo.variables.tensor:TensorVariable.method_attr_is_cuda", requires="torch>=2.3")
@@ -16,7 +16,8 @@ def compiled_is_cuda(original: Function, self: Any, /, tx: Any) -> Any:
 
     Why: otherwise compiling a function could change the branch that it takes.
     """
-    if self.device is not None and self.device.type == target().name and module_sees_cuda(tx.f_globals):
+    is_on_target = self.device is not None and self.device.type == target().name
+    if is_on_target and not chooses_its_device(tx.f_globals.get("__name__")):
         from torch._dynamo.variables import ConstantVariable
 
         return ConstantVariable.create(True)

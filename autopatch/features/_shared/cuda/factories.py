@@ -8,7 +8,7 @@ _WITHOUT_SCHEMA = (
     *("torch:Tensor.new", "torch:Tensor.new_tensor"),
     *("torch.nested:nested_tensor", "torch.nested:as_nested_tensor"),
 )
-_PATCHED_APART = ("to", "Generator")
+_HAVE_OWN_PATCHES = ("to", "Generator")  # in tensors.py
 
 
 def locations() -> list[str]:
@@ -18,7 +18,7 @@ def locations() -> list[str]:
         if schema.name.startswith("aten::") and "Device? device" in str(schema).partition("*")[2]
     }
     found = list(_WITHOUT_SCHEMA)
-    for name in sorted(names.difference(_PATCHED_APART)):
+    for name in sorted(names.difference(_HAVE_OWN_PATCHES)):
         if name in vars(torch):
             found.append(f"torch:{name}")
         elif hasattr(torch.Tensor, name):

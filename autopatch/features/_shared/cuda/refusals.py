@@ -12,10 +12,10 @@ from autopatch.engine.patch import patch
 from autopatch.features._shared.cuda.target import Function, Untranslatable, target
 
 _NO_EXTENSIONS = "CUDA kernels run on NVIDIA GPUs only; use the library's PyTorch fallback, or a port of the extension"
-_BELOW_PYTHON = "the call above names CUDA below Python, as TorchScript does; pass it a tensor's device, as in x.device"
+_NATIVE_CUDA = "the call above names CUDA below Python, as TorchScript does; pass it a tensor's device, as in x.device"
 _ADVICE = {
     r"libcudart|libc10_cuda|libtorch_cuda|libcuda\.so": f"the import above needs CUDA. {_NO_EXTENSIONS}",
-    r"from the 'CUDA' backend|not linked with support for cuda": _BELOW_PYTHON,
+    r"from the 'CUDA' backend|not linked with support for cuda": _NATIVE_CUDA,
 }
 
 

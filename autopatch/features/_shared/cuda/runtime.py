@@ -10,7 +10,7 @@ from autopatch.features._shared.cuda.stand_ins import replacing, stand_in
 from autopatch.features._shared.cuda.target import Function, Untranslatable, is_cuda, sees_cuda, target, translate
 
 _SEEDING = ("manual_seed", "manual_seed_all", "seed", "seed_all")
-_QUESTIONS = ("device_count", "is_initialized", "is_bf16_supported", "is_current_stream_capturing")
+_AVAILABILITY = ("device_count", "is_initialized", "is_bf16_supported", "is_current_stream_capturing")
 _FORWARDED = {
     "torch.cuda": (
         *("can_device_access_peer", "current_device", "current_stream", "default_stream", "get_device_name", "init"),
@@ -28,7 +28,7 @@ _FORWARDED = {
 }
 
 
-def _places(module: str, names: Sequence[str]) -> list[str]:
+def _aliases(module: str, names: Sequence[str]) -> list[str]:
     return [f"{each}:{name}" for each in dict.fromkeys(("torch.cuda", module)) for name in names]
 
 
@@ -43,16 +43,16 @@ def _call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     if (function := _counterpart(name)) is None:
         raise Untranslatable(f"torch.cuda.{name}", "it has nothing like it; take the call out, or guard it")
     if (args or kwargs) and not target().is_cpu:
-        args = tuple(map(_renamed, args)) if name != "_dump_snapshot" else args  # that one takes a file's name
-        kwargs = {key: _renamed(value) if "device" in key else value for key, value in kwargs.items()}
+        args = tuple(map(_translate_name, args)) if name != "_dump_snapshot" else args  # that one takes a file's name
+        kwargs = {key: _translate_name(value) if "device" in key else value for key, value in kwargs.items()}
     return function(*args, **kwargs)
 
 
-def _renamed(value: Any) -> Any:
+def _translate_name(value: Any) -> Any:
     return value if isinstance(value, int) or not is_cuda(value) else torch.device(translate(value))
 
 
-@patch("torch.cuda:is_available", aliases=_places("torch.cuda", _QUESTIONS))
+@patch("torch.cuda:is_available", aliases=_aliases("torch.cuda", _AVAILABILITY))
 def availability(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Tell the program that CUDA is there, and libraries that choose a device themselves that it is not.
 
@@ -65,7 +65,7 @@ def availability(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     return _call(original.__name__, *args, **kwargs)
 
 
-@patch("torch.cuda:manual_seed", aliases=_places("torch.cuda.random", _SEEDING))
+@patch("torch.cuda:manual_seed", aliases=_aliases("torch.cuda.random", _SEEDING))
 def seeding(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Seed the target's generators.
 
@@ -76,7 +76,7 @@ def seeding(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 @patch(
     "torch.cuda:synchronize",
-    aliases=[place for module, names in _FORWARDED.items() for place in _places(module, names)],
+    aliases=[place for module, names in _FORWARDED.items() for place in _aliases(module, names)],
 )
 def cuda_functions(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Send device selection, streams, random states and memory figures to the target.

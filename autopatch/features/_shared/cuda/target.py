@@ -1,7 +1,7 @@
 """The target: the accelerator to which CUDA calls go, what a CUDA device is called there, and who sees CUDA."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -82,6 +82,8 @@ def translate(device: Any) -> Any:
     """The target's name for a CUDA device: a string for a string, else a `torch.device`. Anything else as it is."""
     if not is_cuda(device) or not (accelerator := target()):
         return device
+    if device == "cuda":  # the commonest case, which needs no parsing
+        return accelerator.name
     index = device if isinstance(device, int) else torch.device(device).index  # torch rejects a malformed string
     name = accelerator.name if accelerator.is_cpu or index is None else f"{accelerator.name}:{index}"
     return name if isinstance(device, str) else torch.device(name)
@@ -102,21 +104,16 @@ def translate_type(device_type: Any) -> Any:
 def sees_cuda() -> bool:
     """For a patch to ask: is the code that called it to be told that CUDA is there?"""
     frame = sys._getframe(2)
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("autopatch.features."):
+    while (module := frame.f_globals.get("__name__", "")).startswith("autopatch.features.") and frame.f_back:
         frame = frame.f_back  # another patch of the same function
-    scope = frame.f_globals
-    if scope.get("__name__") == "torch._dynamo.variables.torch":  # torch.compile asks on behalf of the code it reads
-        scope = getattr(frame.f_locals.get("tx"), "f_globals", scope)
-    return module_sees_cuda(scope)
-
-
-def module_sees_cuda(scope: Mapping[str, Any]) -> bool:
-    return not _chooses_its_device(str(scope.get("__name__")), str(scope.get("__file__"))) and bool(target())
+    if module == "torch._dynamo.variables.torch":  # torch.compile asks on behalf of the code that it reads
+        module = getattr(frame.f_locals.get("tx"), "f_globals", frame.f_globals).get("__name__", "")
+    return not chooses_its_device(module) and target() is not _NO_TARGET
 
 
 @cache
-def _chooses_its_device(module: str, file: str) -> bool:
-    """`file` keeps apart the answers for a library and for a repository's own package of the same name."""
-    package = module.partition(".")[0]
+def chooses_its_device(module: str) -> bool:
+    """Whether a module is of a library listed above, and not of a repository's own package with its name."""
+    package = str(module).partition(".")[0]
     is_listed = package in _CHOOSE_THEIR_DEVICE or any(package == each.extension for each in ACCELERATORS)
     return is_listed and not why_not_the_library(package)

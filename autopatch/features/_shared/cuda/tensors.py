@@ -38,7 +38,7 @@ def tensor_to(to: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not is_cuda(args[0] if args else kwargs.get("device")):
         return to(self, *args, **kwargs)
     args, kwargs = translated(args, kwargs)
-    if not target().casts_to_float64 and self.device.type == target().name:
+    if not (accelerator := target()).casts_to_float64 and self.device.type == accelerator.name:
         wants_float64 = any(each is torch.float64 for each in (*args, kwargs.get("dtype")))
         self = self.cpu() if wants_float64 and self.dtype is not torch.float64 else self
     return to(self, *args, **kwargs)
