@@ -39,7 +39,9 @@ def _wanted_modules() -> list[str]:
 def survey(names: list[str]) -> Iterator[Finding]:
     # A repository's own datasets.py must not run. Its folder goes last; with no library to find first, it is blocked.
     known = catalog.library_marks().keys() - sys.modules.keys()
-    sys.path.sort(key=lambda folder: any(namesake_at(name, PathFinder.find_spec(name, [folder])) for name in known))
+    sys.path[:] = sorted(
+        sys.path, key=lambda folder: any(namesake_at(name, PathFinder.find_spec(name, [folder])) for name in known)
+    )
     sys.modules |= {name: None for name in known if namesake_at(name, find_spec(name))}  # type: ignore[misc]
 
     registry.enable(catalog.select(names))

@@ -109,5 +109,5 @@ def _status_of(enabled: registry.EnabledFeature) -> Iterator[PatchStatus]:
 
 
 def _too_late(feature: Feature) -> set[str]:
-    early = feature.manifest.before_import
+    early = feature.before_import
     return {module for library, modules in early.items() if library in sys.modules for module in modules}

@@ -22,7 +22,7 @@ def describe(feature: Feature) -> list[Description]:
     for each in feature.patches:
         name, module = f"{feature.name}.{each.name}", each.function.__module__
         found.append(Description(name, module, each.library, each.targets, inspect.cleandoc(each.doc)))
-    for module, library in feature.manifest.modules().items():
+    for module, library in feature.modules().items():
         for node in ast.parse(_source(module)).body:
             if isinstance(node, ast.FunctionDef) and (call := _declaration(node)):
                 targets = tuple(str(arg.value) for arg in call.args if isinstance(arg, ast.Constant))

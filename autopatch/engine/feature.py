@@ -5,6 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
+    from typing import Any
 
     from autopatch.engine.patch import Condition, Patch
 
@@ -53,8 +54,8 @@ class Manifest:
         return found
 
 
-class Feature:
-    """A named set of patches: those that its manifest loads, and `patches`, which are loaded already.
+class Feature(Manifest):
+    """A named manifest, and `patches`, which are loaded already.
 
     Where several features wrap one function, the lowest `order` is outermost. `setting_problems` says what is wrong
     with the feature's variables.
@@ -64,20 +65,18 @@ class Feature:
         self,
         name: str,
         summary: str,
-        manifest: Manifest | None = None,
+        package: str = "",
         *,
         order: int = 0,
         patches: Sequence[Patch] = (),
         setting_problems: Callable[[], list[str]] = list,
+        **manifest: Any,
     ) -> None:
-        self.name = name
-        self.summary = summary
-        self.manifest = manifest or Manifest()
-        self.order = order
-        self.patches = patches
-        self.setting_problems = setting_problems
+        super().__init__(package, **manifest)
+        self.name, self.summary, self.order = name, summary, order
+        self.patches, self.setting_problems = patches, setting_problems
 
     def libraries(self) -> list[str]:
         """The modules whose import concerns this feature."""
         patched = [module for patch in self.patches for module in patch.modules]
-        return list(dict.fromkeys((*self.manifest.before_import, *self.manifest.after_import, *patched)))
+        return list(dict.fromkeys((*self.before_import, *self.after_import, *patched)))

@@ -30,8 +30,8 @@ class EnabledFeature:
         for problem in self.feature.setting_problems():
             strict.problem(problem)
         self._activate(self.feature.patches)
-        self.load(self.feature.manifest.at_start)
-        for library, modules in self.feature.manifest.after_import.items():
+        self.load(self.feature.at_start)
+        for library, modules in self.feature.after_import.items():
             if sys.modules.get(library) is not None and not _is_namesake(library):
                 load_module(library)  # waits, if another thread is still importing it
                 self.load(modules)
@@ -39,7 +39,7 @@ class EnabledFeature:
     def imported(self, library: str) -> None:
         # wrapt's hooks fire once, but a library may be reloaded.
         self._activate(patch for patch in self.feature.patches if library in patch.modules)
-        self.load(self.feature.manifest.after_import.get(library, ()))
+        self.load(self.feature.after_import.get(library, ()))
 
     def load(self, modules: Iterable[str]) -> None:
         for name in modules:
@@ -50,7 +50,7 @@ class EnabledFeature:
                 patches = patches_in(module)
                 if not patches:
                     raise ImportError(f"{name} was imported before the library that it patches")
-                self._activate(patches, self.feature.manifest.conditions.get(name))
+                self._activate(patches, self.feature.conditions.get(name))
             except Exception as error:
                 self.failed_modules[name] = reason = f"{type(error).__name__}: {error}"
                 strict.problem(f"{self.feature.name} could not load its patches in {name}: {reason}")
@@ -90,7 +90,7 @@ def _is_namesake(library: str) -> bool:
 def _before_import(library: str) -> None:
     if not _is_namesake(library):
         for each in _in_order():
-            each.load(each.feature.manifest.before_import.get(library, ()))
+            each.load(each.feature.before_import.get(library, ()))
 
 
 def _after_import(library: str) -> None:

@@ -137,12 +137,12 @@ def test_a_fork_while_another_thread_switches_patches_leaves_no_lock_held(run, t
 LAZY_FEATURE = """
     import sys, autopatch
     from autopatch.engine import catalog, registry
-    from autopatch.engine.feature import Feature, Manifest
+    from autopatch.engine.feature import Feature
 
     def enable():
         selection = catalog.Selection()
         selection.features["lazy"] = Feature(
-            "lazy", "", Manifest(before_import={"toy": ["early"]}, after_import={"toy": ["plug_shout", "unloadable"]})
+            "lazy", "", before_import={"toy": ["early"]}, after_import={"toy": ["plug_shout", "unloadable"]}
         )
         registry.enable(selection)
 

@@ -1,10 +1,10 @@
 """Shared by every feature whose patches can run inside a compiled function."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.wrapper import is_wrapper
 
 
@@ -23,7 +23,7 @@ def stay_uncompiled() -> Iterator[None]:
 
 
 @patch("torch._dynamo.trace_rules:lookup_inner")
-def call_patches_from_compiled_code(lookup: Callable[..., Any], /, obj: Any, *args: Any, **kwargs: Any) -> Any:
+def call_patches_from_compiled_code(lookup: Function, /, obj: Any, *args: Any, **kwargs: Any) -> Any:
     """Make torch.compile call a patched Python function, at the price of a graph break.
 
     Why: it would read the original's bytecode and so skip the patch.

@@ -1,17 +1,16 @@
 """Patches that write weights from the arena into an ONNX model's external data."""
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.weights import arena, tensors
 
 
 @patch("onnx_ir:Tensor.tofile", "torch.onnx._internal.exporter._core:TorchTensor.tofile", requires="torch>=2.10")
-def stream_weights(tofile: Callable[..., Any], /, self: Any, file: Any) -> Any:
+def stream_weights(tofile: Function, /, self: Any, file: Any) -> Any:
     """Write a weight that lives in a file piece by piece, and let go of the pages that were read.
 
     Why: otherwise the whole model is resident by the end of the save.

@@ -1,11 +1,10 @@
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch.fx import Proxy
 from torch.overrides import TorchFunctionMode
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 
 
 class _Indexing(TorchFunctionMode):
@@ -21,7 +20,7 @@ class _Indexing(TorchFunctionMode):
 
 
 @patch("torch.fx._symbolic_trace:symbolic_trace", aliases=["torch.fx:symbolic_trace"], requires="torch>=2.1")
-def trace_indexing(symbolic_trace: Callable[..., Any], /, root: Any, *args: Any, **kwargs: Any) -> Any:
+def trace_indexing(symbolic_trace: Function, /, root: Any, *args: Any, **kwargs: Any) -> Any:
     """Let `symbolic_trace` trace indexing into a concrete tensor, such as `table[:, : x.size(1)]`.
 
     Why: the tensor asks the symbolic size for an integer, and the trace fails.

@@ -1,17 +1,14 @@
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.fake_weights import filling
 from autopatch.export.fake_weights.checkpoints import Checkpoint
 from autopatch.export.fake_weights.recipes import View
 from autopatch.export.weights import heap, tensors
 from autopatch.features import Order
-
-Function = Callable[..., Any]
 
 _TORCH = "torch>=2.13"
 _MOST_NAMED = 10

@@ -1,9 +1,8 @@
-from collections.abc import Callable
 from typing import Any
 
 import safetensors
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.fake_mode import in_fake_mode
 from autopatch.features._shared.safetensors import safetensors_copies
 
@@ -11,9 +10,7 @@ _SAFETENSORS = "safetensors>=0.8"
 
 
 @patch("safetensors:safe_open", aliases=safetensors_copies("safe_open"), requires=_SAFETENSORS)
-def open_as_fakes(
-    safe_open: Callable[..., Any], /, filename: Any, framework: str, device: Any = "cpu", **kwargs: Any
-) -> Any:
+def open_as_fakes(safe_open: Function, /, filename: Any, framework: str, device: Any = "cpu", **kwargs: Any) -> Any:
     """Under `FakeTensorMode`, give fake tensors that remember their place in the file.
 
     Why: the library raises there.
@@ -40,7 +37,7 @@ def open_as_fakes(
 
 
 @patch("safetensors.torch:load_file", requires=_SAFETENSORS)
-def load_file_as_fakes(load_file: Callable[..., Any], /, filename: Any, device: Any = "cpu", **kwargs: Any) -> Any:
+def load_file_as_fakes(load_file: Function, /, filename: Any, device: Any = "cpu", **kwargs: Any) -> Any:
     """Under `FakeTensorMode`, read only the header.
 
     Why: a remote file would be downloaded whole.

@@ -3,7 +3,6 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,16 +11,13 @@ import wrapt
 from torch._subclasses.fake_tensor import in_kernel_invocation_manager
 
 from autopatch.base import log
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.fake_weights import recipes, recording
 from autopatch.export.fake_weights.checkpoints import Checkpoint
 from autopatch.export.fake_weights.recording import is_dense_fake
 from autopatch.export.weights import tensors
 from autopatch.features._shared.fake_mode import in_fake_mode
 from autopatch.features.fake_weights.opening import open_checkpoint
-
-Function = Callable[..., Any]
-
 
 _TORCH = "torch>=2.13"
 

@@ -1,12 +1,11 @@
-from collections.abc import Callable
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.fake_mode import in_fake_mode
 
 
 @patch("transformers.core_model_loading:spawn_materialize")
-def load_in_this_thread(spawn: Callable[..., Any], /, thread_pool: Any, *args: Any, **kwargs: Any) -> Any:
+def load_in_this_thread(spawn: Function, /, thread_pool: Any, *args: Any, **kwargs: Any) -> Any:
     """Under `FakeTensorMode`, keep `from_pretrained` from loading weights in other threads.
 
     Why: the mode holds only in the thread that entered it.

@@ -1,13 +1,12 @@
 import sys
-from collections.abc import Callable
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.weights import moving
 
 
 @patch("torch._dynamo.trace_rules:lookup_inner", requires="torch>=2.13")
-def trace_registration_hook(lookup: Callable[..., Any], /, obj: Any, *args: Any, **kwargs: Any) -> Any:
+def trace_registration_hook(lookup: Function, /, obj: Any, *args: Any, **kwargs: Any) -> Any:
     """Let torch.compile see that the hook on new parameters and buffers does nothing in a graph.
 
     Why: it skips autopatch's code, so a `forward` that assigns to a buffer would break the graph.

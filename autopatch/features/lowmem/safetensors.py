@@ -1,17 +1,16 @@
 import weakref
-from collections.abc import Callable
 from typing import Any
 
 from safetensors import SafetensorError
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.fake_mode import in_fake_mode
 from autopatch.features._shared.safetensors import safetensors_copies
 
 
 @patch("safetensors:safe_open", aliases=safetensors_copies("safe_open"), requires="safetensors>=0.8")
 def read_safetensors_into_files(
-    safe_open: Callable[..., Any], /, filename: Any, framework: str, device: Any = "cpu", **kwargs: Any
+    safe_open: Function, /, filename: Any, framework: str, device: Any = "cpu", **kwargs: Any
 ) -> Any:
     """Copy each large tensor of a safetensors file into a temporary file when it is asked for.
 

@@ -1,18 +1,15 @@
 import mmap
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 import wrapt
 
 from autopatch.base import log
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 from autopatch.export.weights import arena, moving, tensors
-
-Function = Callable[..., Any]
-
 
 _TORCH = "torch>=2.13"
 _METHOD_FIELD = 8  # in a zip entry's header; 0 means not compressed

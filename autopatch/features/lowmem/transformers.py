@@ -1,12 +1,11 @@
-from collections.abc import Callable
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.weights import arena, tensors
 
 
 @patch("transformers.core_model_loading:_materialize_copy")
-def cast_into_files(materialize: Callable[..., Any], /, tensor: Any, device: Any = None, dtype: Any = None) -> Any:
+def cast_into_files(materialize: Function, /, tensor: Any, device: Any = None, dtype: Any = None) -> Any:
     """Let `from_pretrained` cast a weight piece by piece, from one temporary file into another.
 
     Why: its threads would cast the whole model into RAM before the first weight reaches its module.

@@ -1,13 +1,13 @@
 """Loaded just before torch or torch_npu: before the driver reads its variable, and before torch loads its backends."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.metadata import EntryPoint
 from typing import Any
 
 from autopatch.devices.ascend import ASCEND, copy_visible_devices, is_installed
 from autopatch.devices.cuda import VISIBLE_DEVICES
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 
 
 @setup()
@@ -22,7 +22,7 @@ def visible_devices() -> Iterator[None]:
 
 
 @patch("os:putenv", "os:unsetenv")
-def follow_visible_devices(original: Callable[..., Any], name: Any, /, *value: Any) -> Any:
+def follow_visible_devices(original: Function, name: Any, /, *value: Any) -> Any:
     """Copy `CUDA_VISIBLE_DEVICES` again whenever the program changes it.
 
     Why: many scripts set it after they have imported torch.
@@ -34,7 +34,7 @@ def follow_visible_devices(original: Callable[..., Any], name: Any, /, *value: A
 
 
 @patch("importlib.metadata:EntryPoint.load", unless=lambda: None if is_installed() else "torch_npu is not installed")
-def import_torch_without_cann(load: Callable[..., Any], self: EntryPoint) -> Any:
+def import_torch_without_cann(load: Function, self: EntryPoint) -> Any:
     """Let `import torch` succeed where torch_npu is installed but cannot be imported.
 
     Why: torch loads torch_npu through an entry point and fails with it, as it does wherever CANN is missing. Turning

@@ -5,9 +5,8 @@ from typing import Any
 import torch
 
 from autopatch.devices.ascend import checkpoints
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.engine.warning_frames import hide_from_warnings
-from autopatch.features._shared.cuda.target import Function
 
 
 def _portable(pickle_module: Any) -> Any:

@@ -1,13 +1,13 @@
 """Loaded just before torch_npu's code runs, whether the program or torch imports it."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 from autopatch.devices.ascend import ASCEND
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.npu.missing import report_if_missing
 
@@ -55,7 +55,7 @@ def watch_torch_npu() -> Iterator[None]:
 
 
 @patch("importlib.util:find_spec")
-def hide_broken_torch_npu(find_spec: Callable[..., Any], name: str, package: str | None = None) -> Any:
+def hide_broken_torch_npu(find_spec: Function, name: str, package: str | None = None) -> Any:
     """Tell libraries that look for torch_npu that there is none, once it has failed to import.
 
     Why: transformers imports torch_npu, unguarded, whenever it can be found.

@@ -1,7 +1,7 @@
 """Every ONNX export is checked against PyTorch, operator by operator."""
 
 from autopatch.base import settings
-from autopatch.engine.feature import Feature, Manifest
+from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import LAUNCHER
 
@@ -20,14 +20,12 @@ def report_file() -> tuple[str, str] | None:
 FEATURE = Feature(
     "onnx-check",
     "Every ONNX export is checked against PyTorch, operator by operator",
-    Manifest(
-        __name__,
-        after_import={
-            "torch.onnx._internal.exporter._core": ["torch"],
-            "torch.onnx._internal.torchscript_exporter.utils": ["torchscript"],
-        },
-        includes=[LAUNCHER],
-    ),
+    __name__,
+    after_import={
+        "torch.onnx._internal.exporter._core": ["torch"],
+        "torch.onnx._internal.torchscript_exporter.utils": ["torchscript"],
+    },
+    includes=[LAUNCHER],
     order=Order.EXPORT_CHECK,
     setting_problems=lambda: settings.problems(report_file),
 )

@@ -1,10 +1,9 @@
 """Patches of the torch.export-based exporter. They only watch it."""
 
-from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.checks import source
 from autopatch.features.onnx_check import steps
 
@@ -22,7 +21,7 @@ def _begin(opset: int | None = None) -> Any:
 
 
 @patch("torch.onnx._internal.exporter._core:export", requires=_TORCH)
-def check_export(export: Callable[..., Any], /, model: Any, *args: Any, **kwargs: Any) -> Any:
+def check_export(export: Function, /, model: Any, *args: Any, **kwargs: Any) -> Any:
     """Check the optimizer and the whole model, and report on the export before it is saved.
 
     Why: the exporter gives wrong models without a word.
@@ -39,7 +38,7 @@ def check_export(export: Callable[..., Any], /, model: Any, *args: Any, **kwargs
 
 
 @patch("torch.fx.proxy:TracerBase.create_node", requires=_TORCH)
-def note_source_line(create_node: Callable[..., Any], /, self: Any, *args: Any, **kwargs: Any) -> Any:
+def note_source_line(create_node: Function, /, self: Any, *args: Any, **kwargs: Any) -> Any:
     """Remember the stack at which each operator of an export is captured.
 
     Why: torch's record leaves out functions that are not named `forward`, and the faulty line is often in one.
@@ -51,7 +50,7 @@ def note_source_line(create_node: Callable[..., Any], /, self: Any, *args: Any, 
 
 
 @patch("torch.onnx._internal.exporter._core:_prepare_exported_program_for_export", requires=_TORCH)
-def note_captured_program(prepare: Callable[..., Any], /, exported_program: Any, **kwargs: Any) -> Any:
+def note_captured_program(prepare: Function, /, exported_program: Any, **kwargs: Any) -> Any:
     """Remember the program as it was captured.
 
     Why: it stands for PyTorch in the end-to-end check, so the model's own code is not run a second time.
@@ -62,7 +61,7 @@ def note_captured_program(prepare: Callable[..., Any], /, exported_program: Any,
 
 
 @patch("torch.onnx._internal.exporter._core:_translate_fx_graph", requires=_TORCH)
-def note_translations(translate: Callable[..., Any], /, fx_graph: Any, *args: Any, **kwargs: Any) -> Any:
+def note_translations(translate: Function, /, fx_graph: Any, *args: Any, **kwargs: Any) -> Any:
     """Remember which ONNX values each operator became.
 
     Why: the check cuts each translation out of the real model, and so tests what was really exported.
@@ -74,7 +73,7 @@ def note_translations(translate: Callable[..., Any], /, fx_graph: Any, *args: An
 
 
 @patch("torch.onnx._internal.exporter._core:_exported_program_to_onnx_program", requires=_TORCH)
-def check_operators(convert: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def check_operators(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Run each operator in PyTorch, and its translation in ONNX Runtime, on the same inputs.
 
     Why: in a run of the whole model, one wrong operator makes all later ones look wrong.
@@ -86,7 +85,7 @@ def check_operators(convert: Callable[..., Any], /, *args: Any, **kwargs: Any) -
 
 
 @patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.optimize", requires=_TORCH)
-def check_optimizer(optimize: Callable[..., Any], /, self: Any) -> Any:
+def check_optimizer(optimize: Function, /, self: Any) -> Any:
     """Keep the model as it was before the optimizer, to compare the two.
 
     Why: the optimizer deletes additions such as `+ 1e-8`, which no check of a single operator can see.

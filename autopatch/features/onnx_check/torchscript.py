@@ -1,6 +1,5 @@
 """Patches of the TorchScript-based exporter. It runs the model itself, so its own outputs are the reference."""
 
-from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.checks.options import Options
 from autopatch.features.onnx_check import steps
 
@@ -41,7 +40,7 @@ def _copies(values: Any) -> list[Any]:
 
 
 @patch("torch.onnx._internal.torchscript_exporter.utils:_export", requires=_TORCH)
-def watch_torchscript_export(export: Callable[..., Any], /, model: Any, *args: Any, **kwargs: Any) -> Any:
+def watch_torchscript_export(export: Function, /, model: Any, *args: Any, **kwargs: Any) -> Any:
     """Follow an export with `dynamo=False`.
 
     Why: that exporter gives wrong models without a word too.
@@ -55,7 +54,7 @@ def watch_torchscript_export(export: Callable[..., Any], /, model: Any, *args: A
 
 
 @patch("torch.onnx._internal.torchscript_exporter.utils:_model_to_graph", requires=_TORCH)
-def note_trace(to_graph: Callable[..., Any], /, model: Any, args: Any, *others: Any, **kwargs: Any) -> Any:
+def note_trace(to_graph: Function, /, model: Any, args: Any, *others: Any, **kwargs: Any) -> Any:
     """Remember the inputs and the outputs of the trace.
 
     Why: running the model once more could change its state.
@@ -72,7 +71,7 @@ def note_trace(to_graph: Callable[..., Any], /, model: Any, args: Any, *others: 
 
 
 @patch("torch.onnx._internal.torchscript_exporter.utils:_get_example_outputs", requires=_TORCH)
-def note_script_outputs(get_outputs: Callable[..., Any], /, model: Any, args: Any) -> Any:
+def note_script_outputs(get_outputs: Function, /, model: Any, args: Any) -> Any:
     """Remember the outputs of a scripted model.
 
     Why: it is not traced.
@@ -84,7 +83,7 @@ def note_script_outputs(get_outputs: Callable[..., Any], /, model: Any, args: An
 
 
 @patch("torch.onnx._internal.torchscript_exporter.utils:_set_input_and_output_names", requires=_TORCH)
-def note_trace_inputs(set_names: Callable[..., Any], /, graph: Any, input_names: Any, output_names: Any) -> Any:
+def note_trace_inputs(set_names: Function, /, graph: Any, input_names: Any, output_names: Any) -> Any:
     """Remember which input of the graph is which argument.
 
     Why: the exporter goes on to drop the unused ones, after which their order says nothing.
@@ -96,7 +95,7 @@ def note_trace_inputs(set_names: Callable[..., Any], /, graph: Any, input_names:
 
 
 @patch("torch.onnx._internal.torchscript_exporter.onnx_proto_utils:_export_file", requires=_TORCH)
-def check_torchscript_export(write: Callable[..., Any], /, model_bytes: bytes, f: Any, export_map: Any) -> Any:
+def check_torchscript_export(write: Function, /, model_bytes: bytes, f: Any, export_map: Any) -> Any:
     """Run the whole model in ONNX Runtime before it is saved.
 
     Why: this exporter keeps no link from its nodes to operators that could be run alone.

@@ -1,19 +1,17 @@
 """Operators that the ONNX exporter gets silently wrong are exported correctly."""
 
-from autopatch.engine.feature import Feature, Manifest
+from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import LAUNCHER
 
 FEATURE = Feature(
     "onnx-fix",
     "Operators that the ONNX exporter gets silently wrong are exported correctly",
-    Manifest(
-        __name__,
-        after_import={
-            "torch.onnx._internal.exporter._core": ["torch"],
-            "onnxscript.optimizer": ["optimizer"],
-        },
-        includes=[LAUNCHER],
-    ),
+    __name__,
+    after_import={
+        "torch.onnx._internal.exporter._core": ["torch"],
+        "onnxscript.optimizer": ["optimizer"],
+    },
+    includes=[LAUNCHER],
     order=Order.EXPORT_FIX,
 )

@@ -1,10 +1,9 @@
 """Patches of onnxscript's optimizer."""
 
 import re
-from collections.abc import Callable
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.fixes.rewrite_rules import EXTRA_CONDITIONS
 
 _ONNXSCRIPT = "onnxscript>=0.5"
@@ -12,7 +11,7 @@ _NEGATIVE_SUMMAND = re.compile(r"\+-|^-\d+\+")  # the constant folder names a su
 
 
 @patch("onnxscript.rewriter._matcher:SimplePatternMatcher._match_constant", requires=_ONNXSCRIPT)
-def match_zero_and_one_exactly(match: Callable[..., Any], /, self: Any, pattern_constant: Any, value: Any) -> Any:
+def match_zero_and_one_exactly(match: Function, /, self: Any, pattern_constant: Any, value: Any) -> Any:
     """Let a rule's whole-number constant match only that very number.
 
     Why: the rules match with a tolerance, so `x + 1e-8` and `x * 1.000005` are deleted as if they did nothing.
@@ -24,7 +23,7 @@ def match_zero_and_one_exactly(match: Callable[..., Any], /, self: Any, pattern_
 
 
 @patch("onnxscript.rewriter._rewrite_rule:Pattern.match", requires=_ONNXSCRIPT)
-def skip_unsound_rewrites(match: Callable[..., Any], /, self: Any, *args: Any, **kwargs: Any) -> Any:
+def skip_unsound_rewrites(match: Function, /, self: Any, *args: Any, **kwargs: Any) -> Any:
     """Keep a rewrite rule from firing where it would change the result.
 
     Why: rules drop the reshapes around a `MatMul` whenever the shapes fit, turn an `index_add` over all rows into an
@@ -39,7 +38,7 @@ def skip_unsound_rewrites(match: Callable[..., Any], /, self: Any, *args: Any, *
 
 @patch("onnxscript.rewriter._rewrite_rule:RewriteRule.try_rewrite", requires=_ONNXSCRIPT)
 def name_new_constants_apart(
-    try_rewrite: Callable[..., Any], /, self: Any, model: Any, graph_or_function: Any, *args: Any, **kwargs: Any
+    try_rewrite: Function, /, self: Any, model: Any, graph_or_function: Any, *args: Any, **kwargs: Any
 ) -> Any:
     """Keep a constant that a rewrite adds from taking the place of one that is still in use.
 
@@ -54,7 +53,7 @@ def name_new_constants_apart(
 
 
 @patch("onnxscript.optimizer._constant_folding:OptimizerState.set_sym_value", requires=_ONNXSCRIPT)
-def track_only_sizes(set_sym_value: Callable[..., Any], /, self: Any, value: Any, sym_value: Any) -> None:
+def track_only_sizes(set_sym_value: Function, /, self: Any, value: Any, sym_value: Any) -> None:
     """Keep the constant folder from taking any small integer tensor for a list of sizes.
 
     Why: it deletes the `abs` of a size plus a negative number, and indexes a matrix of sizes as if it were flat.
@@ -67,7 +66,7 @@ def track_only_sizes(set_sym_value: Callable[..., Any], /, self: Any, value: Any
 
 
 @patch("onnxscript.optimizer._constant_folding:ReferenceEvaluator.get_evaluator", requires=_ONNXSCRIPT)
-def fold_only_faithfully(get: Callable[..., Any], /, self: Any, domain: str, op: str, version: int) -> Any:
+def fold_only_faithfully(get: Function, /, self: Any, domain: str, op: str, version: int) -> Any:
     """Leave pooling and resampling of constants to the runtime, which folds them when it loads the model.
 
     Why: the optimizer computes them with ONNX's reference code, which has other sizes, borders and divisors.

@@ -1,13 +1,12 @@
 """Patches of torch's exporter."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import onnx_ir as ir
 import torch
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.export.fixes import python_floats
 
 _TORCH = "torch>=2.9"
@@ -18,7 +17,7 @@ _ALIASES = {"aten.divide": "div", "aten.multiply": "mul", "aten.subtract": "sub"
 
 
 @patch(f"{_EXPORTER}._registration:ONNXRegistry.from_torchlib", requires=_TORCH)
-def correct_translations(from_torchlib: Callable[..., Any], /, cls: Any, *args: Any, **kwargs: Any) -> Any:
+def correct_translations(from_torchlib: Function, /, cls: Any, *args: Any, **kwargs: Any) -> Any:
     """Put correct translations before the stock ones, and after those of `custom_translation_table`.
 
     Why: some stock translations ignore an argument, overflow, or send integers through floats.
@@ -31,7 +30,7 @@ def correct_translations(from_torchlib: Callable[..., Any], /, cls: Any, *args: 
 
 
 @patch(f"{_EXPORTER}._building:_get_or_create_constant", requires=_TORCH)
-def keep_zeros_apart(get: Callable[..., Any], /, constant_farm: Any, arg: Any, dtype: Any, opset: Any) -> Any:
+def keep_zeros_apart(get: Function, /, constant_farm: Any, arg: Any, dtype: Any, opset: Any) -> Any:
     """Keep constants that hold a -0.0 out of the exporter's cache.
 
     Why: the cache is a dictionary, to which -0.0 equals 0.0, so whichever comes first stands for both.
@@ -43,7 +42,7 @@ def keep_zeros_apart(get: Callable[..., Any], /, constant_farm: Any, arg: Any, d
 
 @patch(f"{_EXPORTER}._building:OpRecorder._call_op", requires=_TORCH)
 def cast_python_floats_from_float64(
-    call: Callable[..., Any], /, self: Any, op_signature: Any, named_inputs: Any, named_attrs: Any, num_outputs: int
+    call: Function, /, self: Any, op_signature: Any, named_inputs: Any, named_attrs: Any, num_outputs: int
 ) -> Any:
     """Let a Python float keep all its digits when it is cast to float64 or to an integer.
 
@@ -59,7 +58,7 @@ def cast_python_floats_from_float64(
 
 
 @patch(f"{_PROMOTION}:ElementwiseTypePromotionRule.preview_type_promotion", requires=_TORCH)
-def scale_halves_in_float32(preview: Callable[..., Any], /, self: Any, args: Any, kwargs: Any) -> Any:
+def scale_halves_in_float32(preview: Function, /, self: Any, args: Any, kwargs: Any) -> Any:
     """Multiply or divide a half-precision tensor by a Python number in float32, as PyTorch does, where it matters.
 
     Why: the number is rounded to the tensor's dtype, so in float16 `x / 1e5` and `x * 1e-8` are always 0, and a
@@ -77,7 +76,7 @@ def scale_halves_in_float32(preview: Callable[..., Any], /, self: Any, args: Any
 
 
 @patch(f"{_PROMOTION}:TypePromotionTable.get_rule", requires=_TORCH)
-def promote_for_aliases(get_rule: Callable[..., Any], /, self: Any, py_op: Any) -> Any:
+def promote_for_aliases(get_rule: Function, /, self: Any, py_op: Any) -> Any:
     """Give `torch.divide`, `multiply` and `subtract` the type promotion of their short names.
 
     Why: they have none, so for integers `divide(x, 2)` is truncated and `multiply(x, 0.5)` is 0.
@@ -87,7 +86,7 @@ def promote_for_aliases(get_rule: Callable[..., Any], /, self: Any, py_op: Any) 
 
 
 @patch(f"{_PROMOTION}:_TypePromotionInterpreter._maybe_promote_node", requires=_TORCH)
-def compare_in_half_precision(promote: Callable[..., Any], /, self: Any, node: Any, rule: Any) -> Any:
+def compare_in_half_precision(promote: Function, /, self: Any, node: Any, rule: Any) -> Any:
     """Round what is compared with a float16 or bfloat16 tensor to that dtype, as PyTorch does.
 
     Why: both sides go straight to float32, where a tensor that was filled with 0.1 no longer equals 0.1.
@@ -105,7 +104,7 @@ def _for_promotion(operand: Any) -> Any:
 
 
 @patch(f"{_EXPORTER}._core:_prepare_exported_program_for_export", requires=_TORCH)
-def keep_the_casts_of_outputs(prepare: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def keep_the_casts_of_outputs(prepare: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Give an output's name to the cast that type promotion puts behind it.
 
     Why: outputs are found by name, so the cast is dropped and a model that ends in a float16 `sum` returns float32.

@@ -2,15 +2,12 @@
 
 import inspect
 import sys
-from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
 from autopatch.engine.namesakes import why_not_the_library
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features import Order
-
-Function = Callable[..., Any]
 
 _ALIASES = ["openvino:convert_model", "openvino.tools.ovc:convert_model"]
 _OPENVINO = "openvino>=2025.1"

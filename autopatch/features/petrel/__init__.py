@@ -1,13 +1,33 @@
 """Remote locations work wherever a path does."""
 
 from autopatch.base import settings
-from autopatch.engine.feature import Feature, Manifest
+from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
 _STDLIB = ("opening", "descriptors", "os", "os_path", "glob", "shutil", "children", "strays")
 
-_MANIFEST = Manifest(
+
+def _load_mapping() -> None:
+    from autopatch.storage.location import mounts
+
+    mounts.clear()
+    if settings.text("AUTOPATCH_PETREL_MAP"):  # its parser is dear to import
+        from autopatch.storage import mapping
+
+        mapping.load()
+
+
+def _setting_problems() -> list[str]:
+    from autopatch.base import workspace
+    from autopatch.features.petrel.huggingface import hub
+
+    return settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
+
+
+FEATURE = Feature(
+    "petrel",
+    "s3://, cluster:s3:// and petrel:// locations work wherever a path does",
     __name__,
     # The engine itself imports much of the standard library, so none of it is waited for.
     at_start=[*(f"stdlib.{name}" for name in _STDLIB), "sdk.finder"],
@@ -45,30 +65,6 @@ _MANIFEST = Manifest(
         "torch.onnx._internal.torchscript_exporter.utils": ["onnx.torchscript"],
     },
     includes=[EXITS, COMPILER, LAUNCHER],
-)
-
-
-def _load_mapping() -> None:
-    from autopatch.storage.location import mounts
-
-    mounts.clear()
-    if settings.text("AUTOPATCH_PETREL_MAP"):  # its parser is dear to import
-        from autopatch.storage import mapping
-
-        mapping.load()
-
-
-def _setting_problems() -> list[str]:
-    from autopatch.base import workspace
-    from autopatch.features.petrel.huggingface import hub
-
-    return settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
-
-
-FEATURE = Feature(
-    "petrel",
-    "s3://, cluster:s3:// and petrel:// locations work wherever a path does",
-    _MANIFEST,
     order=Order.STORAGE,
     setting_problems=_setting_problems,
 )

@@ -15,4 +15,4 @@ class Toy(Accelerator):
 
 
 ACCELERATORS.insert(0, Toy())
-FEATURE = Feature("toy", "CUDA code runs on a toy", CUDA, order=Order.DEVICE)
+FEATURE = Feature("toy", "CUDA code runs on a toy", includes=[CUDA], order=Order.DEVICE)

@@ -5,9 +5,9 @@ from autopatch.engine.feature import Feature, Manifest
 
 def conditional():
     included = Manifest(at_start=["plug_inner"])
-    manifest = Manifest(after_import={"toy": ["plug_shout"]}, includes=[included], unless=lambda: "not today")
+    feature = Feature("lazy", "", after_import={"toy": ["plug_shout"]}, includes=[included], unless=lambda: "not today")
     selection = catalog.Selection()
-    selection.features["lazy"] = Feature("lazy", "", manifest)
+    selection.features["lazy"] = feature
     registry.enable(selection)
     import toy
 

@@ -6,10 +6,9 @@ import torch
 
 from autopatch.devices.ascend import checkpoints
 from autopatch.engine import wrapper
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features._shared.cuda.checkpoints import present_device
-from autopatch.features._shared.cuda.target import Function
 
 
 @patch("torch.serialization:_load", aliases=["torch_npu.utils.serialization:_load"])

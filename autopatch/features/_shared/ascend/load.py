@@ -4,9 +4,8 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.engine.wrapper import unpatched
-from autopatch.features._shared.cuda.target import Function
 
 
 @patch("torch_npu.utils.serialization:load", aliases=["torch:load"])

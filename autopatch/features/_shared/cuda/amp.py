@@ -5,9 +5,9 @@ from typing import Any
 import torch
 
 from autopatch.base import log
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.engine.wrapper import unpatched
-from autopatch.features._shared.cuda.target import Function, device_target, is_cuda, sees_cuda, target, translate_type
+from autopatch.features._shared.cuda.target import device_target, is_cuda, sees_cuda, target, translate_type
 
 _REQUIRES = "torch>=2.4"  # where the functions take a device type
 _FUSED_KERNELS = {"Adam": "_fused_adam_", "AdamW": "_fused_adamw_", "SGD": "_fused_sgd_", "Adagrad": "_fused_adagrad_"}

@@ -11,9 +11,9 @@ import torch
 from autopatch.base import log
 from autopatch.devices import ACCELERATORS
 from autopatch.devices.cuda import has_gpu
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.script_archives import saved_locations
-from autopatch.features._shared.cuda.target import Function, Untranslatable, device_target
+from autopatch.features._shared.cuda.target import Untranslatable, device_target
 
 _DEVICE = re.compile(r"(\w+)(:\d+)?")
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
-from autopatch.features._shared.cuda.target import Function, target, translate
+from autopatch.features._shared.cuda.target import target, translate
 
 _C10D = "torch.distributed.distributed_c10d"
 _OBJECT_COLLECTIVES = ("broadcast_object_list", "send_object_list", "recv_object_list")

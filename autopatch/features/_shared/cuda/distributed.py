@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda import backends
 from autopatch.features._shared.cuda.arguments import Arguments
-from autopatch.features._shared.cuda.target import Function, Untranslatable, is_cuda, sees_cuda, target, translate_type
+from autopatch.features._shared.cuda.target import Untranslatable, is_cuda, sees_cuda, target, translate_type
 
 _C10D = "torch.distributed.distributed_c10d"
 

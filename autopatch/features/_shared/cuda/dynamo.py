@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch, setup
-from autopatch.features._shared.cuda.target import Function, chooses_its_device, target
+from autopatch.engine.patch import Function, patch, setup
+from autopatch.features._shared.cuda.target import chooses_its_device, target
 
 
 @patch("torch._dynamo.variables.tensor:TensorVariable.method_attr_is_cuda", requires="torch>=2.3")

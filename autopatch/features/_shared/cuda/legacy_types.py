@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 from autopatch.features._shared.cuda.stand_ins import replacing, stand_in
-from autopatch.features._shared.cuda.target import Function, device_target, sees_cuda, target, translate
+from autopatch.features._shared.cuda.target import device_target, sees_cuda, target, translate
 
 _KINDS = ("BFloat16", "Bool", "Byte", "Char", "Double", "Float", "Half", "Int", "Long", "Short")
 _DTYPES = {f"torch.cuda.{kind}Tensor": getattr(torch, f"{kind}Tensor").dtype for kind in _KINDS}

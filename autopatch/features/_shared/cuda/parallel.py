@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from autopatch.devices.cpu.batch_norm import normalise_over_ranks
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
-from autopatch.features._shared.cuda.target import Function, device_target, target, translate
+from autopatch.features._shared.cuda.target import device_target, target, translate
 
 _FSDP = "torch.distributed.fsdp"
 _DDP = "torch.nn.parallel.distributed:DistributedDataParallel"

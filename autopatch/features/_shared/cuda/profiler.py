@@ -6,8 +6,8 @@ from typing import Any
 
 from torch.profiler import ProfilerActivity, record_function
 
-from autopatch.engine.patch import patch
-from autopatch.features._shared.cuda.target import Function, target
+from autopatch.engine.patch import Function, patch
+from autopatch.features._shared.cuda.target import target
 
 _this_thread = threading.local()
 

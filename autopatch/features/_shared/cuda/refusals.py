@@ -8,8 +8,8 @@ from typing import Any
 
 from autopatch.base import log
 from autopatch.devices import ACCELERATORS
-from autopatch.engine.patch import patch
-from autopatch.features._shared.cuda.target import Function, Untranslatable, target
+from autopatch.engine.patch import Function, patch
+from autopatch.features._shared.cuda.target import Untranslatable, target
 
 _NO_EXTENSIONS = "CUDA kernels run on NVIDIA GPUs only; use the library's PyTorch fallback, or a port of the extension"
 _NATIVE_CUDA = "the call above names CUDA below Python, as TorchScript does; pass it a tensor's device, as in x.device"

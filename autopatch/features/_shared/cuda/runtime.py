@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 from autopatch.features._shared.cuda.stand_ins import replacing, stand_in
-from autopatch.features._shared.cuda.target import Function, Untranslatable, is_cuda, sees_cuda, target, translate
+from autopatch.features._shared.cuda.target import Untranslatable, is_cuda, sees_cuda, target, translate
 
 _SEEDING = ("manual_seed", "manual_seed_all", "seed", "seed_all")
 _AVAILABILITY = ("device_count", "is_initialized", "is_bf16_supported", "is_current_stream_capturing")

@@ -1,7 +1,6 @@
 """The target: the accelerator to which CUDA calls go, what a CUDA device is called there, and who sees CUDA."""
 
 import sys
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -12,8 +11,6 @@ from autopatch.devices.accelerator import Accelerator
 from autopatch.devices.cuda import has_gpu
 from autopatch.engine.namesakes import why_not_the_library
 from autopatch.engine.registry import features
-
-Function = Callable[..., Any]
 
 # These support other accelerators themselves. Told that CUDA is there, they would call into it below our patches.
 _CHOOSE_THEIR_DEVICE = ("torch", "functorch", "transformers", "accelerate", "deepspeed", "peft", "mmengine", "kernels")

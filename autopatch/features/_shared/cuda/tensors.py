@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch, setup
+from autopatch.engine.patch import Function, patch, setup
 from autopatch.features._shared.cuda import factories
 from autopatch.features._shared.cuda.stand_ins import replacing, stand_in
-from autopatch.features._shared.cuda.target import Function, is_cuda, sees_cuda, target, translate, translated
+from autopatch.features._shared.cuda.target import is_cuda, sees_cuda, target, translate, translated
 
 _PINNED = "_autopatch_pinned"
 

@@ -3,9 +3,9 @@
 import ast
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.engine.wrapper import unpatched
-from autopatch.features._shared.cuda.target import Function, target, translate
+from autopatch.features._shared.cuda.target import target, translate
 
 
 @patch("torch.jit._builtins:_find_builtin", aliases=["torch.jit._recursive:_find_builtin"])

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
 from autopatch.features._shared.cuda.backends import translate_backend
-from autopatch.features._shared.cuda.target import Function, Untranslatable, is_cuda, target, translate
+from autopatch.features._shared.cuda.target import Untranslatable, is_cuda, target, translate
 
 
 @patch("accelerate.state:PartialState.__init__")

@@ -1,16 +1,13 @@
 """safetensors may be imported without torch, or before it."""
 
-from collections.abc import Callable
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.safetensors import SAFETENSORS_USERS
 
 
 @patch("safetensors:safe_open", aliases=[f"{module}:safe_open" for module in ("safetensors.torch", *SAFETENSORS_USERS)])
-def open_onto_present_device(
-    safe_open: Callable[..., Any], /, filename: Any, framework: Any, *args: Any, **kwargs: Any
-) -> Any:
+def open_onto_present_device(safe_open: Function, /, filename: Any, framework: Any, *args: Any, **kwargs: Any) -> Any:
     """Place the tensors of `safe_open`, `load_file` and `load_model` as those of `torch.load` are placed.
 
     Why: its `device` is parsed in native code, and a bare index means CUDA there.

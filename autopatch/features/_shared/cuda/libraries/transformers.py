@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.libraries.accelerate import translate_budgets, translate_map
-from autopatch.features._shared.cuda.target import Function
 
 _MODULE = "transformers.integrations.accelerate"
 

@@ -1,8 +1,8 @@
 from typing import Any
 
-from autopatch.engine.patch import patch
+from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
-from autopatch.features._shared.cuda.target import Function, translate
+from autopatch.features._shared.cuda.target import translate
 
 
 @patch("transformers.pipelines.base:Pipeline.__init__")

@@ -3,8 +3,8 @@
 from typing import Any
 
 from autopatch.base import log
-from autopatch.engine.patch import patch
-from autopatch.features._shared.cuda.target import Function, target
+from autopatch.engine.patch import Function, patch
+from autopatch.features._shared.cuda.target import target
 
 
 @patch("transformers.training_args:is_torch_bf16_gpu_available")
