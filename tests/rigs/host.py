@@ -28,9 +28,11 @@ def serve(descriptor, imports):
     import json
     import socket
 
+    gc.disable()  # imports make little garbage, and looking for it takes a fifth of their time
     exec(imports, {})
-    sys.stdout.flush()
     gc.freeze()  # or each fork's first collection would copy the whole heap
+    gc.enable()
+    sys.stdout.flush()
     with socket.socket(fileno=int(descriptor)) as channel:
         channel.set_inheritable(False)
         channel.send(b"ready")

@@ -67,10 +67,11 @@ class Runner:
     def __call__(self, program, *args, features=None, env=None, check=True, timeout=400, warm=None, **options):
         """Run to the end. Unless `check` is false, the exit status must be 0.
 
-        A Case is `warm` unless there are `options`, which are for `start` and so need a new interpreter.
+        A Case is `warm` unless there are `options` for `start`, which need a new interpreter. If warm, the one option
+        is `preload`.
         """
         if warm is None:
-            warm = isinstance(program, Case) and not options
+            warm = isinstance(program, Case) and options.keys() <= {"preload"}
         if warm:
             case = program if isinstance(program, Case) else Case(self._saved(program), "")
             environment = self.environment(features, env)

@@ -29,6 +29,10 @@ _PER_TEST = ("HOME", "TMPDIR", "ROOT", "AUTOPATCH_CACHE_DIR", "AWS_ENDPOINT_URL"
 _KEPT = 4  # one that holds torch takes 300 MB or more
 _this_thread = threading.local()
 
+# For `preload`: what torch imports only when a program first needs it, which takes seconds.
+COMPILER = ("torch._dynamo",)  # the optimizers import it too
+EXPORTER = (*COMPILER, "torch.onnx._internal.exporter._compat", "onnxscript.function_libs.torch_lib.ops", "onnxruntime")
+
 
 def leading_imports(file):
     """The imports of libraries that precede all other work. A module beside the program may read its arguments."""
@@ -95,10 +99,10 @@ def _read(descriptor):
 
 
 def run_warm(file, function, arguments, environment, cwd, timeout, preload=()):
-    """`preload` names further modules to import beforehand."""
-    imports = leading_imports(file) + [f"import {module}" for module in preload]
+    """`preload` names modules to import before those, in that order: ones that every fork would import lazily."""
+    imports = [f"import {module}" for module in preload] + leading_imports(file)
     variables = {name: environment[name] for name in _PER_TEST if name in environment}
-    key = frozenset(imports), frozenset((environment | dict.fromkeys(variables)).items())
+    key = tuple(preload), frozenset(imports), frozenset((environment | dict.fromkeys(variables)).items())
     kept = vars(_this_thread).setdefault("interpreters", {})  # the last used comes last
     kept[key] = interpreter = kept.pop(key, None) or Interpreter(imports, environment)
     if len(kept) > _KEPT:

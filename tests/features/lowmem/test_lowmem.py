@@ -1,3 +1,4 @@
+import collections
 import json
 import resource
 import signal
@@ -7,20 +8,49 @@ from pathlib import Path
 
 import pytest
 
+from tests.rigs.runner import Runner
+
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 BIG_EXPORT = HERE.parents[1] / "workloads/big_export.py"
+PROGRAMS = HERE / "programs"
+STEPS = ["random stream", "eager", "exported", "apart", "saved over", "cast", "safetensors", "slices", "compiled"]
+STEPS += ["pretrained torch.float32", "pretrained torch.bfloat16", "other formats", "RuntimeError", "ValueError"]
+STEPS += ["forked under a limit", "forked", "forked again", "after the forks"]
+
+Observed = collections.namedtuple("Observed", "seen in_files stderr")
 
 
-def test_the_script_cannot_tell(run):
-    stock, in_ram = json.loads(run(HERE / "script.py").stdout.splitlines()[-1])
-    result = run(HERE / "script.py", features="lowmem", env={"AUTOPATCH_STRICT": 1})
-    seen, in_files = json.loads(result.stdout.splitlines()[-1])
-    assert seen == stock
-    assert len(in_files) == 11 and in_files == dict.fromkeys(in_files, True) and not any(in_ram.values())
-    assert (
-        "the legacy format is loaded into RAM" in result.stderr and "compressed checkpoint is loaded" in result.stderr
-    )
+@pytest.fixture(scope="module")
+def observed(tmp_path_factory):
+    """What the script saw and where its weights lay, in stock and with the feature. Its steps build on each other."""
+
+    def observe(**options):
+        result = Runner(tmp_path_factory.mktemp("lowmem"))(PROGRAMS / "observant.py", **options)
+        return Observed(*json.loads(result.stdout.splitlines()[-1]), result.stderr)
+
+    return observe(), observe(features="lowmem", env={"AUTOPATCH_STRICT": 1})
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_the_script_cannot_tell(observed, step):
+    stock, ours = observed
+    assert ours.seen[step] == stock.seen[step]
+
+
+def test_every_step_is_compared(observed):
+    assert [list(each.seen) for each in observed] == [STEPS, STEPS]
+
+
+def test_the_weights_lie_in_files(observed):
+    stock, ours = observed
+    assert len(ours.in_files) == 11 and ours.in_files == dict.fromkeys(ours.in_files, True)
+    assert not any(stock.in_files.values())
+
+
+@pytest.mark.parametrize("warning", ["the legacy format is loaded into RAM", "compressed checkpoint is loaded"])
+def test_what_stays_in_ram_is_named(observed, warning):
+    assert warning in observed[1].stderr
 
 
 def test_a_model_larger_than_the_process_may_allocate_exports_both_ways(run):
@@ -41,20 +71,7 @@ def test_a_model_larger_than_the_process_may_allocate_exports_both_ways(run):
 
 
 def test_temporary_files_are_freed_and_vanish_after_a_kill(run):
-    code = """
-        import os, sys, torch
-
-        def reserved():
-            paths = (f"/proc/self/fd/{name}" for name in os.listdir("/proc/self/fd"))
-            return sum(os.stat(path).st_blocks for path in paths if "scratch" in os.path.realpath(path)) * 512 >> 20
-
-        first, second = (torch.nn.Linear(1024, 1024) for _ in range(2))
-        print(reserved())
-        del first
-        print(reserved(), flush=True)
-        sys.stdin.read()
-    """
-    with run.start(code, features="lowmem", stdin=subprocess.PIPE) as process:
+    with run.start(PROGRAMS / "scratch.py", features="lowmem", stdin=subprocess.PIPE) as process:
         sizes = [process.stdout.readline() for _ in range(2)]
         process.send_signal(signal.SIGKILL)
     assert sizes == ["8\n", "4\n"]

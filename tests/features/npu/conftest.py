@@ -6,11 +6,12 @@ import pytest
 
 @pytest.fixture
 def run_on(run):
-    """`run_on(machine, code)`: `machine` is an environment from the CANN rig, and the code can import `checkpoints`."""
+    """`run_on(machine, program)`: `machine` is an environment from a rig, and `programs/` is on the path."""
 
-    def run_on(machine, code, *args, features="npu", env=None, **options):
-        env = machine | (env or {})
-        path = [Path(__file__).parent, run.folder, *filter(None, [machine.get("PYTHONPATH")])]
-        return run(code, *args, features=features, env=env | {"PYTHONPATH": os.pathsep.join(map(str, path))}, **options)
+    def run_on(machine, program, *args, features="npu", env=None, **options):
+        env = env or {}
+        path = filter(None, [Path(__file__).with_name("programs"), env.get("PYTHONPATH"), machine.get("PYTHONPATH")])
+        env = machine | env | {"PYTHONPATH": os.pathsep.join(map(str, path))}
+        return run(program, *args, features=features, env=env, **options)
 
     return run_on

@@ -6,15 +6,20 @@ from pathlib import Path
 import pytest
 
 from tests.rigs import sarif
+from tests.rigs.cases import Program
+from tests.rigs.runner import Runner
+from tests.rigs.warm import EXPORTER
 
 pytestmark = pytest.mark.slow
-HERE = Path(__file__).parent
-ROOT = HERE.parents[2]
+ROOT = Path(__file__).parents[3]
+EXPORTS = Program(__file__, "programs/exports.py")
+SWITCHING = Program(__file__, "programs/switching.py")
+WELL_KNOWN = Program(__file__, "programs/well_known.py")
 CLEAN = r"autopatch: onnx-check: \w+: (\d+) of \1 operators passed; optimizer passed; whole model passed\n"
 
 
 def said_by(run, *names, features="onnx-check", **options):
-    return json.loads(run(HERE / "exports.py", *names, features=features, **options).stdout)
+    return json.loads(run(EXPORTS.said_by, *names, features=features, **options).stdout)
 
 
 def faults(text):
@@ -42,8 +47,8 @@ def test_the_known_faults_are_caught_and_can_be_reproduced(run):
     errors = [each for each in report["runs"][0]["results"] if each["level"] == "error"]
     assert len(errors) == 11
     place = errors[0]["locations"][0]["physicalLocation"]
-    assert place["artifactLocation"]["uri"] == (HERE / "exports.py").as_uri()
-    assert "scatter_reduce" in (HERE / "exports.py").read_text().splitlines()[place["region"]["startLine"] - 1]
+    assert place["artifactLocation"]["uri"] == EXPORTS.file.as_uri()
+    assert "scatter_reduce" in EXPORTS.file.read_text().splitlines()[place["region"]["startLine"] - 1]
     code = """
         import runpy, sys
         for script in sys.argv[1:]:
@@ -58,15 +63,26 @@ def test_the_known_faults_are_gone_with_onnx_fix(run):
     assert re.fullmatch(CLEAN, said["facts_translations"]) and re.fullmatch(CLEAN, said["facts_optimizer"])
 
 
-def test_exports_of_many_kinds(run):
-    clean = "rich", "sequence", "older_opset"
-    others = "wrong_branch wrong_in_each_way halves random fails_in_torch fake"
-    said = said_by(run, *clean, *others.split(), *(f"torchscript_{name}" for name in ("right", "scripted", "wrong")))
-    assert [said[name] for name in clean if not re.fullmatch(CLEAN, said[name])] == []
+@pytest.fixture(scope="module")
+def said(tmp_path_factory):
+    """What each export wrote on stderr. They share one process, because the first export in each is the dearest."""
+    names = "rich sequence older_opset wrong_branch wrong_in_each_way halves random fails_in_torch fake"
+    names += " torchscript_right torchscript_scripted torchscript_wrong"
+    return said_by(Runner(tmp_path_factory.mktemp("exports")), *names.split())
 
+
+@pytest.mark.parametrize("name", ["rich", "sequence", "older_opset"])
+def test_a_right_export_passes(said, name):
+    assert re.fullmatch(CLEAN, said[name])
+
+
+def test_a_fault_in_a_branch(said):
     assert faults(said["wrong_branch"]) == ["mismatch: aten.sin.default"]  # in the branch that is not taken
     assert "lambda x: x.sin()" in said["wrong_branch"]
     assert "6 of 8 operators passed, 1 mismatch, 1 skipped" in said["wrong_branch"]
+
+
+def test_each_way_to_be_wrong_is_named(said):
     for part in (
         "the shape is [3] in PyTorch, [1, 3] in ONNX Runtime",
         "the dtype is torch.float32 in PyTorch, torch.float64 in ONNX Runtime",
@@ -74,91 +90,73 @@ def test_exports_of_many_kinds(run):
         "failed in ONNX Runtime: aten.tan.default",
     ):
         assert part in said["wrong_in_each_way"]
+
+
+def test_half_precision(said):
     assert faults(said["halves"]) == ["mismatch: aten.sin.default", "mismatch: the whole model"]
+
+
+def test_random_results_are_skipped(said):
     assert "2 of 3 operators passed, 1 skipped" in said["random"]
     assert "whole model skipped (its result is random)" in said["random"]
+
+
+def test_an_operator_that_fails_in_torch(said):
     assert faults(said["fails_in_torch"])[0] == "failed in PyTorch: exports.unrunnable.default"
     assert "1 of 2 operators passed" in said["fails_in_torch"]
+
+
+def test_fake_tensors(said):
     assert faults(said["fake"]) == ["mismatch: aten.sin.default"] and "4 of 5 operators passed" in said["fake"]
-    assert said["torchscript_right"].endswith(": whole model passed\n")
-    assert said["torchscript_scripted"].endswith(": whole model passed\n")
+
+
+@pytest.mark.parametrize("name", ["torchscript_right", "torchscript_scripted"])
+def test_a_right_torchscript_export_passes(said, name):
+    assert said[name].endswith(": whole model passed\n")
+
+
+def test_a_wrong_torchscript_export(said):
     assert faults(said["torchscript_wrong"]) == ["mismatch: the whole model"]
 
 
-def test_well_known_models_raise_no_alarm_and_a_planted_gelu_flags_the_gelus(run):
-    code = """
-        import sys, torch
-        from onnxscript import opset20 as op
-        from tests.workloads import onnx_models
+def well_known(run, case, *args):
+    preload = [*EXPORTER, "transformers.modeling_utils"]
+    return run(case, *args, features="onnx-check,onnx-fix", env={"PYTHONPATH": ROOT}, preload=preload).stderr
 
-        def export(name, **options):
-            model, inputs, shapes = onnx_models.load(name, tiny=True)
-            for parameter in model.parameters():
-                parameter.data += torch.randn_like(parameter) / 8  # activations of a trained model's size
-            torch.onnx.export(model, (), kwargs=inputs, dynamic_shapes=shapes, verbose=False, **options)
 
-        for name in list(onnx_models.NAMES)[1:]:
-            export(name)
-        tanh = lambda x, approximate="none": op.Gelu(x, approximate="tanh")
-        export("MiniLM", custom_translation_table={torch.ops.aten.gelu.default: tanh})
-    """
-    stderr = run(code, features="onnx-check,onnx-fix", env={"PYTHONPATH": ROOT}).stderr
-    assert len(re.findall(CLEAN, stderr)) == 4
-    assert [each for each in faults(stderr) if each.startswith(("mismatch: aten", "mismatch: the opt", "failed"))] == [
+def alarms(text):
+    return [each for each in faults(text) if each.startswith(("mismatch: aten", "mismatch: the opt", "failed"))]
+
+
+@pytest.mark.parametrize("name", ["distilgpt2", "ResNet-50", "ViT", "whisper-tiny"])
+def test_a_well_known_model_raises_no_alarm(run, name):
+    stderr = well_known(run, WELL_KNOWN.export, name)
+    assert len(re.findall(CLEAN, stderr)) == 1 and alarms(stderr) == []
+
+
+def test_a_planted_gelu_flags_the_gelus(run):
+    stderr = well_known(run, WELL_KNOWN.export_with_a_wrong_gelu)
+    assert not re.findall(CLEAN, stderr)
+    assert alarms(stderr) == [
         f"mismatch: aten.gelu.default in model.encoder.layer.{number}.intermediate.intermediate_act_fn"
         for number in (0, 1)
     ]
     assert "return self.model(**inputs)[0]" in stderr and "transformers/activations.py" in stderr
 
 
-def test_checking_changes_nothing_and_strict_mode_raises(run):
-    code = """
-        import hashlib, io, os, random, sys, numpy, torch, autopatch
+@pytest.mark.parametrize(("exporter", "kind"), [("dynamo", "steady"), ("dynamo", "noisy"), ("torchscript", "steady")])
+def test_checking_changes_nothing(run, exporter, kind):
+    assert run(SWITCHING.compare, exporter, kind, preload=EXPORTER).stderr.count("onnx-check: Stateful") == 1
 
-        class Stateful(torch.nn.Module):
-            def __init__(self):
-                super().__init__()
-                self.layer, self.norm = torch.nn.Linear(300, 4), torch.nn.BatchNorm1d(4)
-                self.register_buffer("calls", torch.zeros(1))
 
-            def forward(self, x):
-                runs.append(1)
-                self.calls += 1
-                x.mul_(2)
-                return self.norm(self.layer(x)) + self.calls + (torch.rand(1) if noisy else 0)
+def test_nothing_is_checked_once_disabled(run):
+    _, unchecked = run(SWITCHING.after_a_checked_export, preload=EXPORTER).stderr.split("unchecked\n")
+    assert "autopatch" not in unchecked
 
-        def outcome(dynamo):
-            runs.clear(), random.seed(0), numpy.random.seed(0), torch.manual_seed(0)
-            model, x = Stateful(), torch.randn(5, 300)
-            torch.onnx.export(model, (x,), "m.onnx", dynamo=dynamo, external_data=False, verbose=False)
-            state = [each.tolist() for each in (x, *model.state_dict().values())]
-            saved = hashlib.sha256(open("m.onnx", "rb").read()).hexdigest()
-            return saved, state, len(runs), model.training, random.random(), numpy.random.rand(), torch.rand(1).item()
 
-        runs = []
-        for dynamo, noisy in [(True, False), (True, True), (False, False)]:
-            results = []
-            for features in ([], ["onnx-check"]):
-                with autopatch.enabled(*features):
-                    results.append(outcome(dynamo))
-            assert results[0] == results[1], (dynamo, noisy)
-
-        print("unchecked", file=sys.stderr)
-        pool = torch.nn.AvgPool2d(2, divisor_override=1).eval()
-        torch.onnx.export(pool, (torch.ones(1, 1, 2, 2),), "wrong.onnx", verbose=False)
-        print("strict", file=sys.stderr)
-        autopatch.enable("onnx-check")
-        os.environ["AUTOPATCH_STRICT"] = "1"
-        for dynamo in (True, False):
-            try:
-                torch.onnx.export(pool, (torch.ones(1, 1, 2, 2),), "refused.onnx", dynamo=dynamo, verbose=False)
-            except RuntimeError as error:
-                print("4 in PyTorch, 1 in ONNX Runtime" in str(error), os.path.exists("refused.onnx"))
-    """
-    result = run(code)
-    assert result.stdout == "True False\n" * 2
-    checked, _, unchecked = result.stderr.partition("unchecked\n")
-    assert checked.count("onnx-check: Stateful") == 3 and "autopatch" not in unchecked.partition("strict\n")[0]
+@pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])
+def test_strict_mode_raises_and_leaves_no_file(run, exporter):
+    assert run(SWITCHING.in_strict_mode, exporter, preload=EXPORTER).stdout == "True False\n"
 
 
 class Page(HTMLParser):

@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.rigs.runner import Runner
+from tests.rigs.warm import EXPORTER
+
+pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 
 
@@ -19,42 +23,32 @@ def declared(file):
     }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("features", [None, "onnx-fix"])
-def test_stock_is_wrong_and_the_fix_is_right(run, features):
-    files = sorted((HERE / "cases").glob("*.py"))
-    cases = [each for file in files for each in declared(file).items()]
-    assert len(dict(cases)) == len(cases) > 0
-    verdicts = json.loads(run(HERE / "rig.py", *files, features=features, env={"AUTOPATCH_STRICT": 1}).stdout)
-    right = {name: "refused" if refused else "right" for name, refused in cases}
-    wanted = right if features else {name: "right" if name.startswith("control_") else "wrong" for name in right}
-    assert {name: verdicts[name] for name in wanted if not verdicts[name].startswith(wanted[name])} == {}
+FILES = sorted((HERE / "cases").glob("*.py"))
+CASES = [each for file in FILES for each in declared(file).items()]
 
 
-@pytest.mark.slow
+@pytest.fixture(scope="module")
+def verdicts(tmp_path_factory):
+    """For stock and for the feature, each case's verdict. The rig exports many cases as one model."""
+
+    def judge(features):
+        run = Runner(tmp_path_factory.mktemp("cases"))
+        return json.loads(run(HERE / "rig.py", *FILES, features=features, env={"AUTOPATCH_STRICT": 1}).stdout)
+
+    return judge(None), judge("onnx-fix")
+
+
+def test_each_case_has_its_own_name():
+    assert len(dict(CASES)) == len(CASES) > 0
+
+
+@pytest.mark.parametrize(("name", "refused"), CASES, ids=[name for name, _ in CASES])
+def test_stock_is_wrong_and_the_fix_is_right(verdicts, name, refused):
+    stock, fixed = verdicts
+    assert stock[name].startswith("right" if name.startswith("control_") else "wrong")
+    assert fixed[name].startswith("refused" if refused else "right")
+
+
 @pytest.mark.parametrize(("features", "outcome"), [(None, "is not a graph input"), ("onnx-fix", "right")])
 def test_two_rewrites_of_one_tensor_keep_their_own_constants(run, features, outcome):
-    code = """
-        import torch
-
-        class Twice(torch.nn.Module):
-            def forward(self, x):
-                return [
-                    result
-                    for low, high in ((1.0, 2.0), (3.0, 5.0), (-1.0, 4.0))
-                    for result in (
-                        x.clamp(low, 7.0).clamp(-7.0, high),
-                        x.clamp(low, high).relu(),
-                        x.maximum(torch.tensor(low)).minimum(torch.tensor(high)),
-                        x.maximum(torch.tensor(low)).maximum(torch.tensor(high)),
-                    )
-                ]
-
-        x = torch.linspace(-8, 8, 17)
-        program = torch.onnx.export(Twice().eval(), (x,), verbose=False)
-        try:
-            print("right" if torch.equal(torch.stack(program(x)), torch.stack(Twice()(x))) else "wrong")
-        except Exception as error:
-            print(error)
-    """
-    assert outcome in run(code, features=features).stdout
+    assert outcome in run(HERE / "programs" / "two_rewrites.py", warm=True, preload=EXPORTER, features=features).stdout

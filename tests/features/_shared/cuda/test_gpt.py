@@ -7,6 +7,7 @@ import pytest
 
 from tests.rigs.npu_device import with_simulated_npu
 from tests.rigs.runner import Runner
+from tests.rigs.warm import COMPILER
 
 pytestmark = pytest.mark.slow
 
@@ -21,18 +22,18 @@ PORT_TO_CPU = {
 EXACT = "--dtype float32 --dropout 0"  # each device and each rank draws its own random numbers
 TORCHRUN = "-m torch.distributed.run --nproc-per-node 2 --local-addr 127.0.0.1 --rdzv-backend c10d"
 
-# One interpreter for several runs, because importing torch takes longer than they do.
-EACH_IN_TURN = """
-import runpy, sys
-script, *runs = sys.argv[1:]
-for arguments in runs:
-    sys.argv = [script, *arguments.split()]
-    runpy.run_path(script, run_name="__main__")
-"""
-
 
 def results(process):
     return [json.loads(line.split(" ", 1)[1]) for line in process.stdout.splitlines() if line.startswith("RESULT ")]
+
+
+def train(run, script, *runs, **options):
+    """The result of each run. They share their imports, which take longer than they do."""
+    return [
+        each
+        for arguments in runs
+        for each in results(run(script, *arguments.split(), warm=True, preload=COMPILER, **options))
+    ]
 
 
 def close_to(losses):
@@ -53,17 +54,17 @@ def plain_cpu(tmp_path_factory):
     for old, new in PORT_TO_CPU.items():
         text = text.replace(old, new)
     (run.cwd / "ported.py").write_text(text)
-    return [each["losses"] for each in results(run(EACH_IN_TURN, "ported.py", "a --dtype float32", f"b {EXACT}"))]
+    return [each["losses"] for each in train(run, run.cwd / "ported.py", "a --dtype float32", f"b {EXACT}")]
 
 
 def test_it_fails_with_the_feature_off(run):
-    result = run(SCRIPT, "out", check=False)
+    result = run(SCRIPT, "out", check=False, warm=True, preload=COMPILER)
     assert result.returncode == 1 and "not compiled with CUDA" in result.stderr
 
 
 def test_on_the_cpu(run, plain_cpu):
     runs = ("a --steps 6", "a", "b", "c --dtype float32", "d --dtype bfloat16 --steps 2")
-    first, second, whole, exact, bfloat16 = results(run(EACH_IN_TURN, SCRIPT, *runs, features="cpu"))
+    first, second, whole, exact, bfloat16 = train(run, SCRIPT, *runs, features="cpu")
     assert_resumed(first, second, whole)
     assert exact["losses"] == close_to(plain_cpu[0])
     assert (bfloat16["device"], bfloat16["dtype"]) == ("cpu", "torch.bfloat16")
@@ -71,10 +72,10 @@ def test_on_the_cpu(run, plain_cpu):
 
 def test_on_the_simulated_npu_with_a_resume_from_a_bucket(run, bucket, plain_cpu):
     options = {"features": "npu,petrel", "env": with_simulated_npu()}
-    [first] = results(run(SCRIPT, f"{bucket.url}/run", "--steps", 6, **options))
+    [first] = train(run, SCRIPT, f"{bucket.url}/run --steps 6", **options)
     assert bucket.files() == ["run/rank0.pt"] and not list(run.cwd.iterdir())
-    [second] = results(run(SCRIPT, f"{bucket.url}/run", **options))
-    whole, exact = results(run(EACH_IN_TURN, SCRIPT, "a", f"b {EXACT}", features="npu", env=with_simulated_npu()))
+    [second] = train(run, SCRIPT, f"{bucket.url}/run", **options)
+    whole, exact = train(run, SCRIPT, "a", f"b {EXACT}", features="npu", env=with_simulated_npu())
     assert_resumed(first, second, whole)
     assert exact["losses"] == close_to(plain_cpu[1])
     assert {each["device"] for each in (second, whole, exact)} == {"npu:0"}

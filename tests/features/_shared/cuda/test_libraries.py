@@ -5,41 +5,46 @@ from pathlib import Path
 import pytest
 
 from tests.rigs import cann
+from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is built for Linux only")]
 
 PROGRAMS = Path(__file__).with_name("programs")
+HUGGING_FACE = Program(__file__, "programs/hugging_face.py")
 
 
 def with_path(env, folder):
     return env | {"PYTHONPATH": f"{folder}{os.pathsep}{env.get('PYTHONPATH', '')}".rstrip(os.pathsep)}
 
 
-def test_transformers_and_accelerate_on_the_cpu(run):
-    code = """
-        import autopatch
-        from hugging_face import *
-
-        parts = [(device_maps, "cpu", "cpu"), (pipelines, "cpu"), (mixed_precision, "cpu")]
-        for part, *places in parts:
-            part(*places)
-        autopatch.disable()
-        for part, *places in parts:
-            try:
-                part(*places)
-            except (AssertionError, RuntimeError, ValueError) as error:
-                print("off:", error)
-    """
-    done = run(code, features="cpu", env=with_path({"AUTOPATCH_STRICT": 1}, PROGRAMS))
-    assert done.stdout.count("off: Torch not compiled with CUDA") == 2 and "off: --tf32 requires" in done.stdout
+@pytest.mark.parametrize(
+    ("name", "devices", "error"),
+    [
+        ("device_maps", ["cpu", "cpu"], "Torch not compiled with CUDA"),
+        ("pipelines", ["cpu"], "Torch not compiled with CUDA"),
+        ("mixed_precision", ["cpu"], "--tf32 requires"),
+    ],
+    ids=["device_maps", "pipelines", "mixed_precision"],
+)
+def test_transformers_and_accelerate_on_the_cpu(run, name, devices, error):
+    done = run(HUGGING_FACE.until_disabled, name, *devices, features="cpu", env={"AUTOPATCH_STRICT": 1})
+    assert f"off: {error}" in done.stdout
 
 
-def test_transformers_and_accelerate_on_the_simulated_npu(run):
-    # transformers imports this before it asks `torch.npu`.
-    (run.folder / "torch_npu.py").write_text("npu_fusion_attention = None")
-    env = with_path(with_simulated_npu(), run.folder) | {"AUTOPATCH_STRICT": 1}
-    run(PROGRAMS / "hugging_face.py", "npu:0", "npu:1", features="npu", env=env)
+@pytest.mark.parametrize(
+    ("case", "devices"),
+    [
+        (HUGGING_FACE.device_maps, ["npu:0", "npu:1"]),
+        (HUGGING_FACE.pipelines, ["npu:1"]),
+        (HUGGING_FACE.mixed_precision, ["npu:0"]),
+    ],
+    ids=["device_maps", "pipelines", "mixed_precision"],
+)
+def test_transformers_and_accelerate_on_the_simulated_npu(run, case, devices):
+    run(
+        case, *devices, features="npu", env=with_path(with_simulated_npu(), PROGRAMS / "stub") | {"AUTOPATCH_STRICT": 1}
+    )
 
 
 def test_trainer_and_deepspeed_on_two_cpu_ranks(run):

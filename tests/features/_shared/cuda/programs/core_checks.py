@@ -1,11 +1,10 @@
-"""Checks of the translation, written as user code. Usage: core_checks.py KIND; prints each failure."""
+"""Checks of the translation, written as user code."""
 
 import copy
+import os
 import pickle
 import re
-import sys
 import threading
-import traceback
 import typing
 import warnings
 from pathlib import Path
@@ -15,7 +14,8 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-KIND = sys.argv[1]
+KIND = os.environ.get("AUTOPATCH", "cpu")
+warnings.simplefilter("ignore")
 
 
 def on_target(*tensors):
@@ -261,13 +261,3 @@ def check_refusals_name_the_call():
     ):
         with pytest.raises(RuntimeError, match=said):
             call()
-
-
-warnings.simplefilter("ignore")
-for name, check in list(globals().items()):
-    if name.startswith("check_") and re.search("".join(sys.argv[2:]), name):
-        try:
-            check()
-            print("passed", name)
-        except BaseException:
-            print("FAILED", name, traceback.format_exc(limit=-4))

@@ -1,12 +1,12 @@
-"""CUDA-style use of transformers and accelerate. Arguments: where `cuda:0` and `cuda:1` are."""
-
-import sys
+"""CUDA-style use of transformers and accelerate. `first` and `second` are where `cuda:0` and `cuda:1` are."""
 
 import accelerate
 import torch
 import transformers
 from tokenizers import Tokenizer, models
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast, Trainer, TrainingArguments
+
+import autopatch
 
 TOKENS = torch.arange(8).view(2, 4)
 DATA = [{"input_ids": row, "labels": row} for row in torch.arange(32).view(8, 4) % 8]
@@ -77,7 +77,10 @@ def mixed_precision(first):
             assert getattr(trainer.args, flag) and (trainer.accelerator.scaler is not None) == (flag == "fp16")
 
 
-if __name__ == "__main__":
-    device_maps(*sys.argv[1:])
-    pipelines(sys.argv[2])
-    mixed_precision(sys.argv[1])
+def until_disabled(name, *devices):
+    globals()[name](*devices)
+    autopatch.disable()
+    try:
+        globals()[name](*devices)
+    except (AssertionError, RuntimeError, ValueError) as error:
+        print("off:", error)

@@ -1,14 +1,18 @@
-"""Parts of programs that load CUDA-style onto `device`, or save from it. They know nothing of autopatch."""
+"""Loading CUDA-style onto a device, and saving from it."""
 
 import argparse
 import collections
 import io
+import os
+import pickle
 import zipfile
 
 import safetensors.torch
 import torch
-from checkpoints import ASCEND, CUDA, TAGGED, as_legacy, check, on_host, raises
+from checkpoints import ASCEND, CUDA, TAGGED, as_legacy, check, holding, on_host, raises
 from torch._subclasses import FakeTensorMode
+
+import autopatch
 
 Pair = collections.namedtuple("Pair", "first second")
 FORMATS = {"zip.pt": True, "legacy.pt": False}
@@ -98,3 +102,49 @@ def load_saved(folder, tensors_on, device_objects, **options):
         assert {str(objects.model.weight.device), str(objects.pair.first.device)} == {tensors_on}, name
         assert objects.pair.second == torch.device(device_objects[0])
         assert objects.kind == torch.device and isinstance(objects.pair.second, objects.kind)
+
+
+def on_the_cpu_until_disabled(name):
+    globals()[name]("cpu")
+    autopatch.disable("cpu")
+    with raises(Exception, ""):
+        globals()[name]("cpu")
+
+
+def load_an_npu_device_onto_the_cpu():
+    npu_0 = b"ctorch\ndevice\nX\x03\0\0\0npuK\0\x86R"  # as torch_npu writes it with no autopatch
+    for weights_only in (True, False):
+        assert torch.load(holding(npu_0), weights_only=weights_only) == torch.device("cpu")
+    with raises(pickle.UnpicklingError, "Can only build"):
+        torch.load(holding(b"ctorch\ndevice\n}b"))
+
+    autopatch.disable("cpu")
+    with raises(RuntimeError, "device string: npu"):
+        torch.load(holding(npu_0))
+
+
+def refuse_torchscript_on_two_devices():
+    with raises(RuntimeError, "torch.jit.load on the NPU: its tensors are on cpu, cuda:1; pass map_location"):
+        torch.jit.load(io.BytesIO(scripted_on_two_devices()))
+
+
+def save_on_the_npu(remote):
+    os.mkdir("cuda_run")
+    for folder in ("cuda_run", remote):
+        save_from_cuda(folder)
+        load_saved(folder, "npu:1", ["npu:1", "npu"])
+        load_saved(folder, "npu:0", ["npu:1", "npu"], map_location="cuda:0")
+    safetensors.torch.save_file({"x": torch.ones(2).cuda()}, f"{folder}/cuda.safetensors")
+    with safetensors.safe_open(f"{folder}/cuda.safetensors", framework="pt", device=1) as file:
+        assert file.get_tensor("x").device == torch.device("npu:1")
+
+    autopatch.disable("npu")
+    torch.save(torch.device("npu:1"), "off.pt")
+
+
+def load_elsewhere():
+    load_saved("cuda_run", "cpu", ["cuda:1", "cuda"], map_location="cpu")
+    with raises(RuntimeError, "device string: npu"):
+        torch.load("off.pt", map_location="cpu")
+    with autopatch.enabled("cpu"):
+        load_saved("cuda_run", "cpu", ["cpu", "cpu"])

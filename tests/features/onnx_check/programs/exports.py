@@ -1,10 +1,9 @@
-"""Ordinary exports of many kinds. Prints, as JSON, what each named one wrote on stderr."""
+"""Ordinary exports of many kinds."""
 
 import contextlib
 import io
 import json
 import logging
-import sys
 import warnings
 
 import torch
@@ -169,11 +168,12 @@ def torchscript_wrong():
     )
 
 
-if __name__ == "__main__":
+def said_by(*names):
+    """Prints, as JSON, what each of the named exports wrote on stderr."""
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
     said = {}
-    for name in sys.argv[1:]:
+    for name in names:
         torch.manual_seed(0)
         with contextlib.redirect_stderr(io.StringIO()) as stderr:
             globals()[name]()

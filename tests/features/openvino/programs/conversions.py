@@ -1,12 +1,8 @@
-"""Ordinary conversions. Each named one asserts what it needs; the failures are printed as JSON."""
+"""Ordinary conversions. Each asserts what it needs."""
 
 import contextlib
 import copy
-import io
-import json
 import os
-import sys
-import traceback
 import warnings
 
 import numpy
@@ -16,6 +12,9 @@ import torch.nn.functional as F
 from openvino.frontend.pytorch import ModuleExtension
 from torch import nn
 from torch.utils._pytree import tree_leaves
+
+warnings.simplefilter("ignore")
+torch.manual_seed(0)
 
 BF16, F16, E4M3, E5M2 = torch.bfloat16, torch.float16, torch.float8_e4m3fn, torch.float8_e5m2
 EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -197,25 +196,3 @@ class Treacherous(nn.Linear):
 
 def wrong():
     ov.convert_model(Treacherous(64, 2).half(), example_input=X)
-
-
-def main():
-    warnings.simplefilter("ignore")
-    report = {}
-    for name in sys.argv[1:]:
-        torch.manual_seed(0)
-        with contextlib.redirect_stderr(io.StringIO()) as said:
-            try:
-                globals()[name]()
-                failure = None
-            except Exception:
-                failure = traceback.format_exc()
-        report[name] = {
-            "failure": failure,
-            "said": [each for each in said.getvalue().splitlines() if "autopatch" in each],
-        }
-    print(json.dumps(report))
-
-
-if __name__ == "__main__":
-    main()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-DATA = Path(__file__).resolve().parents[2] / "data" / "npu_checkpoints"
+DATA = Path(__file__).resolve().parents[3] / "data" / "npu_checkpoints"
 TAGGED, CUDA = DATA / "tagged.pt", DATA / "cuda_tagged.pt"
 REBUILT = [DATA / f"rebuilt_{form}.pt" for form in ("enum", "getattr", "int")]
 ASCEND = [TAGGED, *REBUILT]

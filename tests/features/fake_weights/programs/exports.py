@@ -1,9 +1,8 @@
-"""Scripts that load under FakeTensorMode. Each named one asserts what it needs."""
+"""Scripts that load under FakeTensorMode. Each asserts what it needs."""
 
 import contextlib
 import copy
 import os
-import sys
 import zipfile
 
 import onnxruntime
@@ -13,6 +12,7 @@ import transformers
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
+torch.manual_seed(0)
 IDS = torch.tensor([[1, 5, 9, 2]])
 
 
@@ -191,14 +191,3 @@ def symbolic_trace():
     x = torch.randn(4, 3)
     assert torch.equal(traced(x), x + table[:, :3] + table[0, 0])
     assert "__getitem__" not in vars(torch.Tensor)
-
-
-if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        torch.manual_seed(0)
-        try:
-            globals()[name]()
-        except Exception:
-            if os.environ.get("AUTOPATCH"):
-                raise
-            print("failed:", name)

@@ -1,0 +1,3 @@
+"""transformers imports this before it asks `torch.npu`."""
+
+npu_fusion_attention = None
