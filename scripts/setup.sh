@@ -50,6 +50,11 @@ make_torch_venv() {
     "$VENV/bin/python" -m pip install -q --no-compile "$pin"
 }
 
+make_test_venv() {
+    make_torch_venv
+    install_pinned -e . -r "$PINS"
+}
+
 install_s3_server() {
     if command -v minio >/dev/null || [ -x .tools/minio/bin/minio ] || conda_install minio minio-server; then
         say "S3 server: MinIO"

@@ -1,27 +1,43 @@
 import os
-import shutil
 
 import pytest
 
+from tests.rigs import shared_server
 from tests.rigs.bucket import Bucket
-from tests.rigs.ceph import Ceph
 from tests.rigs.runner import Runner
-from tests.rigs.s3_server import S3Server
 from tests.rigs.toys import Toys
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+_SERVER = pytest.StashKey[shared_server.Server]()
+_LONGEST = {"test_workloads.py", "test_idioms.py", "test_lowmem.py"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--ceph", choices=["http", "tls"], help="use Ceph's radosgw as the S3 server")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    """pytest-xdist calls this for each worker, before it starts."""
+    if _SERVER not in node.config.stash:
+        node.config.stash[_SERVER] = shared_server.start(node.config)
+    node.workerinput["s3_server"] = tuple(node.config.stash[_SERVER])
+
+
 def pytest_collection_modifyitems(config, items):
-    """With Ceph, only the tests that reach it. The proxy speaks HTTP, so those that use it gain nothing from TLS."""
     if ceph := config.getoption("ceph"):
-        items[:] = [each for each in items if "bucket" in each.fixturenames]
-        items[:] = [each for each in items if not each.get_closest_marker("any_server")]
-        items[:] = [each for each in items if ceph == "http" or "proxy" not in each.fixturenames]
+        items[:] = [each for each in items if _gains_from_ceph(each, ceph)]
+
+    # Workers take whole files in this order. Short ones come last, so that no worker is left to finish alone.
+    with_slow_tests = {each.path for each in items if each.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path.name not in _LONGEST, item.path not in with_slow_tests))
+
+
+def _gains_from_ceph(item, protocol):
+    """Only a test that reaches it. The proxy speaks HTTP, so one that uses it gains nothing from TLS."""
+    is_worth_it = "bucket" in item.fixturenames and not item.get_closest_marker("any_server")
+    return is_worth_it and (protocol == "http" or "proxy" not in item.fixturenames)
 
 
 @pytest.fixture
@@ -37,15 +53,14 @@ def toys(run):
 
 
 @pytest.fixture(scope="session")
-def s3_server(tmp_path_factory, pytestconfig):
-    folder, ceph = tmp_path_factory.mktemp("s3"), pytestconfig.getoption("ceph")
-    with Ceph(folder, tls=ceph == "tls") if ceph else S3Server(folder) as server:
-        yield server
-    shutil.rmtree(folder)
+def s3_server(pytestconfig):
+    if hasattr(pytestconfig, "workerinput"):
+        return shared_server.Server(*pytestconfig.workerinput["s3_server"])
+    return shared_server.start(pytestconfig)
 
 
 @pytest.fixture
 def bucket(s3_server, run):
     """A fresh bucket, which `run`'s processes reach through the standard AWS variables."""
-    run.env |= s3_server.environment()
+    run.env |= s3_server.variables
     return Bucket(s3_server.endpoint)

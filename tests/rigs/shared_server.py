@@ -1,0 +1,23 @@
+"""One S3 server for a whole run of pytest. With several workers, the process that starts them starts it."""
+
+import contextlib
+import tempfile
+from typing import NamedTuple
+
+from tests.rigs.ceph import Ceph
+from tests.rigs.s3_server import S3Server
+
+
+class Server(NamedTuple):
+    kind: str  # minio, moto or ceph
+    endpoint: str
+    variables: dict[str, str]  # with which a program reaches it
+
+
+def start(config):
+    """It ends when pytest does."""
+    stack, ceph = contextlib.ExitStack(), config.getoption("ceph")
+    config.add_cleanup(stack.close)
+    folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="s3-"))
+    server = stack.enter_context(Ceph(folder, tls=ceph == "tls") if ceph else S3Server(folder))
+    return Server(server.kind, server.endpoint, {name: str(value) for name, value in server.environment().items()})
