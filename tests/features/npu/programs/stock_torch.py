@@ -126,13 +126,15 @@ def check_weights_only_admits_no_more_than_the_layouts_need():
             torch.load(holding(b"c" + name + b"\n"))
 
 
+reads = []
+
+
+class Spy:
+    def __getattribute__(self, name):
+        reads.append(name)
+
+
 def check_weights_only_reads_no_attribute_of_another_object():
-    reads = []
-
-    class Spy:
-        def __getattribute__(self, name):
-            reads.append(name)
-
     with serialization.safe_globals([Spy]), raises(refused, "admits it only"):
         torch.load(holding(call(GETATTR, call(b"c__main__\nSpy\n"), text(b"ND"))))
     assert reads == []
