@@ -78,7 +78,7 @@ def all_names() -> list[str]:
 
 def run_idioms(names: list[str], target: str, env: dict, features: str | None = None, native: bool = False) -> Outcomes:
     with tempfile.TemporaryDirectory() as folder:
-        run = Runner(folder)
+        run = Runner(folder, quick_imports=True)
         for source in SOURCES.glob("*.py"):
             text = source.read_text(encoding="utf-8")
             if native and source.stem in MODULES:

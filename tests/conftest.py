@@ -4,8 +4,9 @@ import pytest
 
 from tests.rigs import shared_server
 from tests.rigs.bucket import Bucket
-from tests.rigs.runner import Runner
+from tests.rigs.runner import Runner, WarmRunner
 from tests.rigs.toys import Toys
+from tests.rigs.warm import S3_CLIENT
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -41,9 +42,17 @@ def _gains_from_ceph(item, protocol):
 
 
 @pytest.fixture
-def run(tmp_path):
-    """Runs Python in a subprocess: `run(code, *args, features="petrel")`."""
-    return Runner(tmp_path / "run")
+def run(tmp_path, request):
+    """Runs Python in a subprocess: `run(code, *args, features="petrel")`. Two markers make that cheaper.
+
+    `warm`: each program is a fork of an interpreter that has imported botocore, and the marker's arguments. It is not
+    for tests of a process's start or end, of the first import of the client, or of a parent's care for its child.
+    `quick_imports`: see `Runner`.
+    """
+    warm, quick_imports = map(request.node.get_closest_marker, ("warm", "quick_imports"))
+    if warm:
+        return WarmRunner(tmp_path / "run", preload=(*S3_CLIENT, *warm.args), quick_imports=bool(quick_imports))
+    return Runner(tmp_path / "run", quick_imports=bool(quick_imports))
 
 
 @pytest.fixture
@@ -62,5 +71,5 @@ def s3_server(pytestconfig):
 @pytest.fixture
 def bucket(s3_server, run):
     """A fresh bucket, which `run`'s processes reach through the standard AWS variables."""
-    run.env |= s3_server.variables
+    run.env |= s3_server.environment()
     return Bucket(s3_server.endpoint)

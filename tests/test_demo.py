@@ -6,6 +6,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 def test_the_demo_resumes_a_killed_job_from_the_bucket(run):
     stdout = run(["-m", "scripts.demo"], cwd=ROOT).stdout
     assert "resuming from s3://demo/run/checkpoints/epoch-" in stdout
@@ -16,6 +17,7 @@ def test_the_demo_resumes_a_killed_job_from_the_bucket(run):
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 def test_without_autopatch_the_example_never_reaches_the_bucket(run, bucket):
     run(ROOT / "examples" / "train.py", f"{bucket.url}/run", "--epochs", "1", check=False)
     assert bucket.keys() == []

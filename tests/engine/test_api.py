@@ -1,6 +1,7 @@
 """enable, disable, enabled, status and patch: order, aliases and exact undo."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 
@@ -114,23 +115,9 @@ def test_a_block_does_not_turn_off_what_was_enabled_for_good(run, toys, features
 
 
 def test_patch_functions_stand_for_themselves_even_with_one_name(run, toys):
-    code = """
-        def suffix(text):
-            @autopatch.patch("toy:greet")
-            def add(greet):
-                return greet() + text
-            return add
-
-        one, two = suffix("1"), suffix("2")
-        print(toy.greet())
-        autopatch.enable(one, two)
-        print(sorted(toy.greet()[-2:]))
-        autopatch.disable(one)
-        print(toy.greet())
-        autopatch.disable(two)
-        print(toy.greet is original)
-    """
-    assert run(PRELUDE + code).stdout == "hello you\n['1', '2']\nhello you2\nTrue\n"
+    assert (
+        run(Path(__file__).with_name("programs") / "one_name.py").stdout == "hello you\n['1', '2']\nhello you2\nTrue\n"
+    )
 
 
 def test_a_setup_is_made_at_the_import_and_undone_on_disable(run, toys):

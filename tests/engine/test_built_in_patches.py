@@ -20,6 +20,7 @@ def test_each_patch_has_its_own_name_and_says_why_it_exists(name):
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 def test_each_patch_applies_and_accepts_the_calls_that_its_original_does(run):
     report = json.loads(run(Path(signatures.__file__), *FEATURES).stdout.splitlines()[-1])
     assert report["problems"] == []
@@ -27,23 +28,9 @@ def test_each_patch_applies_and_accepts_the_calls_that_its_original_does(run):
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 def test_disabling_puts_back_every_object_that_was_wrapped(run):
-    code = """
-        import sys, autopatch
-        from autopatch.cli.survey import survey
-        from autopatch.engine import slots
-        from autopatch.engine.wrapper import is_wrapper
-
-        list(survey(sys.argv[1:]))
-        places = list(filter(slots.exists, slots._known))
-        autopatch.disable()
-        before = [slots._Slot.at(place) for place in places]
-        assert not [place for place, slot in zip(places, before) if is_wrapper(slot.function)]
-        with autopatch.enabled(*sys.argv[1:]):
-            assert is_wrapper(open)
-        print([place for place, slot in zip(places, before) if slots._Slot.at(place).content is not slot.content])
-    """
-    assert run(code, *FEATURES).stdout == "[]\n"
+    assert run(Path(__file__).with_name("programs") / "put_back.py", *FEATURES).stdout == "[]\n"
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
 """A patch arrives however, whenever and wherever its library is imported."""
 
+from pathlib import Path
+
 import pytest
 
-from tests.rigs.forks import FORK_DURING
+from tests.rigs import forks
 from tests.rigs.toys import GREET
+
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 @pytest.mark.parametrize(
@@ -112,43 +116,8 @@ def test_a_subprocess_is_patched(run, toys):
 
 
 def test_a_fork_while_another_thread_switches_patches_leaves_no_lock_held(run, toys):
-    toys.write("forks.py", FORK_DURING)
-    code = """
-        import autopatch, forks, toy, plug_shout
-
-        def switch():
-            with autopatch.enabled(plug_shout.upper_case):
-                pass
-
-        @autopatch.patch("toy:greet")
-        def constant(greet):
-            return "child"
-
-        def child():
-            autopatch.enable(constant)
-            return toy.greet().lower() == "child"
-
-        switch()
-        print(forks.fork_during(switch, child))
-    """
-    assert run(code).stdout == "{0}\n"
-
-
-LAZY_FEATURE = """
-    import sys, autopatch
-    from autopatch.engine import catalog, registry
-    from autopatch.engine.feature import Feature
-
-    def enable():
-        selection = catalog.Selection()
-        selection.features["lazy"] = Feature(
-            "lazy", "", before_import={"toy": ["early"]}, after_import={"toy": ["plug_shout", "unloadable"]}
-        )
-        registry.enable(selection)
-
-    def states():
-        print(*[row.state for row in autopatch.status()])
-"""
+    toys.copy(forks.__file__)
+    assert run(PROGRAMS / "fork_while_switching.py").stdout == "{0}\n"
 
 
 @pytest.fixture
@@ -157,11 +126,13 @@ def lazy(toys):
     header = "import sys\nfrom autopatch.engine.patch import patch, setup\n"
     toys.write("early.py", header + "@setup()\ndef note():\n print(hasattr(sys.modules['toy'], 'greet'))\n yield")
     toys.write("unloadable.py", header + "from toy import gone\n@patch('toy:greet')\ndef never(greet): pass")
-    toys.write("lazy.py", LAZY_FEATURE)
+    toys.copy(PROGRAMS / "lazy.py")
 
 
 def test_modules_of_patches_load_around_their_library(run, lazy):
-    result = run(f"from lazy import *; enable(); states(); assert 'plug_shout' not in sys.modules; {GREET}; states()")
+    code = "import sys; from lazy import *; enable(); states(); assert 'plug_shout' not in sys.modules"
+    code += f"; {GREET}; states()"
+    result = run(code)
     assert result.stdout == "waiting waiting waiting\nFalse\nHELLO YOU\napplied applied failed\n"
     assert "could not load its patches in unloadable: ImportError" in result.stderr
 

@@ -1,51 +1,10 @@
 """A call that a patch passes on behaves as it does with no patch."""
 
+from pathlib import Path
+
 import pytest
 
-SHAPES = '''
-    import warnings
-
-    def function(a, b=2, *, c=3):
-        """The docstring."""
-        return a, b, c
-
-    def old():
-        warnings.warn("going away", UserWarning, stacklevel=2)
-
-    def fails():
-        raise KeyError("why")
-
-    class Base:
-        def inherited(self): return type(self).__name__
-
-    class Box(Base):
-        def method(self, x): return type(self).__name__, x
-        @classmethod
-        def make(cls, x): return cls.__name__, x
-        @staticmethod
-        def plain(x): return x
-        @property
-        def size(self): return self._size
-        @size.setter
-        def size(self, value): self._size = value
-
-    class Reader:
-        kind = "reader"
-        def __init__(self, path): self.path = path
-'''
-
-SPY = """
-    from autopatch import patch
-    calls = []
-
-    @patch(
-        "shapes:function", "shapes:old", "shapes:fails", "shapes:Reader", "shapes:Box.method", "shapes:Box.make",
-        "shapes:Box.plain", "shapes:Box.size", "shapes:Box.inherited", "os:stat", "io:open", aliases=["builtins:open"],
-    )
-    def spy(original, *args, **kwargs):
-        calls.append(original.__name__)
-        return original(*args, **kwargs)
-"""
+PROGRAMS = Path(__file__).with_name("programs")
 
 CASES = {
     "arguments": ("function", "print(function(1, c=5))"),
@@ -77,8 +36,8 @@ CASES = {
 
 @pytest.fixture
 def spied(toys):
-    toys.write("shapes.py", SHAPES)
-    toys.plug_in("spy", SPY)
+    toys.copy(PROGRAMS / "shapes.py")
+    toys.plug_in("spy", (PROGRAMS / "spy.py").read_text())
     return toys
 
 

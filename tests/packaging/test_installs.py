@@ -7,7 +7,7 @@ import pytest
 from tests.rigs import installs
 from tests.rigs.toys import GREET
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 
 TRAIN = installs.ROOT / "examples" / "train.py"
 WHERE = "import autopatch; print(autopatch.__file__)"

@@ -1,10 +1,15 @@
-"""Source code that forks at chosen moments of another thread's work, rather than wherever a race happens to end."""
+"""For programs: forks at chosen moments of another thread's work, rather than wherever a race happens to end."""
 
-FORK_DURING = '''
-import os, queue, signal, sys, threading
+import os
+import queue
+import signal
+import sys
+import threading
+
 
 def is_importing(frame):
     return bool(frame) and (frame.f_code.co_filename.startswith("<frozen importlib") or is_importing(frame.f_back))
+
 
 def fork_during(work, child, at=lambda function_name: True):
     """Fork whenever `work` enters a function. Gives the children's distinct exit codes; one that hangs has -14."""
@@ -35,4 +40,3 @@ def fork_during(work, child, at=lambda function_name: True):
             children.append(pid)
         moment.set()
     return {os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in children}
-'''

@@ -14,8 +14,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.rigs.bucket import Bucket
-from tests.rigs.runner import Runner
+from tests.rigs.runner import Runner, WarmRunner
 from tests.rigs.s3_server import S3Server
+from tests.rigs.warm import S3_CLIENT
 
 OLD = b"what was there before\n" * 3
 
@@ -165,12 +166,8 @@ def compare(seed, run, bucket):
     return f"{verdict}: {program}\nstatus {done.returncode} for {status}, {sizes} for {len(expected)}\n{done.stderr}"
 
 
-class WarmRunner(Runner):
-    def __call__(self, program, *args, features=None, **options):
-        preload = ["csv", "gzip", "logging", "multiprocessing.connection", "pickle"]
-        if features:
-            preload += ["botocore.session", "encodings.idna", "platformdirs"]
-        return super().__call__(program, *args, features=features, warm=True, preload=preload, **options)
+def warm_runner(folder):
+    return WarmRunner(folder, preload=["csv", "gzip", "logging", "multiprocessing.connection", "pickle", *S3_CLIENT])
 
 
 def main(first, count, runner):
@@ -196,4 +193,4 @@ def main(first, count, runner):
 
 
 if __name__ == "__main__":
-    sys.exit(bool(main(*map(int, sys.argv[1:3]), WarmRunner if "--warm" in sys.argv else Runner)))
+    sys.exit(bool(main(*map(int, sys.argv[1:3]), warm_runner if "--warm" in sys.argv else Runner)))

@@ -12,12 +12,18 @@ from tests.rigs.cases import Case
 from tests.rigs.warm import HOST, run_warm
 
 _INHERITED = ("PATH", "LANG", "LC_ALL", "TMPDIR")
+_SITE = Path(__file__).with_name("quick_imports")
 
 
 class Runner:
-    """`cwd` starts empty, so a test can see what a program left there. `env` applies to every run."""
+    """`cwd` starts empty, so a test can see what a program left there. `env` applies to every run.
 
-    def __init__(self, folder):
+    `quick_imports` saves a quarter of the time of each new interpreter that imports torch, such as a spawned rank. It
+    changes the garbage collector, so it is not for tests of finalizers, signals or freed memory.
+    """
+
+    def __init__(self, folder, quick_imports=False):
+        self._quick_imports = quick_imports
         self.folder = Path(folder)
         self.cwd, self.home, self.cache = (self.folder / name for name in ("cwd", "home", "cache"))
         for each in (self.cwd, self.home):
@@ -39,6 +45,8 @@ class Runner:
 
     def environment(self, features, env):
         variables = self.env | {"AUTOPATCH": features} | (env or {})
+        if self._quick_imports:
+            variables["PYTHONPATH"] = os.pathsep.join(map(str, filter(None, [variables.get("PYTHONPATH"), _SITE])))
         return {name: str(value) for name, value in variables.items() if value is not None}
 
     def _saved(self, program):
@@ -90,3 +98,16 @@ class Runner:
                     os.killpg(process.pid, signal.SIGKILL)  # with its children, which may be what hangs
                 raise
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+class WarmRunner(Runner):
+    """Runs every program warm that can be, with the same modules imported beforehand."""
+
+    def __init__(self, folder, preload, quick_imports=False):
+        super().__init__(folder, quick_imports)
+        self._preload = preload
+
+    def __call__(self, program, *args, warm=True, **options):
+        if warm and not isinstance(program, list) and "python" not in options:
+            return super().__call__(program, *args, warm=True, preload=self._preload, **options)
+        return super().__call__(program, *args, warm=False, **options)

@@ -13,6 +13,9 @@ class Server(NamedTuple):
     endpoint: str
     variables: dict[str, str]  # with which a program reaches it
 
+    def environment(self):
+        return self.variables
+
 
 def start(config):
     """It ends when pytest does."""

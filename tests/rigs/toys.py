@@ -1,5 +1,6 @@
 """Toy libraries and plug-in features, in a folder on the path of a Runner's processes."""
 
+import shutil
 import textwrap
 
 TOY = {
@@ -44,6 +45,10 @@ class Toys:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(source))
         return path
+
+    def copy(self, file):
+        """Make a module in a file importable."""
+        return shutil.copy(file, self.folder)
 
     def distribution(self, name, version):
         self.write(f"{name}-{version}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")

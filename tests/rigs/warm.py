@@ -29,7 +29,8 @@ _PER_TEST = ("HOME", "TMPDIR", "ROOT", "AUTOPATCH_CACHE_DIR", "AWS_ENDPOINT_URL"
 _KEPT = 4  # one that holds torch takes 300 MB or more
 _this_thread = threading.local()
 
-# For `preload`: what torch imports only when a program first needs it, which takes seconds.
+# For `preload`: what is otherwise imported only when a program first needs it.
+S3_CLIENT = ("botocore.session", "encodings.idna", "platformdirs")
 COMPILER = ("torch._dynamo",)  # the optimizers import it too
 EXPORTER = (*COMPILER, "torch.onnx._internal.exporter._compat", "onnxscript.function_libs.torch_lib.ops", "onnxruntime")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rigs.forks import FORK_DURING
+from tests.rigs import forks
 from tests.rigs.proxy import s3_error
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -179,7 +179,7 @@ def test_forked_children_share_no_connection_with_their_parent(petrel, bucket):
 
 
 def test_a_fork_during_another_threads_first_use_of_a_bucket_leaves_no_import_half_done(petrel, bucket, toys):
-    toys.write("forks.py", FORK_DURING)
+    toys.copy(forks.__file__)
     code = """
         import forks
 

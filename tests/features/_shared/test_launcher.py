@@ -11,7 +11,7 @@ from autopatch.features import BUILT_IN
 from tests.rigs.cases import Program
 from tests.rigs.petreloss import write_conf
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 
 LAUNCHING = Program(__file__, "programs/launching.py")
 AWKWARD = """a b;c 'd' "e" $HOME `echo f` 100%h,\\"""

@@ -6,6 +6,7 @@ WORKER = "import os, pathlib, toy; pathlib.Path('rank-' + os.environ['RANK']).wr
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 @pytest.mark.parametrize(("features", "expected"), [("shout", "HELLO YOU"), (None, "hello you")])
 def test_every_torchrun_worker_is_patched(run, toys, features, expected):
     rendezvous = ["--rdzv-conf", "store_type=file", "--rdzv-endpoint", run.folder / "store"]

@@ -6,7 +6,7 @@ import pytest
 from tests.rigs.cases import Program
 from tests.rigs.warm import EXPORTER
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 EXPORTS = Program(__file__, "programs/exports.py")
 FROM_A_BUCKET = Program(__file__, "programs/from_a_bucket.py")
 FORKED_WORKERS = Path(__file__).with_name("programs") / "forked_workers.py"

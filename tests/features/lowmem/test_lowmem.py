@@ -26,7 +26,7 @@ def observed(tmp_path_factory):
     """What the script saw and where its weights lay, in stock and with the feature. Its steps build on each other."""
 
     def observe(**options):
-        result = Runner(tmp_path_factory.mktemp("lowmem"))(PROGRAMS / "observant.py", **options)
+        result = Runner(tmp_path_factory.mktemp("lowmem"), quick_imports=True)(PROGRAMS / "observant.py", **options)
         return Observed(*json.loads(result.stdout.splitlines()[-1]), result.stderr)
 
     return observe(), observe(features="lowmem", env={"AUTOPATCH_STRICT": 1})
@@ -53,6 +53,7 @@ def test_what_stays_in_ram_is_named(observed, warning):
     assert warning in observed[1].stderr
 
 
+@pytest.mark.quick_imports
 def test_a_model_larger_than_the_process_may_allocate_exports_both_ways(run):
     limit, shape = 600 * 2**20, (2048, 40)
     assert 4 * shape[0] ** 2 * shape[1] > limit

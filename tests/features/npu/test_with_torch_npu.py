@@ -7,7 +7,11 @@ import pytest
 from tests.rigs import cann
 from tests.rigs.cases import Program
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is built for Linux only")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.quick_imports,
+    pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is built for Linux only"),
+]
 
 BEFORE_TORCH = Program(__file__, "programs/before_torch.py")
 REAL_WHEEL = Program(__file__, "programs/real_wheel.py")

@@ -10,7 +10,7 @@ from tests.rigs.cases import Program
 from tests.rigs.runner import Runner
 from tests.rigs.warm import EXPORTER
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 ROOT = Path(__file__).parents[3]
 EXPORTS = Program(__file__, "programs/exports.py")
 SWITCHING = Program(__file__, "programs/switching.py")

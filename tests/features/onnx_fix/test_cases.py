@@ -9,7 +9,7 @@ import pytest
 from tests.rigs.runner import Runner
 from tests.rigs.warm import EXPORTER
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 HERE = Path(__file__).parent
 
 
@@ -32,7 +32,7 @@ def verdicts(tmp_path_factory):
     """For stock and for the feature, each case's verdict. The rig exports many cases as one model."""
 
     def judge(features):
-        run = Runner(tmp_path_factory.mktemp("cases"))
+        run = Runner(tmp_path_factory.mktemp("cases"), quick_imports=True)
         return json.loads(run(HERE / "rig.py", *FILES, features=features, env={"AUTOPATCH_STRICT": 1}).stdout)
 
     return judge(None), judge("onnx-fix")

@@ -9,6 +9,7 @@ ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 def test_stock_is_wrong_somewhere_and_onnx_fix_leaves_only_accepted_mismatches(run, tmp_path):
     # Fails if the sweep exits with 1, which it does for a mismatch that is not accepted.
     run(["-m", "benchmarks.onnx_sweep"], "--quick", "--json", tmp_path / "verdicts.json", env={"PYTHONPATH": ROOT})

@@ -5,7 +5,7 @@ import pytest
 
 from tests.rigs.cases import Program
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 CONVERSIONS = Program(__file__, "programs/conversions.py")
 NEED_THE_FEATURE = [
     CONVERSIONS.nested_inputs_and_state,

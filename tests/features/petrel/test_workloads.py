@@ -9,6 +9,8 @@ import pytest
 from autopatch.features import BUILT_IN
 from tests.rigs.old_transformers import VERSION, with_old_transformers
 
+pytestmark = pytest.mark.quick_imports
+
 TESTS = Path(__file__).resolve().parents[2]
 WORKLOADS = TESTS / "workloads"
 QUICK = ["plain_torch", "images"]

@@ -1,5 +1,6 @@
 """On PYTHONPATH, this sends every `torch.save` to the background. The workloads' checkpoints are tiny."""
 
+import freeze_imports  # noqa: F401  (this file hides the sitecustomize of quick_imports)
 import wrapt
 
 

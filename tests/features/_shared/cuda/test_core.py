@@ -87,6 +87,7 @@ def test_a_program_that_dies_of_cuda_in_native_code_is_told_what_to_do(run):
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 @pytest.mark.parametrize("first", ["torch", "torch_npu"])
 def test_on_the_real_torch_npu_in_either_order(run, first):
     code = f"""

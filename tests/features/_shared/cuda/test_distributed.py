@@ -10,7 +10,7 @@ from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
 from tests.rigs.warm import COMPILER
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 
 PROGRAMS = Path(__file__).with_name("programs")
 

@@ -9,7 +9,7 @@ from tests.rigs.npu_device import with_simulated_npu
 from tests.rigs.runner import Runner
 from tests.rigs.warm import COMPILER
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 
 SCRIPT = Path(__file__).parents[3] / "workloads" / "cuda_gpt.py"
 PORT_TO_CPU = {

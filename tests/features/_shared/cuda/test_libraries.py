@@ -8,7 +8,11 @@ from tests.rigs import cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is built for Linux only")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.quick_imports,
+    pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is built for Linux only"),
+]
 
 PROGRAMS = Path(__file__).with_name("programs")
 HUGGING_FACE = Program(__file__, "programs/hugging_face.py")
