@@ -236,13 +236,3 @@ def write_json(path: str, fields: dict[str, object]) -> None:
     with open(path + ".new", "w", encoding="utf-8") as file:
         json.dump(fields, file)
     os.replace(path + ".new", path)
-
-
-def digest(path: str) -> bytes:
-    import hashlib
-
-    hasher = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(2**20):
-            hasher.update(chunk)
-    return hasher.digest()

@@ -1,5 +1,7 @@
 """Storage keeps to itself: it needs no S3, calls no patch, and writes nothing to the program's log."""
 
+import re
+
 import pytest
 
 from tests.rigs.cases import Program
@@ -24,3 +26,10 @@ def test_botocore_logs_only_the_programs_own_work(petrel, bucket):
     ours, _, theirs = petrel(SEAMS.log_everything, warm=False).stdout.partition("the program's own\n")
     assert (ours, bucket.get("a")) == ("", b"x")
     assert "botocore.credentials INFO" in theirs
+
+
+def test_storage_takes_open_from_the_originals(pytestconfig):
+    """import-linter cannot see a built-in name."""
+    sources = {path: path.read_text() for path in (pytestconfig.rootpath / "autopatch/storage").rglob("*.py")}
+    users = [path for path, text in sources.items() if re.search(r"(?<![\w.])open\(", text)]
+    assert users and [path for path in users if not re.search(r"originals import .*\bopen\b", sources[path])] == []

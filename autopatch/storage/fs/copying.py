@@ -53,7 +53,7 @@ def set_mtime(location: Location, mtime_ns: int) -> None:
 
 
 def same_server(one: Location, other: Location) -> bool:
-    return address(one)[0] == address(other)[0]
+    return address(one).server == address(other).server
 
 
 def file_at(location: Location) -> Object:

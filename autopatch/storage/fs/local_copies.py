@@ -16,7 +16,7 @@ from autopatch.storage.stores import objects
 from autopatch.storage.stores.protocol import ABSENT
 from autopatch.storage.workers import for_each
 from autopatch.storage.writes import drafts
-from autopatch.storage.writes.spool import Spool
+from autopatch.storage.writes.spool import Spool, digest_of
 from autopatch.storage.writes.upload import Upload
 
 _Result = TypeVar("_Result")
@@ -79,13 +79,13 @@ def write_folder(folder: Location, last: str = "", edited: Collection[str] | Non
     eviction.make_room(0)  # native code cannot be asked to write again
     with workspace.scratch_folder() as scratch:
         etags = {name: copy_out(folder.child(name), f"{scratch}/{name}") for name in edited or ()}
-        digests = {name: workspace.digest(f"{scratch}/{name}") for name in etags}
+        digests = {name: digest_of(f"{scratch}/{name}") for name in etags}
         yield scratch
         spools = []
         for parent, _, names in os.walk(scratch):
             for path in (os.path.join(parent, name) for name in sorted(names)):
                 name = os.path.relpath(path, scratch)
-                if name in digests and digests.pop(name) == workspace.digest(path):
+                if name in digests and digests.pop(name) == digest_of(path):
                     continue
                 spool = Spool.create(folder.child(name))
                 os.replace(path, spool.data)

@@ -196,7 +196,7 @@ def _rename_folder(old: Location, new: Location) -> None:
 
     for_each(copy_unless_changed, objects.everything_in(old), _COPY_THREADS)
     for draft in unsent:
-        draft.move_to(new.child(draft.address[2].removeprefix(old.prefix)))
+        draft.move_to(new.child(draft.address.key.removeprefix(old.prefix)))
     _move_contents(old, copied, copy)
 
 

@@ -65,8 +65,7 @@ def _file_size_and_time(location: Location) -> tuple[int, int] | None:
     for draft in drafts.at(location):
         with contextlib.suppress(FileNotFoundError):  # it has just been sent
             if draft.state is State.MAPPED or (draft.state is State.OPEN and draft.spool.has_unsent()):
-                size, mtime_ns = draft.spool.stamp()
-                return size, mtime_ns
+                return draft.spool.stamp()
     version = objects.head(location)
     return version and (version.size, version.mtime_ns)
 
@@ -81,7 +80,7 @@ def stat(location: Location) -> os.stat_result:
         times = [each.mtime_ns for each in page.objects] if page else []
         for draft in drafts.inside(location):
             with contextlib.suppress(FileNotFoundError):
-                times.append(draft.spool.stamp()[1])
+                times.append(draft.spool.stamp().mtime_ns)
     if location.key and not times:
         raise_missing(location, could_be_file=location.names_folder)
     return _status(location, modes.S_IFDIR | 0o755, 0, max(times, default=0))
@@ -142,7 +141,7 @@ def entries(folder: Location) -> Iterator[tuple[str, bool]]:
         return ((name, True) for name in store_of(folder).buckets(folder))
     if (remembered := listing_cache.current.get()) and remembered.url == folder.url:
         return iter(remembered.is_folder.items())
-    unsent = [draft.address[2] for draft in drafts.inside(folder)]
+    unsent = [draft.address.key for draft in drafts.inside(folder)]
     pages = objects.pages(folder, recursive=False)
     first = next(pages, None)
     if not first and not unsent and folder.key:

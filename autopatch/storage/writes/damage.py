@@ -63,7 +63,7 @@ class Damage:
 
     def is_given_up(self) -> bool:
         """The program has written nothing since it was told of a failure, so there is nothing more to say."""
-        return self._failed_at is not None and self._failed_at == self.spool.stamp()[0]
+        return self._failed_at is not None and self._failed_at == self.spool.stamp().size
 
     def is_possible(self) -> bool:
         return self.has_gap or self.is_given_up() or (self.is_exposed and workspace.is_full())
@@ -97,4 +97,4 @@ class Damage:
 
     def _note_size(self) -> None:
         with contextlib.suppress(FileNotFoundError):
-            self._failed_at = self.spool.stamp()[0]
+            self._failed_at = self.spool.stamp().size

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any
 from weakref import WeakSet
 
-from autopatch.base import log, shutdown, workspace
+from autopatch.base import log, shutdown
 from autopatch.base.originals import fcntl, open, os
 from autopatch.storage.cache import eviction
 from autopatch.storage.cache.entry import Entry
@@ -19,7 +19,7 @@ from autopatch.storage.stores.protocol import Object
 from autopatch.storage.writes import finalizers
 from autopatch.storage.writes.appending import APPENDED
 from autopatch.storage.writes.damage import Damage
-from autopatch.storage.writes.spool import MAPPED, Spool, is_being_written
+from autopatch.storage.writes.spool import MAPPED, Spool, digest_of, is_being_written
 
 _LOG_SECONDS = 2  # between uploads of a growing log
 _IDLE_FACTOR = 5  # a large log is sent less often, to keep this many times the upload's duration free
@@ -89,7 +89,7 @@ class Draft:
         """Begin with an object's bytes. Without its first block, with a hole of its size: enough for appending."""
         eviction.with_room(lambda: self._fill(version, first_block), self.spool.location.path)
         os.utime(self.spool.data, ns=(version.mtime_ns, version.mtime_ns))
-        self._digest = b"" if appends else workspace.digest(self.spool.data)
+        self._digest = b"" if appends else digest_of(self.spool.data)
         expect = None if appends else version.etag
         self.spool.update(appends=appends, offset=version.size, expect=expect, sent=self.spool.stamp())
 
@@ -173,7 +173,7 @@ class Draft:
             if self.done or self.damage.is_given_up():
                 return
             # Writing through a mapping does not always change the file's time.
-            digest = workspace.digest(self.spool.data) if self._may_be_mapped else b""
+            digest = digest_of(self.spool.data) if self._may_be_mapped else b""
             if (digest != self._digest or not self.spool.state.sent) if digest else self.spool.has_unsent():
                 self.damage.check()
                 if self.damage.is_streaming and not self.appends:
@@ -240,7 +240,7 @@ class Draft:
                 self.catch_up()
             elif not self._is_open():  # native code has closed it
                 self._after_close(unattended=True)
-            elif (size := self.spool.stamp()[0]) and (self.spool.state.log or size == self._flushed_size):
+            elif (size := self.spool.stamp().size) and (self.spool.state.log or size == self._flushed_size):
                 self._send_in_background()
         finally:
             self._lock.release()

@@ -31,7 +31,7 @@ def send_late_write(draft: Draft) -> None:
     """After a finalizer has written to a bare descriptor."""
     draft.is_written_late = True
     with _UnlessTooLate(draft):
-        draft.flushed(draft.spool.stamp()[0])
+        draft.flushed(draft.spool.stamp().size)
 
 
 class DraftFile(ClosedLast, io.FileIO):

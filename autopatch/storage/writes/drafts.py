@@ -61,8 +61,9 @@ def inside(folder: Location) -> list[Draft]:
     orphans.before_using_a_bucket()
     if not _current():
         return []
-    bucket = address(folder)[:2]
-    return _caught_up([d for d in _current() if d.address[:2] == bucket and d.address[2].startswith(folder.prefix)])
+    bucket = address(folder)._replace(key="")
+    in_bucket = [draft for draft in _current() if draft.address._replace(key="") == bucket]
+    return _caught_up([draft for draft in in_bucket if draft.address.key.startswith(folder.prefix)])
 
 
 def _caught_up(drafts: list[Draft]) -> list[Draft]:

@@ -87,7 +87,7 @@ def _finish_for_child(each: Spool) -> None:
     is_there = os.path.exists(each.data)
     is_shared = is_there and spool.is_being_written(each)  # with a child of its own, which lives on
     if each.is_worth_sending():
-        size, flushed = each.stamp()[0], each.flushed_size()
+        size, flushed = each.stamp().size, each.flushed_size()
         is_whole = each.state.closed or each.state.log or size == flushed
         if is_shared and not is_whole:
             return
@@ -118,7 +118,7 @@ def _holds_data(folder: str) -> bool:
 
 def _sending_order(each: Spool) -> tuple[bool, int]:
     """Of whole files the newest goes first, and so wins. Appends follow, in the order that they were written."""
-    mtime_ns = each.stamp()[1] if os.path.exists(each.data) else 0
+    mtime_ns = each.stamp().mtime_ns if os.path.exists(each.data) else 0
     return each.state.appends, mtime_ns if each.state.appends else -mtime_ns
 
 
@@ -130,7 +130,7 @@ def _finish(each: Spool, dry_run: bool) -> Iterator[Outcome]:
         if not dry_run:
             each.discard()
         return
-    size = each.stamp()[0] - (state.offset if state.appends else 0)
+    size = each.stamp().size - (state.offset if state.appends else 0)
     detail = f"{'would send' if dry_run else 'sent'} {size:,} {'appended ' if state.appends else ''}bytes"
     try:
         _send(each, state.closed or state.log, dry_run)
@@ -156,7 +156,7 @@ def _replaceable_version(each: Spool, is_whole: bool) -> str:
         return ABSENT
     if each.writer in writers_of(present):
         return present.etag  # an earlier state of this very file
-    if each.state.expect not in (None, present.etag) or _written_at(present) > each.stamp()[1]:
+    if each.state.expect not in (None, present.etag) or _written_at(present) > each.stamp().mtime_ns:
         raise _HeldBack("the bucket has a newer object")
     if present.size and not is_whole:
         raise _HeldBack("the program had not closed the file, and the object that it would replace is whole")

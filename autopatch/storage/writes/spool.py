@@ -7,8 +7,10 @@ are the format, which docs/petrel.md describes; every later version must read it
 import contextlib
 import dataclasses
 import errno
+import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from autopatch.base import log, workspace
 from autopatch.base.originals import open, os
@@ -34,10 +36,15 @@ class State:
     appends: bool = False  # the bytes from `offset` on are added to the object; otherwise `data` replaces it
     offset: int = 0
     expect: str | None = None  # the ETag that the object must still have
-    sent: list[int] | None = None  # the size and mtime of `data` when the bucket last had all of it
+    sent: Sequence[int] | None = None  # the size and mtime of `data` when the bucket last had all of it
     closed: bool = False  # the program had finished writing
     log: bool = False  # it is of use even if it was not finished
     format: int = FORMAT
+
+
+class Stamp(NamedTuple):
+    size: int
+    mtime_ns: int
 
 
 class Spool:
@@ -129,22 +136,21 @@ class Spool:
         """Somebody has been told of it and may write it again, so no ancestor is to send it."""
         self.mark(processes.ANCESTORS, False)
 
-    def stamp(self) -> list[int]:
+    def stamp(self) -> Stamp:
         status = os.stat(self.data)
-        return [status.st_size, status.st_mtime_ns]
+        return Stamp(status.st_size, status.st_mtime_ns)
 
-    def fresh_stamp(self) -> list[int]:
+    def fresh_stamp(self) -> Stamp:
         """File times move in ticks of some milliseconds. After this, even a write in the same tick shows."""
         status = os.stat(self.data)
         os.utime(self.data, ns=(status.st_atime_ns, status.st_mtime_ns - 1))
         return self.stamp()
 
     def has_unsent(self) -> bool:
-        return self.stamp() != self.state.sent
+        return list(self.stamp()) != list(self.state.sent or ())
 
     def send(self) -> None:
-        stamp = self.fresh_stamp()
-        size, mtime_ns = stamp
+        size, mtime_ns = stamp = self.fresh_stamp()
         with open(self.data, "rb", buffering=0) as file:
             if self.state.appends:
                 new = range(self.state.offset, size)
@@ -208,3 +214,11 @@ def sweep(found: Iterable[str]) -> None:
                     spool.discard()
             finally:
                 spool.release()
+
+
+def digest_of(path: str) -> bytes:
+    hasher = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(2**20):
+            hasher.update(chunk)
+    return hasher.digest()

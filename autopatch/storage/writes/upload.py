@@ -75,7 +75,8 @@ class Upload(io.RawIOBase):
         }
         self._expect = expect
         self._pid = os.getpid()
-        self._started: tuple[Multipart, upload_notes.Note] | None = None
+        self._multipart: Multipart | None = None
+        self._note: upload_notes.Note | None = None  # until the upload is complete or aborted
         self._receipts: list[str] = []  # one for each part; empty until it has arrived
         self._progress = Progress("writing", location)
         self._workers = Workers()
@@ -144,7 +145,7 @@ class Upload(io.RawIOBase):
         if self.failure:
             raise self.failure
         try:
-            etag = self._complete(self._started[0]) if self._started else self._put_whole()
+            etag = self._complete(self._multipart) if self._multipart else self._put_whole()
         except OSError as cause:
             # A retry fails like this when the first try had worked and only its answer was lost.
             present = objects.head(self.location) if means_changed(cause) or cause.errno == errno.ECANCELED else None
@@ -153,9 +154,9 @@ class Upload(io.RawIOBase):
                     raise error(errno.ESTALE, self.location, "the object has been deleted") from None
                 raise
             etag = present.etag
-        if self._started:
-            self._started[1].delete()
-        self._started = None
+        if self._note:
+            self._note.delete()
+        self._note = None
         self.close()
         return etag
 
@@ -166,11 +167,11 @@ class Upload(io.RawIOBase):
         self._spare.clear()
         self._buffer = bytearray()
         self.failure = None  # its traceback holds this object, and the program's frames
-        started, self._started = self._started, None
-        if started and self._pid == os.getpid():
+        note, self._note = self._note, None
+        if note and self._pid == os.getpid():
             self._workers.settle(_SETTLE_SECONDS)  # a part that arrives after the abort would stay on the server
             try:
-                started[1].abort_upload(attempts=1)
+                note.abort_upload(attempts=1)
             except OSError as cause:
                 log.warning(f"an unfinished upload is left on the server, for `autopatch recover` to abort: {cause}")
 
@@ -182,9 +183,10 @@ class Upload(io.RawIOBase):
         """With the part's number."""
         if len(self._receipts) >= server_of(self.location).capabilities.most_parts:
             raise error(errno.EFBIG, self.location)
-        self._started = self._started or upload_notes.start(self.location, self._attributes, copies=is_copy)
+        if not self._multipart:
+            self._multipart, self._note = upload_notes.start(self.location, self._attributes, copies=is_copy)
         self._receipts.append("")
-        return self._started[0], len(self._receipts)
+        return self._multipart, len(self._receipts)
 
     def _send_part(self) -> None:
         self._workers.submit(partial(self._put_part, *self._new_part(), self._buffer, self._filled))
