@@ -21,6 +21,7 @@ def test_a_device_object_of_the_npu_becomes_the_cpu(run_on):
     assert "autopatch:" not in run_on({}, BOTH_WAYS.load_an_npu_device_onto_the_cpu, features="cpu").stderr
 
 
+@pytest.mark.slow
 def test_safe_open_is_patched_before_torch_is_imported(run_on):
     case = Program(__file__, "programs/before_torch.py").take_safe_open
     assert "autopatch:" not in run_on({}, case, features="cpu", warm=False).stderr

@@ -22,6 +22,7 @@ def test_checks(run, kind, case):
     assert "Exception ignored" not in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case", [each for each in CORE.checks if re.search("indices|storages|scaler|truth|random", str(each))], ids=str
 )
@@ -30,6 +31,8 @@ def test_the_checks_fail_with_the_feature_off(run, case):
     assert result.returncode == 1 and f"in {case.function}" in result.stderr
 
 
+@pytest.mark.slow
+@pytest.mark.quick_imports
 def test_both_features_mean_the_npu_if_there_is_one_and_else_the_cpu(run):
     assert run(WHERE, features="cpu,npu", env=with_simulated_npu()).stdout == "True npu:0\n"
     without = run(WHERE, features="npu,cpu", env={"AUTOPATCH_STRICT": 1})
@@ -59,6 +62,8 @@ def test_disabling_puts_torch_back(run):
     run(SWITCHING.disable)
 
 
+@pytest.mark.slow
+@pytest.mark.quick_imports
 def test_cuda_visible_devices_reaches_the_ascend_variable(run):
     run(SWITCHING.set_visible_devices, features="npu", env=with_simulated_npu() | {"CUDA_VISIBLE_DEVICES": "0, 1"})
 
@@ -71,7 +76,7 @@ def test_the_cpu_counts_as_many_devices_as_are_expected(run):
             os.environ[name] = value
             print(torch.cuda.device_count(), torch.cuda.is_available())
     """
-    assert run(code, features="cpu").stdout.split("\n") == ["1 True", "4 True", "2 True", "0 False", ""]
+    assert run(code, features="cpu", warm=True).stdout.split("\n") == ["1 True", "4 True", "2 True", "0 False", ""]
 
 
 def test_a_program_that_dies_of_cuda_in_native_code_is_told_what_to_do(run):
@@ -83,7 +88,7 @@ def test_a_program_that_dies_of_cuda_in_native_code_is_told_what_to_do(run):
             return torch.ones(1, device=device)
         ones(torch.device("cuda"))
     """
-    assert "autopatch: warning: the call above names CUDA" in run(code, features="cpu", check=False).stderr
+    assert "autopatch: warning: the call above names CUDA" in run(code, features="cpu", check=False, warm=True).stderr
 
 
 @pytest.mark.slow
