@@ -8,7 +8,7 @@ import pytest
 from tests.rigs.cann import CPU_KERNELS, with_cann
 from tests.rigs.npu_device import with_simulated_npu
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 
 DOCTOR = ["-m", "autopatch", "doctor", "--device"]
 

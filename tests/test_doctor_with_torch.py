@@ -4,7 +4,7 @@ import pytest
 
 from tests.cli.test_doctor_summary import screen_lines
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 
 DOCTOR = ["-m", "autopatch", "doctor", "--verbose"]
 
