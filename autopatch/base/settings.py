@@ -1,7 +1,5 @@
 """Read `AUTOPATCH_*` variables as people type them."""
 
-from __future__ import annotations
-
 import os
 
 TYPE_CHECKING = False
@@ -26,7 +24,7 @@ class SettingError(ValueError):
         return f"{variable}={text(variable)!r} is not understood; use {accepted}"
 
 
-def problems(*checks: Callable[[], object]) -> list[str]:
+def problems(*checks: "Callable[[], object]") -> list[str]:
     """Run every check, so that one bad variable does not hide the next."""
     found = []
     for check in checks:

@@ -1,7 +1,5 @@
 """Finish writes when the process ends, and make the exit status tell of a failure."""
 
-from __future__ import annotations
-
 import atexit
 import os
 from os import getpid  # `fail` may be called after the interpreter has emptied `os`
@@ -12,18 +10,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_tasks: dict[Callable[[], None], int] = {}  # with the order
+_tasks: "dict[Callable[[], None], int]" = {}  # with the order
 _failed_in: int | None = None  # a process id, so that a forked child does not inherit the failure
-_set_status: Callable[[], object] | None = None
+_set_status: "Callable[[], object] | None" = None
 is_over = False  # the tasks have run, and only finalizers are left
 
 
-def at_exit(task: Callable[[], None], *, order: int = 0) -> None:
+def at_exit(task: "Callable[[], None]", *, order: int = 0) -> None:
     """Run `task` after the program's own exit handlers, lowest `order` first. If it raises, the process fails."""
     _tasks[task] = order
 
 
-def cancel(task: Callable[[], None]) -> None:
+def cancel(task: "Callable[[], None]") -> None:
     _tasks.pop(task, None)
 
 
@@ -46,7 +44,7 @@ def finish() -> bool:
     return _failed_in != getpid()
 
 
-def status_setter() -> Callable[[], object]:
+def status_setter() -> "Callable[[], object]":
     """A task that leaves work to finalizers calls this ahead, because they can import nothing.
 
     Python ignores what an exit handler raises. `os._exit` would lose the buffers of the program's own open files, so
@@ -72,5 +70,5 @@ def _finish_and_set_status() -> None:
     is_over = True
 
 
-# Handlers run last-in first-out, and this module is imported before the program starts.
+# Handlers run last-in first-out, and a feature that writes imports this module before the program starts.
 atexit.register(_finish_and_set_status)

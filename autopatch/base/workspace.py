@@ -5,9 +5,6 @@
 
 import contextlib
 import errno
-import json
-import mmap
-import re
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -23,7 +20,7 @@ _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
 
 # Storage replaces this with its own test, which knows the other spellings and the mapped folders.
-is_remote: Callable[[str], object] = re.compile("://").search
+is_remote: Callable[[str], object] = lambda path: "://" in path  # noqa: E731
 
 
 def chosen_limit() -> int:
@@ -214,25 +211,9 @@ def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:
         os.unlink(path)
 
 
-def nameless_map(size: int) -> mmap.mmap:
-    descriptor = nameless_file(flags=os.O_RDWR)
-    try:
-        reserve(descriptor, range(size))
-        return mmap.mmap(descriptor, size)
-    finally:
-        os.close(descriptor)
-
-
 def reserve(descriptor: int, wanted: range) -> None:
     """A full disk is an error here, and would be SIGBUS when a mapping is written."""
     if hasattr(os, "posix_fallocate"):
         os.posix_fallocate(descriptor, wanted.start, len(wanted))
     elif os.fstat(descriptor).st_size < wanted.stop:
         os.ftruncate(descriptor, wanted.stop)
-
-
-def write_json(path: str, fields: dict[str, object]) -> None:
-    """A kill leaves the old content or the new."""
-    with open(path + ".new", "w", encoding="utf-8") as file:
-        json.dump(fields, file)
-    os.replace(path + ".new", path)

@@ -1,7 +1,5 @@
 """From the names that people type to features and patches."""
 
-from __future__ import annotations
-
 import sys
 
 from autopatch.base.settings import canonical
@@ -31,7 +29,7 @@ class Selection:
         self.problems: list[str] = []
 
 
-def load_module(name: str) -> ModuleType:
+def load_module(name: str) -> "ModuleType":
     """`importlib.import_module`, without the cost of importing importlib at start-up."""
     __import__(name)
     return sys.modules[name]
@@ -49,7 +47,7 @@ def library_marks() -> dict[str, str]:
     return marks
 
 
-def plug_ins() -> dict[str, EntryPoint]:
+def plug_ins() -> "dict[str, EntryPoint]":
     from importlib.metadata import entry_points
 
     return {canonical(entry.name): entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
@@ -77,7 +75,7 @@ def _load_built_in(name: str) -> Feature:
     return feature
 
 
-def _load_plug_in(name: str, entry: EntryPoint) -> Feature:
+def _load_plug_in(name: str, entry: "EntryPoint") -> Feature:
     from autopatch.engine.patch import patches_in
 
     try:
@@ -90,12 +88,12 @@ def _load_plug_in(name: str, entry: EntryPoint) -> Feature:
     return Feature(name, (module.__doc__ or "").strip().partition("\n")[0], patches=patches)
 
 
-def split(texts: Iterable[str]) -> list[str]:
+def split(texts: "Iterable[str]") -> list[str]:
     words = canonical(" ".join(texts)).translate(_SEPARATORS).split()
     return [word for word in dict.fromkeys(words) if word not in _OFF]
 
 
-def select(texts: Iterable[str]) -> Selection:
+def select(texts: "Iterable[str]") -> Selection:
     selection = Selection()
     for word in sorted(split(texts), key=lambda word: word.startswith("-")):
         name = word.removeprefix("-")
@@ -115,7 +113,7 @@ def select(texts: Iterable[str]) -> Selection:
     return selection
 
 
-def find_patches(name: str, among: Iterable[Feature]) -> list[str]:
+def find_patches(name: str, among: "Iterable[Feature]") -> list[str]:
     """The full names of the patches called `feature.patch`, or just `patch` in one of `among`."""
     from autopatch.engine.describe import describe
 
@@ -129,7 +127,7 @@ def find_patches(name: str, among: Iterable[Feature]) -> list[str]:
     return matches
 
 
-def unknown(name: str, known: Iterable[str], kind: str) -> BadName:
+def unknown(name: str, known: "Iterable[str]", kind: str) -> BadName:
     from difflib import get_close_matches
 
     close = get_close_matches(name, list(known), n=1)

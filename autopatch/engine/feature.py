@@ -1,7 +1,5 @@
 """What `AUTOPATCH` names, and the manifests that say when each of its patches is loaded."""
 
-from __future__ import annotations
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -25,13 +23,13 @@ class Manifest:
         self,
         package: str = "",
         *,
-        at_start: Sequence[str] = (),
-        before_import: Mapping[str, Sequence[str]] | None = None,
-        after_import: Mapping[str, Sequence[str]] | None = None,
-        includes: Sequence[Manifest] = (),
-        unless: Condition | None = None,
+        at_start: "Sequence[str]" = (),
+        before_import: "Mapping[str, Sequence[str]] | None" = None,
+        after_import: "Mapping[str, Sequence[str]] | None" = None,
+        includes: "Sequence[Manifest]" = (),
+        unless: "Condition | None" = None,
     ) -> None:
-        def full(names: Sequence[str]) -> list[str]:
+        def full(names: "Sequence[str]") -> list[str]:
             return [f"{package}.{name}" if package else name for name in names]
 
         self.at_start = full(at_start)
@@ -68,9 +66,9 @@ class Feature(Manifest):
         package: str = "",
         *,
         order: int = 0,
-        patches: Sequence[Patch] = (),
-        setting_problems: Callable[[], list[str]] = list,
-        **manifest: Any,
+        patches: "Sequence[Patch]" = (),
+        setting_problems: "Callable[[], list[str]]" = list,
+        **manifest: "Any",
     ) -> None:
         super().__init__(package, **manifest)
         self.name, self.summary, self.order = name, summary, order

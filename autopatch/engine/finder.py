@@ -4,8 +4,6 @@ wrapt's own hooks apply the patches, but importing wrapt costs ten times as much
 a process that never imports a watched library do without it.
 """
 
-from __future__ import annotations
-
 import _thread
 import sys
 
@@ -18,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Finder:
-    def __init__(self, before: Callable[[str], None], after: Callable[[str], None]) -> None:
+    def __init__(self, before: "Callable[[str], None]", after: "Callable[[str], None]") -> None:
         self.before = before
         self.after = after
         self._watched: frozenset[str] = frozenset()
@@ -32,7 +30,9 @@ class Finder:
             # A new list: an import that is walking the old one would skip a finder.
             sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
         if name not in self._watched or (question := (_thread.get_ident(), name)) in self._asking:
             return None
         self._asking.add(question)  # other hooks, wrapt's among them, ask every finder again
@@ -51,15 +51,15 @@ class Finder:
 class _Loader:
     """The callbacks run here and not in `find_spec`, which holds the global import lock and also serves mere probes."""
 
-    def __init__(self, loader: Any, name: str, finder: Finder) -> None:
+    def __init__(self, loader: "Any", name: str, finder: Finder) -> None:
         self._loader = loader
         self._name = name
         self._finder = finder
 
-    def __getattr__(self, attribute: str) -> Any:
+    def __getattr__(self, attribute: str) -> "Any":
         return getattr(object.__getattribute__(self, "_loader"), attribute)
 
-    def exec_module(self, module: ModuleType) -> None:
+    def exec_module(self, module: "ModuleType") -> None:
         if module.__spec__ and module.__spec__.loader is self:  # type: ignore[comparison-overlap]
             module.__spec__.loader = module.__loader__ = self._loader
         self._finder.before(self._name)

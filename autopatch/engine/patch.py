@@ -1,7 +1,6 @@
 """The decorators that declare patches. Declaring one changes nothing until its feature is enabled."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
@@ -12,15 +11,21 @@ Function = Callable[..., Any]
 Condition = Callable[[], str | None]
 
 
-@dataclass(frozen=True, eq=False)
 class Patch:
-    function: Callable[..., Any]
-    targets: tuple[str, ...]
-    aliases: tuple[str, ...] = ()
-    requires: str | None = None
-    unless: Condition | None = None
-    order: int | None = None
-    wraps: bool = True  # False for a `setup`
+    """A plain class, because `dataclasses` is dear to import. `wraps` is false for a `setup`."""
+
+    def __init__(
+        self,
+        function: Function,
+        targets: tuple[str, ...],
+        aliases: tuple[str, ...] = (),
+        requires: str | None = None,
+        unless: Condition | None = None,
+        order: int | None = None,
+        wraps: bool = True,
+    ) -> None:
+        self.function, self.targets, self.aliases = function, targets, aliases
+        self.requires, self.unless, self.order, self.wraps = requires, unless, order, wraps
 
     @property
     def name(self) -> str:

@@ -1,7 +1,5 @@
 """The enabled features of this process."""
 
-from __future__ import annotations
-
 import sys
 
 from autopatch.base import strict
@@ -41,7 +39,7 @@ class EnabledFeature:
         self._activate(patch for patch in self.feature.patches if library in patch.modules)
         self.load(self.feature.after_import.get(library, ()))
 
-    def load(self, modules: Iterable[str]) -> None:
+    def load(self, modules: "Iterable[str]") -> None:
         for name in modules:
             try:
                 from autopatch.engine.patch import patches_in
@@ -55,7 +53,7 @@ class EnabledFeature:
                 self.failed_modules[name] = reason = f"{type(error).__name__}: {error}"
                 strict.problem(f"{self.feature.name} could not load its patches in {name}: {reason}")
 
-    def _activate(self, patches: Iterable[Patch], unless: Condition | None = None) -> None:
+    def _activate(self, patches: "Iterable[Patch]", unless: "Condition | None" = None) -> None:
         for patch in patches:
             from autopatch.engine.activation import Activation
 
@@ -126,7 +124,7 @@ def enable(selection: Selection) -> None:
             each.start()
 
 
-def disable(names: Iterable[str]) -> None:
+def disable(names: "Iterable[str]") -> None:
     for name in names:
         if enabled := features.pop(name, None):
             enabled.stop()

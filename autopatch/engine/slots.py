@@ -4,7 +4,6 @@ import gc
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from types import ClassMethodDescriptorType
 from typing import Any
@@ -17,19 +16,15 @@ _known: dict[str, list[Wrapper]] = {}
 _filled: dict[str, "_Slot"] = {}
 
 
-@dataclass
 class _Slot:
-    owner: Any
-    attribute: str
-    content: Any  # as the owner stores it: a `classmethod` object, for one
-    inherited: bool
+    """A location, and what it holds at this moment."""
 
-    @classmethod
-    def at(cls, location: str) -> "_Slot":
+    def __init__(self, location: str) -> None:
         module, _, path = location.partition(":")
-        *parents, attribute = path.split(".")
-        owner = reduce(getattr, parents, sys.modules[module])
-        return cls(owner, attribute, _stored(owner, attribute), attribute not in vars(owner))
+        *parents, self.attribute = path.split(".")
+        self.owner: Any = reduce(getattr, parents, sys.modules[module])
+        self.content = _stored(self.owner, self.attribute)  # as the owner stores it: a `classmethod` object, for one
+        self.inherited = self.attribute not in vars(self.owner)
 
     @property
     def is_property(self) -> bool:
@@ -70,7 +65,7 @@ def _stored(owner: Any, attribute: str) -> Any:
 
 def exists(location: str) -> bool:
     try:
-        _Slot.at(location)
+        _Slot(location)
     except (AttributeError, KeyError):
         return False
     return True
@@ -78,7 +73,7 @@ def exists(location: str) -> bool:
 
 def install(location: str, related: Sequence[str], rank: Rank, function: Callable[..., Any]) -> None:
     """Patch one location. Among `related` locations, those that held one object go on holding one object."""
-    slot = _Slot.at(location)
+    slot = _Slot(location)
     current = slot.function
     if not callable(current):
         raise TypeError(f"{location} is a {type(current).__name__}, not a function")
@@ -101,7 +96,7 @@ def remove(locations: Sequence[str], rank: Rank) -> None:
         wrappers.set_patch(wrapper, rank, None)
     shared = [name for name, known in _known.items() if any(id(each) in ours for each in known)]
     for location in filter(exists, shared):
-        slot = _Slot.at(location)
+        slot = _Slot(location)
         if id(slot.function) in ours and wrappers.is_idle(slot.function):
             before = _filled.pop(location, None)
             if before and before.owner is slot.owner and before.function == slot.function.__wrapped__:

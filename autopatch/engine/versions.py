@@ -2,6 +2,7 @@
 
 import re
 import sys
+from importlib import metadata
 
 
 def installed_version(distribution: str) -> str | None:
@@ -9,8 +10,6 @@ def installed_version(distribution: str) -> str | None:
     version = getattr(sys.modules.get(distribution.replace("-", "_")), "__version__", None)
     if isinstance(version, str):
         return str(version)
-    from importlib import metadata  # dear, and most starts need no version
-
     try:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:

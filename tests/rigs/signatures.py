@@ -50,9 +50,9 @@ def check(features):
     checked = 0
     for activation in (one for each in registry.features.values() for one in each.activations.values()):
         for target in filter(slots.exists, activation.patch.targets if activation.patch.wraps else ()):
-            if slots._Slot.at(target).is_property:
+            if slots._Slot(target).is_property:
                 continue  # nobody passes it arguments
-            original = unpatched(slots._Slot.at(target).function)
+            original = unpatched(slots._Slot(target).function)
             try:
                 inspect.signature(original)
             except ValueError:

@@ -5,17 +5,16 @@ of its last writers has come. For a writer that has dropped off that list, a not
 """
 
 import contextlib
-import json
 import random
 import time
 from typing import NamedTuple
 
-from autopatch.base import workspace
-from autopatch.base.originals import open, os
+from autopatch.base.originals import os
 from autopatch.storage.errors import RESENT, ignoring, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import download
 from autopatch.storage.stores.protocol import ABSENT, Object
+from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.upload import MOST_WRITERS, PART, Upload, size_for_one_piece, writers_of
 
 APPENDED = "meta:autopatch-appended"
@@ -67,7 +66,7 @@ def _try(location: Location, writer: str, descriptor: int, new: range, note: str
                 upload.write(download.read_range(present, range(at, min(at + _COPY_STEP, present.size))))
         upload.write_from(descriptor, range(start, new.stop))
         with contextlib.suppress(OSError):  # a full disk must not keep a log from being sent
-            workspace.write_json(note, attempt._asdict())
+            write_json(note, attempt._asdict())
         try:
             upload.commit()
         except OSError as cause:
@@ -82,8 +81,7 @@ def _arrived_unlisted(present: Object | None, descriptor: int, note: str) -> int
     if not present or len(writers := writers_of(present)) < MOST_WRITERS:
         return 0
     try:
-        with open(note, encoding="utf-8") as file:
-            attempt = _Attempt(**json.load(file))
+        attempt = _Attempt(**read_json(note))
     except (FileNotFoundError, ValueError):  # a power cut may leave it empty
         return 0
     shift = attempt.at - attempt.start

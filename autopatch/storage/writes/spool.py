@@ -8,7 +8,6 @@ import contextlib
 import dataclasses
 import errno
 import hashlib
-import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from autopatch.storage.errors import error, ignoring, means_changed, with_note
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import server_of
 from autopatch.storage.writes import appending
+from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.upload import Upload, size_for_one_piece
 
 FORMAT = 1
@@ -83,8 +83,7 @@ class Spool:
         if not (claim := workspace.claim(folder)):
             return None
         try:
-            with open(os.path.join(folder, "state.json"), encoding="utf-8") as file:
-                fields = json.load(file)
+            fields = read_json(os.path.join(folder, "state.json"))
             if fields["format"] > FORMAT:
                 raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
             state = State(**fields)
@@ -98,7 +97,7 @@ class Spool:
     def update(self, **changes: object) -> None:
         self.state = dataclasses.replace(self.state, **changes)  # type: ignore[arg-type]
         path, fields = os.path.join(self.folder, "state.json"), dataclasses.asdict(self.state)
-        eviction.with_room(lambda: workspace.write_json(path, fields), self.location.path)
+        eviction.with_room(lambda: write_json(path, fields), self.location.path)
 
     def update_if_room(self, **changes: object) -> None:
         """For what matters only after a kill. A full disk must not keep a whole file from being sent."""

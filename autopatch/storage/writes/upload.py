@@ -84,7 +84,7 @@ class Upload(io.RawIOBase):
         self._buffer: Any = bytearray()  # grows for the first part, so that a small object needs little memory
         self._one_piece = in_one_piece
         if in_one_piece:
-            self._buffer = eviction.with_room(lambda: workspace.nameless_map(in_one_piece), location.path)
+            self._buffer = eviction.with_room(lambda: _file_backed_buffer(in_one_piece), location.path)
         self._filled = 0
         self._position = 0
 
@@ -241,3 +241,12 @@ def _try_conditional_multipart(location: Location) -> bool:
     with contextlib.suppress(PermissionError):
         objects.delete(trial)
     return False
+
+
+def _file_backed_buffer(size: int) -> mmap.mmap:
+    descriptor = workspace.nameless_file(flags=os.O_RDWR)
+    try:
+        workspace.reserve(descriptor, range(size))
+        return mmap.mmap(descriptor, size)
+    finally:
+        os.close(descriptor)

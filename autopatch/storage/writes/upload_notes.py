@@ -2,18 +2,18 @@
 
 import contextlib
 import errno
-import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from autopatch.base import log, workspace
-from autopatch.base.originals import open, os
+from autopatch.base.originals import os
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import server_of, store_of
 from autopatch.storage.stores.protocol import Attributes, Multipart
+from autopatch.storage.writes.json_files import read_json, write_json
 
 _NOTE, _ASKED = "upload.json", "asked.json"
 _ASKING_SECONDS = 120  # the retries of a request
@@ -31,7 +31,7 @@ class Note:
         try:
             self.claim = self.claim or workspace.claim_new_folder("uploads")
             fields |= {"format": 1, "location": self.location.url, "endpoint": self.endpoint}
-            workspace.write_json(os.path.join(self.claim.path, name), fields)
+            write_json(os.path.join(self.claim.path, name), fields)
         except OSError as cause:  # a full disk must not stop a checkpoint that needs none
             log.info(f"cannot note an upload on this node: {cause}")
 
@@ -90,6 +90,6 @@ def abandoned() -> Iterator[Note]:
 
 
 def _read_note(folder: str, name: str) -> dict[str, Any]:
-    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, name), encoding="utf-8") as file:
-        return dict(json.load(file))
+    with contextlib.suppress(OSError, ValueError):
+        return dict(read_json(os.path.join(folder, name)))
     return {}

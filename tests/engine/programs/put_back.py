@@ -10,8 +10,8 @@ from autopatch.engine.wrapper import is_wrapper
 list(survey(sys.argv[1:]))
 places = list(filter(slots.exists, slots._known))
 autopatch.disable()
-before = [slots._Slot.at(place) for place in places]
+before = [slots._Slot(place) for place in places]
 assert not [place for place, slot in zip(places, before, strict=True) if is_wrapper(slot.function)]
 with autopatch.enabled(*sys.argv[1:]):
     assert is_wrapper(open)
-print([place for place, slot in zip(places, before, strict=True) if slots._Slot.at(place).content is not slot.content])
+print([place for place, slot in zip(places, before, strict=True) if slots._Slot(place).content is not slot.content])
