@@ -13,7 +13,6 @@ from autopatch.export.checks import operators, programs, tensors, whole_model
 from autopatch.export.checks.isolation import attempt
 from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
 from autopatch.export.checks.optimizer import Optimizer
-from autopatch.export.checks.options import Options
 from autopatch.export.checks.results import Place, Result, Stage, Status
 
 _OPERATORS = Place("the operators")
@@ -23,7 +22,6 @@ _OPERATORS = Place("the operators")
 class ExportChecks:
     """Filled in as the exporter goes through its steps."""
 
-    options: Options
     opset: int | None = None
     captured: Any = None  # the program before decomposition, whose faults only the whole model shows
     translated: dict[Graph, Any] = field(default_factory=dict)  # for each graph, the ONNX values of its nodes
@@ -43,7 +41,7 @@ class ExportChecks:
                 self.outputs = checker.outputs
             return list(results.values())
 
-        self.operators = attempt(Stage.OPERATOR, _OPERATORS, self.options, check)
+        self.operators = attempt(Stage.OPERATOR, _OPERATORS, check)
         self.translated.clear()
 
     def keep_unoptimized(self, model: Any) -> None:
@@ -53,7 +51,7 @@ class ExportChecks:
             self.unoptimized = model.clone()
 
     def finish(self, onnx_program: Any) -> list[Result]:
-        overall = attempt(Stage.MODEL, whole_model.PLACE, self.options, lambda: [self._check_whole(onnx_program)])
+        overall = attempt(Stage.MODEL, whole_model.PLACE, lambda: [self._check_whole(onnx_program)])
         agrees = all(each.status is Status.PASSED for each in (*self.operators, *overall))
         return [*self.operators, *self.check_optimizer(onnx_program, agrees), *overall]
 
@@ -64,7 +62,7 @@ class ExportChecks:
             inputs = _user_inputs(program, programs.example_inputs(program))
             return Optimizer(self.unoptimized, onnx_program.model, inputs, _sizes(program)).check(example_agrees)
 
-        return attempt(Stage.OPTIMIZER, OPTIMIZER, self.options, check) if self.optimized else []
+        return attempt(Stage.OPTIMIZER, OPTIMIZER, check) if self.optimized else []
 
     def _check_whole(self, onnx_program: Any) -> Result:
         model, program = onnx_program.model, self.captured

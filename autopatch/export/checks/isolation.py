@@ -9,11 +9,10 @@ import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from autopatch.base import log
-from autopatch.export.checks.options import Options, options
 from autopatch.export.checks.results import CHECK_FAILED, Place, Result, Stage, Status, first_line
 
 
-def attempt(stage: Stage, place: Place, chosen: Options, check: Callable[[], list[Result]]) -> list[Result]:
+def attempt(stage: Stage, place: Place, check: Callable[[], list[Result]]) -> list[Result]:
     """Compute for real on the CPU, whatever modes the program is in, and leave its random stream where it was.
 
     A check that raises is reported as skipped. It never breaks the export.
@@ -26,7 +25,6 @@ def attempt(stage: Stage, place: Place, chosen: Options, check: Callable[[], lis
         torch._C.DisableTorchFunction(),
         ExitStack() as undo,
     ):
-        undo.callback(options.reset, options.set(chosen))
         # These would repeat, for every submodel, what they say once of the model.
         for logger in map(logging.getLogger, ("onnxscript", "onnx_ir")):
             undo.callback(logger.setLevel, logger.level)

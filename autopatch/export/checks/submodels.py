@@ -12,8 +12,7 @@ from onnx_ir.passes.common import InlinePass, NameFixPass
 from onnxruntime.capi.onnxruntime_pybind11_state import NotImplemented as NoKernel
 from onnxscript import version_converter
 
-from autopatch.export.checks import tensors
-from autopatch.export.checks.options import options
+from autopatch.export.checks import options, tensors
 from autopatch.export.checks.results import Case
 from autopatch.export.weights.tensors import in_a_file
 
@@ -145,7 +144,7 @@ class Submodel:
                 part = part.to(tensors.TORCH_DTYPES[graph_input.dtype])
                 is_weight_copy = leaf.const_value is not None and not part.is_contiguous()
                 part = part.contiguous()
-                named[name] = in_a_file(part) if is_weight_copy and options.get().weights_in_files else part
+                named[name] = in_a_file(part) if is_weight_copy and options.weights_in_files else part
         return named
 
     def _serialized(self) -> bytes:
@@ -193,7 +192,7 @@ class Submodel:
         return outputs
 
     def case(self, feeds: Given, expected: list[torch.Tensor]) -> Case | None:
-        return Case(self._serialized(), self._by_name(feeds), expected) if options.get().keep_cases else None
+        return Case(self._serialized(), self._by_name(feeds), expected) if options.keep_cases else None
 
 
 def _called_functions(model: ir.Model, nodes: Sequence[ir.Node]) -> list[ir.Function]:

@@ -9,7 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.onnx._internal.exporter import _core
 from torch.utils._pytree import tree_map
 
-from autopatch.export.checks.options import options
+from autopatch.export.checks import options
 from autopatch.export.fake_weights import filling
 from autopatch.export.fake_weights.recording import SYMBOLS
 
@@ -24,7 +24,7 @@ def is_fake(value: Any) -> bool:
 
 def is_unknown(value: Any) -> bool:
     """Fake, with no values to be had from fake-weights."""
-    can_be_filled = isinstance(value, FakeTensor) and options.get().fills_fakes and not filling.why_unknown(value)
+    can_be_filled = isinstance(value, FakeTensor) and options.fills_fakes and not filling.why_unknown(value)
     return is_fake(value) and not can_be_filled
 
 

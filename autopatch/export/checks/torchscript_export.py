@@ -7,11 +7,10 @@ import onnx_ir as ir
 
 from autopatch.export.checks import tensors, whole_model
 from autopatch.export.checks.isolation import attempt
-from autopatch.export.checks.options import Options
 from autopatch.export.checks.results import Result, Stage
 
 
-def check(serialized: bytes, inputs: dict[str, Any], outputs: list[Any], options: Options) -> list[Result]:
+def check(serialized: bytes, inputs: dict[str, Any], outputs: list[Any]) -> list[Result]:
     """inputs, outputs: those that the exporter saw when it ran the model. The weights are among the inputs."""
 
     def run() -> list[Result]:
@@ -24,4 +23,4 @@ def check(serialized: bytes, inputs: dict[str, Any], outputs: list[Any], options
         given = {value: tensors.as_onnx(tensors.real(inputs[value.name])) for value in wanted}
         return [whole_model.check(model, given, [tensors.as_onnx(each) for each in outputs])]
 
-    return attempt(Stage.MODEL, whole_model.PLACE, options, run)
+    return attempt(Stage.MODEL, whole_model.PLACE, run)

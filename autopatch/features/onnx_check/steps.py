@@ -8,19 +8,21 @@ from typing import Any
 
 from autopatch.base import settings, strict
 from autopatch.engine import namesakes, registry
-from autopatch.export.checks.options import Options
+from autopatch.export.checks import options
 from autopatch.features.onnx_check import report_file
 
 
-def begin() -> Options | None:
-    """None if the export cannot be checked."""
+def begin() -> bool:
+    """False if the export cannot be checked."""
     try:
         _import_libraries()
     except ImportError as error:
         strict.problem(f"onnx-check cannot check this export: {error}; install onnxruntime and onnxscript")
-        return None
-    fills_fakes = registry.is_enabled("fake-weights")
-    return Options(bool(_wanted_report()), fills_fakes, weights_in_files=fills_fakes or registry.is_enabled("lowmem"))
+        return False
+    options.keep_cases = bool(_wanted_report())
+    options.fills_fakes = registry.is_enabled("fake-weights")
+    options.weights_in_files = options.fills_fakes or registry.is_enabled("lowmem")
+    return True
 
 
 def publish(title: str, results: list[Any]) -> None:

@@ -13,11 +13,11 @@ _export: ContextVar[Any] = ContextVar("export", default=None)
 
 
 def _begin(opset: int | None = None) -> Any:
-    if (options := steps.begin()) is None:
+    if not steps.begin():
         return None
     from autopatch.export.checks.dynamo_export import ExportChecks
 
-    return ExportChecks(options, opset)
+    return ExportChecks(opset)
 
 
 @patch("torch.onnx._internal.exporter._core:export", requires=_TORCH)

@@ -8,7 +8,6 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from autopatch.engine.patch import Function, patch
-from autopatch.export.checks.options import Options
 from autopatch.features.onnx_check import steps
 
 _TORCH = "torch>=2.13"
@@ -17,7 +16,6 @@ _TORCH = "torch>=2.13"
 @dataclass
 class Trace:
     title: str
-    options: Options
     input_ids: list[int] = field(default_factory=list)
     inputs: dict[str, Any] = field(default_factory=dict)  # the weights too
     outputs: list[Any] = field(default_factory=list)
@@ -45,8 +43,7 @@ def watch_torchscript_export(export: Function, /, model: Any, *args: Any, **kwar
 
     Why: that exporter gives wrong models without a word too.
     """
-    options = steps.begin()
-    token = _trace.set(None if options is None else Trace(type(model).__name__, options))
+    token = _trace.set(Trace(type(model).__name__) if steps.begin() else None)
     try:
         return export(model, *args, **kwargs)
     finally:
@@ -103,5 +100,5 @@ def check_torchscript_export(write: Function, /, model_bytes: bytes, f: Any, exp
     if trace := _trace.get():
         from autopatch.export.checks import torchscript_export
 
-        steps.publish(trace.title, torchscript_export.check(model_bytes, trace.inputs, trace.outputs, trace.options))
+        steps.publish(trace.title, torchscript_export.check(model_bytes, trace.inputs, trace.outputs))
     return write(model_bytes, f, export_map)
