@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import onnx
 import onnx_ir as ir
 import torch
 from torch.utils._pytree import tree_map
 
 from autopatch.export.checks import tensors
+from autopatch.export.checks.isolation import attempt
 from autopatch.export.checks.results import Place, Result, Stage, Status
 from autopatch.export.checks.submodels import Given, RuntimeFailure, Submodel
 from autopatch.export.comparison import compare, largest_changes, perturbed
@@ -62,3 +64,19 @@ def check(model: ir.Model, given: Given, expected: list[torch.Tensor]) -> Result
 
 def skipped(reason: str) -> Result:
     return Result(Stage.MODEL, Status.SKIPPED, PLACE, reason)
+
+
+def check_torchscript(serialized: bytes, inputs: dict[str, Any], outputs: list[Any]) -> list[Result]:
+    """inputs, outputs: those that the exporter saw when it ran the model. The weights are among the inputs."""
+
+    def run() -> list[Result]:
+        model = ir.from_proto(onnx.load_from_string(serialized))
+        if reason := cannot_run(model):
+            return [skipped(reason)]
+        # Weights may be inputs (export_params=False), or lie in files of their own.
+        apart = [each for each in model.graph.initializers.values() if isinstance(each.const_value, ir.ExternalTensor)]
+        wanted = [*(each for each in model.graph.inputs if each.const_value is None), *apart]
+        given = {value: tensors.as_onnx(tensors.real(inputs[value.name])) for value in wanted}
+        return [check(model, given, [tensors.as_onnx(each) for each in outputs])]
+
+    return attempt(Stage.MODEL, PLACE, run)

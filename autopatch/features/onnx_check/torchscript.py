@@ -98,7 +98,7 @@ def check_torchscript_export(write: Function, /, model_bytes: bytes, f: Any, exp
     Why: this exporter keeps no link from its nodes to operators that could be run alone.
     """
     if trace := _trace.get():
-        from autopatch.export.checks import torchscript_export
+        from autopatch.export.checks import whole_model
 
-        steps.publish(trace.title, torchscript_export.check(model_bytes, trace.inputs, trace.outputs))
+        steps.publish(trace.title, whole_model.check_torchscript(model_bytes, trace.inputs, trace.outputs))
     return write(model_bytes, f, export_map)
