@@ -62,7 +62,8 @@ class Submodel:
     def __init__(self, model: ir.Model, outputs: Sequence[ir.Value], given: Given, opset: int | None = None) -> None:
         nodes, leaves = upstream(outputs, given)
         view = ir.GraphView(leaves, outputs, nodes=nodes, name="submodel", opset_imports=dict(model.opset_imports))
-        self._model = ir.Model(view.clone(), ir_version=model.ir_version, functions=_called_functions(model, nodes))
+        graph = view.clone()
+        self._model = ir.Model(graph, ir_version=model.ir_version, functions=_called_functions(model, graph))
         self._inputs: list[tuple[ir.Value, list[ir.Value]]] = []  # each leaf, with the graph inputs that feed it
         self._dtypes = [value.dtype if value.dtype in _UNKNOWN_TO_NUMPY else None for value in outputs]
         self.widened = False
@@ -195,18 +196,14 @@ class Submodel:
         return Case(self._serialized(), self._by_name(feeds), expected) if options.keep_cases else None
 
 
-def _called_functions(model: ir.Model, nodes: Sequence[ir.Node]) -> list[ir.Function]:
-    """Copies of the model's functions that the nodes call, directly or not."""
+def _called_functions(model: ir.Model, graph: ir.Graph) -> list[ir.Function]:
+    """Copies of the model's functions that the graph calls, directly or not."""
     found: dict[Any, ir.Function] = {}
-    pending = list(nodes) if model.functions else []
+    pending = list(graph.all_nodes()) if model.functions else []
     while pending:
-        node = pending.pop()
-        for attribute in node.attributes.values():
-            if attribute.type == ir.AttributeType.GRAPH:
-                pending += attribute.as_graph()
-        if (name := node.op_identifier()) in model.functions and name not in found:
+        if (name := pending.pop().op_identifier()) in model.functions and name not in found:
             found[name] = model.functions[name].clone()
-            pending += found[name]
+            pending += found[name].all_nodes()
     return list(found.values())
 
 
