@@ -56,17 +56,14 @@ class Result:
     detail: str = ""
     case: Case | None = field(default=None, repr=False)
     widened: bool = False  # ran in float32, for want of a bfloat16 kernel
+    reproducer: str | None = None  # the script that was written from `case`, relative to the report
 
     @property
     def is_fault(self) -> bool:
         return self.status not in (Status.PASSED, Status.SKIPPED)
 
 
-@dataclass
-class CheckedExport:
-    title: str
-    results: list[Result]
-    reproducers: dict[int, str]  # by the result's index; relative to the report
+CheckedExport = tuple[str, list[Result]]  # with its title
 
 
 def first_line(error: BaseException) -> str:

@@ -29,22 +29,23 @@ summary { cursor: pointer }
 
 
 def render(exports: list[CheckedExport]) -> str:
-    return _HEAD + "".join(map(_section, exports)) + "</html>\n"
+    return _HEAD + "".join(_section(*export) for export in exports) + "</html>\n"
 
 
-def _section(export: CheckedExport) -> str:
-    faults = [_fault(each, export.reproducers.get(index)) for index, each in enumerate(export.results) if each.is_fault]
+def _section(title: str, results: list[Result]) -> str:
+    faults = [_fault(each) for each in results if each.is_fault]
     return (
-        f"<section><h2>{escape(export.title)}</h2><p>{escape(text.summary(export.results))}</p>\n{''.join(faults)}"
-        f"<details><summary>All {len(export.results)} checks</summary><table>"
+        f"<section><h2>{escape(title)}</h2><p>{escape(text.summary(results))}</p>\n{''.join(faults)}"
+        f"<details><summary>All {len(results)} checks</summary><table>"
         "<tr><th>Result<th>Operator<th>Module<th>Note</tr>\n"
-        f"{''.join(map(_row, export.results))}</table></details></section>\n"
+        f"{''.join(map(_row, results))}</table></details></section>\n"
     )
 
 
-def _fault(result: Result, reproducer: str | None) -> str:
+def _fault(result: Result) -> str:
     source = "".join(f"<p><code>{escape(str(line))}</code></p>" for line in result.place.lines)
-    link = f'<p>To see it again, run <a href="{quote(reproducer)}">{escape(reproducer)}</a></p>' if reproducer else ""
+    script = result.reproducer
+    link = f'<p>To see it again, run <a href="{quote(script)}">{escape(script)}</a></p>' if script else ""
     return (
         f'<article class="{result.status.name.lower()}"><h3>{escape(text.heading(result))}</h3>'
         f"{source}<pre>{escape(result.detail)}</pre>{link}</article>\n"

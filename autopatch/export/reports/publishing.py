@@ -37,14 +37,14 @@ def publish(title: str, results: list[Result], report: tuple[str, str] | None) -
 def _write_report(path: str, form: str, title: str, results: list[Result]) -> None:
     folder, name = os.path.split(path)
     with _lock:
-        _exports.append(checked := CheckedExport(title, results, {}))
+        _exports.append((title, results))
         os.makedirs(folder or ".", exist_ok=True)
         for index, result in enumerate(results):
             if result.case:
                 label = re.sub(r"[^A-Za-z0-9]+", "-", result.place.operator)[:60]
                 own = f"{os.path.splitext(name)[0]}-reproducers/{len(_exports)}-{index}-{label}"
                 _write_reproducer(os.path.join(folder, own), result.case)
-                checked.reproducers[index] = f"{own}/reproduce.py"
+                result.reproducer = f"{own}/reproduce.py"
                 result.case = None  # it holds activations
         with open(path, "w", encoding="utf-8", errors="backslashreplace") as file:
             file.write((html if form == "html" else sarif).render(_exports))

@@ -18,16 +18,12 @@ _KINDS = {Status.PASSED: ("pass", "none"), Status.SKIPPED: ("open", "none"), Sta
 
 def render(exports: list[CheckedExport]) -> str:
     rules = [{"id": stage.value, "shortDescription": {"text": rule}} for stage, rule in _RULES.items()]
-    results = [
-        _result(result, export.title, export.reproducers.get(index))
-        for export in exports
-        for index, result in enumerate(export.results)
-    ]
+    results = [_result(each, title) for title, found in exports for each in found]
     run = {"tool": {"driver": {"name": "autopatch onnx-check", "rules": rules}}, "results": results}
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=1)
 
 
-def _result(result: Result, title: str, reproducer: str | None) -> dict[str, Any]:
+def _result(result: Result, title: str) -> dict[str, Any]:
     place = result.place
     kind, level = _KINDS.get(result.status, ("fail", "warning"))
     location: dict[str, Any] = {"logicalLocations": [{"fullyQualifiedName": place.module or title, "kind": "module"}]}
@@ -44,7 +40,7 @@ def _result(result: Result, title: str, reproducer: str | None) -> dict[str, Any
         "level": level,
         "message": {"text": message.replace("{", "{{").replace("}", "}}")},
         "locations": [location],
-        "properties": properties | ({"reproducer": reproducer} if reproducer else {}),
+        "properties": properties | ({"reproducer": result.reproducer} if result.reproducer else {}),
     }
 
 
