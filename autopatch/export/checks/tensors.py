@@ -10,7 +10,7 @@ from torch.onnx._internal.exporter import _core
 from torch.utils._pytree import tree_map
 
 from autopatch.export.checks import options
-from autopatch.export.fake_weights import filling
+from autopatch.export.fake_weights import recipes
 from autopatch.export.fake_weights.recording import SYMBOLS
 
 ONNX_DTYPES = _core._TORCH_DTYPE_TO_ONNX
@@ -24,7 +24,7 @@ def is_fake(value: Any) -> bool:
 
 def is_unknown(value: Any) -> bool:
     """Fake, with no values to be had from fake-weights."""
-    can_be_filled = isinstance(value, FakeTensor) and options.fills_fakes and not filling.why_unknown(value)
+    can_be_filled = isinstance(value, FakeTensor) and options.fills_fakes and not recipes.why_unknown(value)
     return is_fake(value) and not can_be_filled
 
 
@@ -42,7 +42,7 @@ def real(value: Any, name: str = "") -> Any:
         if is_unknown(leaf):
             return made_up([example_value(size) for size in leaf.shape], leaf.dtype, name)
         if is_fake(leaf):
-            return filling.real(leaf, name)
+            return recipes.filled(leaf, name)
         if isinstance(leaf, torch.Tensor):
             return leaf.detach().cpu()
         return torch.device("cpu") if isinstance(leaf, torch.device) else example_value(leaf)

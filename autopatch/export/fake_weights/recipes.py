@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
-from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 from torch.utils._pytree import tree_leaves, tree_map
 
 from autopatch.export.fake_weights.checkpoints import Checkpoint
@@ -70,9 +70,6 @@ class View:
         if recipe is None or recipe.size != storage.nbytes() or fake.is_conj() or fake.is_neg():
             recipe = Unknown(storage.nbytes(), "comes from no checkpoint that fake-weights could follow")
         return cls(recipe, Layout.of(fake))
-
-    def real(self) -> Any:
-        return Call(lambda tensor: tensor, ((self,), {})).replay()
 
 
 @dataclass(eq=False)
@@ -201,3 +198,27 @@ def assign(storage: Any, recipe: Recipe) -> None:
 
 def has_recipe(storage: Any) -> bool:
     return hasattr(storage, _ATTRIBUTE)
+
+
+def is_dense_fake(tensor: Any) -> bool:
+    return isinstance(tensor, FakeTensor) and tensor.layout == torch.strided and not tensor._has_symbolic_sizes_strides
+
+
+def why_unknown(fake: Any) -> str | None:
+    """None if it has real values, or else the reason, worded to follow the weight's name."""
+    if not is_dense_fake(fake):
+        return "is sparse or has symbolic sizes"
+    recipe = View.of(fake).recipe
+    # A constant start, such as a norm's ones, is as made up as a random one.
+    is_untrained = isinstance(fake, torch.nn.Parameter) and fake.requires_grad and fake.numel() and not recipe.files
+    return recipe.why_unknown or ("was never loaded from a checkpoint" if is_untrained else None)
+
+
+def filled(fake: Any, name: str | None) -> Any:
+    """The real tensor that a fake one stands for."""
+    if reason := why_unknown(fake):
+        raise RuntimeError(f"fake-weights: {name!r} {reason}")
+    try:
+        return Call(lambda tensor: tensor, ((View.of(fake),), {})).replay()
+    except OSError as cause:
+        raise RuntimeError(f"fake-weights: {name!r} cannot be filled in: {cause}") from cause

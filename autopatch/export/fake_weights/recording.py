@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import DataDependentOutputException, FakeTensor, unset_fake_temporarily
+from torch._subclasses.fake_tensor import DataDependentOutputException, unset_fake_temporarily
 from torch.utils._pytree import tree_leaves, tree_map
 
 from autopatch.export.fake_weights import recipes
@@ -46,7 +46,9 @@ def is_composite(operator: Any, args: Any) -> bool:
     """Autograd breaks such an operator up, except in inference mode. Whole, it hides what it aliases and writes."""
     return bool(
         _is_kernel(operator)
-        and (torch.is_inference_mode_enabled() or any(is_dense_fake(arg) and arg.is_inference() for arg in args))
+        and (
+            torch.is_inference_mode_enabled() or any(recipes.is_dense_fake(arg) and arg.is_inference() for arg in args)
+        )
         and torch._C._dispatch_has_kernel(operator.name())
         and torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), _COMPOSITE)
     )
@@ -54,10 +56,6 @@ def is_composite(operator: Any, args: Any) -> bool:
 
 def run_decomposed(operator: Any, args: Any, kwargs: Any) -> Any:
     return operator._op_dk(_COMPOSITE, *args, **kwargs)
-
-
-def is_dense_fake(tensor: Any) -> bool:
-    return isinstance(tensor, FakeTensor) and tensor.layout == torch.strided and not tensor._has_symbolic_sizes_strides
 
 
 def view_of_real(tensor: Any, copy: bool) -> View:
@@ -68,7 +66,7 @@ def view_of_real(tensor: Any, copy: bool) -> View:
 
 def _snapshot(leaf: Any) -> Any:
     """An argument as it is now, which later writes do not change."""
-    if is_dense_fake(leaf):
+    if recipes.is_dense_fake(leaf):
         return View.of(leaf)
     if isinstance(leaf, torch.Tensor) and tensors.is_plain(leaf):
         return view_of_real(leaf, copy=True)
@@ -107,12 +105,12 @@ def record(operator: Any, args: Any, kwargs: Any, run: Callable[[], Any]) -> Any
     files = frozenset().union(*(view.recipe.files for view in read))
     for name in written:
         for tensor, target in zip(tree_leaves(live.get(name)), tree_leaves(before.get(name)), strict=True):
-            if is_dense_fake(tensor):
+            if recipes.is_dense_fake(tensor):
                 size, overwrites = tensor.untyped_storage().nbytes(), Layout.of(tensor) if name in unread else None
                 recipe = Unknown(size, unknown) if unknown else _written(call, target, size, overwrites, files)
                 recipes.assign(tensor.untyped_storage(), recipe)
     for index, tensor in enumerate(tree_leaves(outputs)):
-        if is_dense_fake(tensor) and not recipes.has_recipe(storage := tensor.untyped_storage()):
+        if recipes.is_dense_fake(tensor) and not recipes.has_recipe(storage := tensor.untyped_storage()):
             computed = Computed(storage.nbytes(), call, index, Layout.of(tensor), files=files)
             recipes.assign(storage, Unknown(computed.size, unknown) if unknown and computed.size else computed)
     return outputs

@@ -4,9 +4,8 @@ from typing import Any
 from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
 from autopatch.engine.patch import Function, patch
-from autopatch.export.fake_weights import filling
+from autopatch.export.fake_weights import recipes
 from autopatch.export.fake_weights.checkpoints import Checkpoint
-from autopatch.export.fake_weights.recipes import View
 from autopatch.export.weights import heap, tensors
 from autopatch.features import Order
 
@@ -23,9 +22,9 @@ def _fakes(model: Any) -> dict[Any, Any]:
 def _refuse_missing(fakes: dict[Any, Any]) -> None:
     problems, change_of = [], cache(Checkpoint.change)
     for value, fake in fakes.items():
-        if reason := filling.why_unknown(fake):
+        if reason := recipes.why_unknown(fake):
             problems.append(f"{value.name!r} {reason}")
-        elif change := next(filter(None, map(change_of, View.of(fake).recipe.files)), None):
+        elif change := next(filter(None, map(change_of, recipes.View.of(fake).recipe.files)), None):
             problems.append(f"{value.name!r} cannot be filled in: {change}")
     if problems:
         more = [f"and {len(problems) - _MOST_NAMED} more"] if len(problems) > _MOST_NAMED else []
@@ -38,7 +37,7 @@ def fill_when_written(get_bytes: Function, /, self: Any) -> Any:
 
     Why: so that a save holds one tensor at a time.
     """
-    return get_bytes(type(self)(filling.real(self.raw, self.name)) if isinstance(self.raw, FakeTensor) else self)
+    return get_bytes(type(self)(recipes.filled(self.raw, self.name)) if isinstance(self.raw, FakeTensor) else self)
 
 
 @patch("torch.onnx._internal.exporter._core:TorchTensor.numpy", requires=_TORCH)
@@ -49,7 +48,7 @@ def fill_when_read(numpy: Function, /, self: Any) -> Any:
     """
     with unset_fake_temporarily():
         if isinstance(self.raw, FakeTensor):
-            self = type(self)(tensors.in_a_file(filling.real(self.raw, self.name)))
+            self = type(self)(tensors.in_a_file(recipes.filled(self.raw, self.name)))
         return numpy(self)
 
 
@@ -63,7 +62,7 @@ def optimize_around_gaps(optimize: Function, /, self: Any) -> Any:
 
     Why: the program may still get them from `apply_weights`, or be saved without weights.
     """
-    hidden = {value: value.const_value for value, fake in _fakes(self.model).items() if filling.why_unknown(fake)}
+    hidden = {value: value.const_value for value, fake in _fakes(self.model).items() if recipes.why_unknown(fake)}
     for value in hidden:
         value.const_value = None
     try:

@@ -14,7 +14,7 @@ from autopatch.base import log
 from autopatch.engine.patch import Function, patch
 from autopatch.export.fake_weights import recipes, recording
 from autopatch.export.fake_weights.checkpoints import Checkpoint
-from autopatch.export.fake_weights.recording import is_dense_fake
+from autopatch.export.fake_weights.recipes import is_dense_fake
 from autopatch.export.weights import tensors
 from autopatch.features._shared.fake_mode import in_fake_mode
 from autopatch.features.fake_weights.opening import open_checkpoint
