@@ -11,8 +11,7 @@ from torch.utils._pytree import tree_leaves
 from autopatch.base import log, settings
 from autopatch.export.comparison import compare
 from autopatch.export.openvino.conversion import torch_example
-from autopatch.export.openvino.restoring import restored
-from autopatch.export.openvino.widening import in_float32, widened
+from autopatch.export.openvino.widening import in_float32, restored, widened
 
 # Some CPUs would otherwise compute in bfloat16, or quantise the activations.
 _EXACT = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}

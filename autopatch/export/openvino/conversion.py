@@ -13,8 +13,7 @@ from openvino.preprocess import PrePostProcessor
 from openvino.tools.ovc.cli_parser import input_to_input_cut_info
 from torch.utils._pytree import tree_map
 
-from autopatch.export.openvino.restoring import restored
-from autopatch.export.openvino.widening import is_narrow, narrow_dtypes, widened
+from autopatch.export.openvino.widening import is_narrow, narrow_dtypes, restored, widened
 
 _SMALLEST_NARROWED = 16  # values; a smaller constant is more likely a number in the code than a weight
 

@@ -1,5 +1,6 @@
-"""Run a model in float32 without casting it: each narrow tensor is cast when an operator reads it."""
+"""Run a model in float32, and leave it as it was. Each narrow tensor is cast when an operator reads it."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -78,3 +79,27 @@ def in_float32(model: Any) -> Iterator[None]:
     """With no graph for gradients to hold them, each weight's cast is freed after its use."""
     with torch.no_grad(), heap.returning_large_blocks(), _Float32(model):
         yield
+
+
+@contextmanager
+def restored(model: Any) -> Iterator[None]:
+    """Restores its buffers' values and its attributes, such as `training` or a cache that `forward` fills."""
+    tables = [vars(module) for module in model.modules()]
+    tables += [value for table in tables for value in table.values() if type(value) in (dict, OrderedDict, set, list)]
+    contents = [table.copy() for table in tables]
+    # Narrow buffers are only ever read through casts.
+    buffers = [
+        (each, each._version, each.clone())
+        for each in model.buffers()
+        if not is_narrow(each) and not each.is_inference()
+    ]
+    try:
+        yield
+    finally:
+        for table, content in zip(tables, contents, strict=True):
+            table.clear()
+            table.extend(content) if isinstance(table, list) else table.update(content)
+        with torch.no_grad():
+            for buffer, version, values in buffers:
+                if buffer._version != version:
+                    buffer.copy_(values)
