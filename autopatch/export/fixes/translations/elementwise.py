@@ -38,16 +38,11 @@ def isinf(stock: Translation, x: Any) -> Any:
     return term(x).is_inf().value if x.dtype == DOUBLE else stock(x)
 
 
-@fix(aten.isposinf.default)
-def isposinf(stock: Translation, x: Any) -> Any:
-    """True for a float64 that is too large for float32."""
-    return term(x).equals(math.inf).value if x.dtype == DOUBLE else stock(x)
-
-
-@fix(aten.isneginf.default)
-def isneginf(stock: Translation, x: Any) -> Any:
-    """True for a negative float64 that is too large for float32."""
-    return term(x).equals(-math.inf).value if x.dtype == DOUBLE else stock(x)
+@fix(aten.isneginf.default, infinity=-math.inf)
+@fix(aten.isposinf.default, infinity=math.inf)
+def is_signed_inf(stock: Translation, x: Any, *, infinity: float) -> Any:
+    """True for a float64 of that sign that is too large for float32."""
+    return term(x).equals(infinity).value if x.dtype == DOUBLE else stock(x)
 
 
 @fix(aten.isclose.default)
@@ -69,16 +64,11 @@ def clamp(stock: Translation, x: Any, min: Any = None, max: Any = None) -> Any:
     return stock(x, -math.inf if min is None else min, math.inf if max is None else max)
 
 
-@fix(aten.clamp_min.default, aten.clamp_min.Tensor)
-def clamp_min(stock: Translation, x: Any, bound: Any) -> Any:
-    """inf turns finite, and a NaN bound is ignored."""
-    return term(x).maximum(bound).value if x.dtype.is_floating_point() else stock(x, bound)
-
-
-@fix(aten.clamp_max.default, aten.clamp_max.Tensor)
-def clamp_max(stock: Translation, x: Any, bound: Any) -> Any:
-    """-inf turns finite, and a NaN bound is ignored."""
-    return term(x).minimum(bound).value if x.dtype.is_floating_point() else stock(x, bound)
+@fix(aten.clamp_max.default, aten.clamp_max.Tensor, choose=Term.minimum)
+@fix(aten.clamp_min.default, aten.clamp_min.Tensor, choose=Term.maximum)
+def clamp_one_side(stock: Translation, x: Any, bound: Any, *, choose: Any) -> Any:
+    """The infinity on the side without a bound turns finite, and a NaN bound is ignored."""
+    return choose(term(x), bound).value if x.dtype.is_floating_point() else stock(x, bound)
 
 
 @fix(aten.hardtanh.default)

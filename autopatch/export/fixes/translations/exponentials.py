@@ -36,16 +36,11 @@ def expm1(stock: Translation, x: Any) -> Any:
     return in_floats(exp_minus_one, x)
 
 
-@fix(aten.logaddexp.default)
-def logaddexp(stock: Translation, a: Any, b: Any) -> Any:
-    """Infinite once an exponential overflows or both underflow."""
-    return in_floats(log_of_added_powers, a, b)
-
-
-@fix(aten.logaddexp2.default)
-def logaddexp2(stock: Translation, a: Any, b: Any) -> Any:
+@fix(aten.logaddexp2.default, log_base=math.log(2))
+@fix(aten.logaddexp.default, log_base=1)
+def logaddexp(stock: Translation, a: Any, b: Any, *, log_base: float) -> Any:
     """Infinite once a power overflows or both underflow."""
-    return in_floats(lambda a, b: log_of_added_powers(a, b, math.log(2)), a, b)
+    return in_floats(lambda a, b: log_of_added_powers(a, b, log_base), a, b)
 
 
 @fix(aten.log_sigmoid.default)
@@ -54,22 +49,17 @@ def log_sigmoid(stock: Translation, x: Any) -> Any:
     return in_floats(lambda x: x.minimum(0) - log_of_one_plus((-abs(x)).apply("Exp")), x)
 
 
-def logarithm_to(base: int, x: Term) -> Term:
-    estimate = x.apply("Log") / math.log(base)
-    whole = estimate.apply("Round")
-    return where(term(base, x.dtype).apply("Pow", whole.value).equals(x), whole, estimate)
+@fix(aten.log10.default, base=10)
+@fix(aten.log2.default, base=2)
+def log_to_base(stock: Translation, x: Any, *, base: int) -> Any:
+    """Misses the whole number at some powers of the base, so `floor` or `ceil` is off by one; float32 precision."""
 
+    def formula(x: Term) -> Term:
+        estimate = x.apply("Log") / math.log(base)
+        whole = estimate.apply("Round")
+        return where(term(base, x.dtype).apply("Pow", whole.value).equals(x), whole, estimate)
 
-@fix(aten.log2.default)
-def log2(stock: Translation, x: Any) -> Any:
-    """Misses the whole number at some powers of 2, so `floor` or `ceil` of it is off by one; float32 precision only."""
-    return in_floats(lambda x: logarithm_to(2, x), x)
-
-
-@fix(aten.log10.default)
-def log10(stock: Translation, x: Any) -> Any:
-    """Misses the whole number at some powers of 10; float32 precision only."""
-    return in_floats(lambda x: logarithm_to(10, x), x)
+    return in_floats(formula, x)
 
 
 @fix(aten.logit.default)

@@ -1,6 +1,5 @@
 """Operators that make a tensor from numbers, or fill one with a number."""
 
-from collections.abc import Callable
 from typing import Any
 
 import onnx_ir as ir
@@ -54,18 +53,9 @@ def arange(stock: Translation, *bounds: Any, dtype: Any = None, **options: Any) 
     return (count.arange().to(DOUBLE) * step + start).to(dtype).value
 
 
-def _window(make: Callable[..., Any], length: int, dtype: Any) -> Any:
-    return term(make(length, dtype=torch.float64, device="cpu").tolist(), _float_unless(dtype)).value
-
-
-@fix(aten.hamming_window.default)
-def hamming_window(stock: Translation, window_length: int, dtype: Any = None, **options: Any) -> Any:
-    """ONNX's Hamming window has other coefficients than PyTorch's."""
-    return _window(torch.hamming_window, window_length, dtype)
-
-
+@fix(aten.hamming_window.default, make=torch.hamming_window)
 @fix(aten.blackman_window.default, make=torch.blackman_window)
 @fix(aten.hann_window.default, make=torch.hann_window)
 def window(stock: Translation, window_length: int, dtype: Any = None, *, make: Any, **options: Any) -> Any:
-    """A window of one sample is 0, not 1."""
-    return _window(make, window_length, dtype)
+    """A Hann or Blackman window of one sample is 0, not 1. ONNX's Hamming window has other coefficients."""
+    return term(make(window_length, dtype=torch.float64, device="cpu").tolist(), _float_unless(dtype)).value

@@ -11,8 +11,12 @@ from autopatch.export.fixes.terms import DOUBLE, Term, term, where
 from autopatch.export.fixes.traced import in_example, traced_tensor
 
 
-def _add_product(stock: Translation, multiply: Callable[..., Any], *tensors: Any, beta: Any = 1, alpha: Any = 1) -> Any:
-    """`beta * self + alpha * multiply(first, second)`, where a `beta` of 0 means that `self` is not read."""
+@fix(aten.addr.default, multiply=lambda a, b: op.Mul(op.Unsqueeze(a, [1]), b))
+@fix(aten.addbmm.default, multiply=lambda a, b: op.ReduceSum(op.MatMul(a, b), [0], keepdims=0))
+@fix(aten.addmm.default, aten.addmv.default, aten.baddbmm.default, multiply=op.MatMul)
+def add_product(stock: Translation, *tensors: Any, multiply: Callable[..., Any], beta: Any = 1, alpha: Any = 1) -> Any:
+    """`alpha` and `beta` are rounded to float32. Except in `addr`, a NaN in the input comes through with `beta=0`."""
+    # `beta * self + alpha * multiply(first, second)`, where a `beta` of 0 means that `self` is not read.
     self, first, second = tensors
     numbers = [each for each in (beta, alpha) if isinstance(each, int | float)]
     rounded = (self.dtype == DOUBLE or self.dtype.is_integer()) and any(float(np.float32(n)) != n for n in numbers)
@@ -21,19 +25,6 @@ def _add_product(stock: Translation, multiply: Callable[..., Any], *tensors: Any
         return stock(self, first, second, beta=beta, alpha=alpha)
     product = Term(multiply(first, second), self.dtype) * alpha
     return (product if unread else product + term(self) * beta).value
-
-
-@fix(aten.addbmm.default, multiply=lambda a, b: op.ReduceSum(op.MatMul(a, b), [0], keepdims=0))
-@fix(aten.addmm.default, aten.addmv.default, aten.baddbmm.default, multiply=op.MatMul)
-def add_matrix_product(stock: Translation, *tensors: Any, multiply: Callable[..., Any], **factors: Any) -> Any:
-    """With `beta=0` a NaN in the input comes through, and `alpha` and `beta` are rounded to float32."""
-    return _add_product(stock, multiply, *tensors, **factors)
-
-
-@fix(aten.addr.default)
-def addr(stock: Translation, *tensors: Any, **factors: Any) -> Any:
-    """`alpha` and `beta` are rounded to float32."""
-    return _add_product(stock, lambda a, b: op.Mul(op.Unsqueeze(a, [1]), b), *tensors, **factors)
 
 
 @fix(aten.cross.default)
