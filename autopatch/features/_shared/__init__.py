@@ -27,7 +27,7 @@ _ON_TORCH = ("tensors", "legacy_types", "runtime", "amp", "profiler", "torchscri
 CUDA = Manifest(
     _CUDA,
     after_import={
-        "torch": [*_ON_TORCH, "distributed", "collectives", "parallel"],
+        "torch": [*_ON_TORCH, "distributed", "parallel"],
         "torch._dynamo": ["dynamo"],
         "accelerate": ["libraries.accelerate"],
         "transformers.integrations.accelerate": ["libraries.transformers"],
