@@ -3,7 +3,11 @@
 The patches are under `torch.load` and not on it, because a vendor's package may replace that function.
 """
 
+import os
+import pickletools
 import re
+import zipfile
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,10 +16,10 @@ from autopatch.base import log
 from autopatch.devices import ACCELERATORS
 from autopatch.devices.cuda import has_gpu
 from autopatch.engine.patch import Function, patch
-from autopatch.features._shared.cuda.script_archives import saved_locations
 from autopatch.features._shared.cuda.target import Untranslatable, device_target
 
 _DEVICE = re.compile(r"(\w+)(:\d+)?")
+_PICKLES = ("data.pkl", "constants.pkl")  # in a TorchScript archive
 
 
 @patch("torch.serialization:default_restore_location")
@@ -45,7 +49,7 @@ def jit_load(load: Function, /, f: Any, map_location: Any = None, *args: Any, **
     Why: they are read in native code.
     """
     if map_location is None:
-        saved = saved_locations(f)
+        saved = _saved_locations(f)
         places = {present_device(each) for each in saved}
         if places != saved and len(places) > 1:
             raise Untranslatable("torch.jit.load", f"its tensors are on {', '.join(sorted(saved))}; pass map_location")
@@ -66,3 +70,32 @@ def present_device(location: Any) -> Any:
     if accelerator := device_target():
         return f"{accelerator.name}{match[2] or ''}"
     return location if has_gpu() else "cpu"
+
+
+def _saved_locations(f: Any) -> set[str]:
+    """The devices that the tensors of a TorchScript archive were saved from. Nothing in it is run."""
+    is_path = isinstance(f, str | os.PathLike)
+    try:
+        start = 0 if is_path else f.tell()
+        try:
+            with zipfile.ZipFile(f) as archive:
+                names = [name for name in archive.namelist() if name.partition("/")[2] in _PICKLES]
+                return {location for name in names for location in _locations(archive.read(name))}
+        finally:
+            if not is_path:
+                f.seek(start)
+    except (AttributeError, OSError, ValueError, zipfile.BadZipFile):
+        return set()  # it is no archive, and torch gives its own error
+
+
+def _locations(program: bytes) -> Iterator[str]:
+    """A storage is the persistent id `("storage", type, key, location, size)`."""
+    values: list[Any] = []
+    memo = {}
+    for operation, argument, _ in pickletools.genops(program):
+        if operation.name.endswith("PUT"):
+            memo[argument] = values[-1]
+        elif operation.name == "BINPERSID":
+            yield values[-3]  # the size and the tuple's end follow it
+        else:
+            values.append(memo.get(argument) if operation.name.endswith("GET") else argument)
