@@ -77,7 +77,7 @@ class DeviceContext:
 
     def __enter__(self) -> None:
         self._previous = _current.device
-        _current.set_device(-1 if self._device is None else self._device)
+        Runtime.set_device(-1 if self._device is None else self._device)
 
     def __exit__(self, *exception: object) -> None:
         _current.device = self._previous
@@ -88,11 +88,6 @@ class _Current(threading.local):
 
     device = 0
     stream = Stream()
-
-    def set_device(self, device: Any) -> None:
-        index = device if isinstance(device, int) else torch.device(device).index
-        if index is not None and index >= 0:
-            self.device = index
 
 
 _current = _Current()
@@ -118,8 +113,11 @@ class Runtime:
     def current_device(self) -> int:
         return _current.device
 
-    def set_device(self, device: Any) -> None:
-        _current.set_device(device)
+    @staticmethod
+    def set_device(device: Any) -> None:
+        index = device if isinstance(device, int) else torch.device(device).index
+        if index is not None and index >= 0:
+            _current.device = index
 
     def get_device_name(self, device: Any = None) -> str:
         return f"CPU ({platform.machine()})"
