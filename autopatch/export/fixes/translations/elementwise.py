@@ -79,16 +79,11 @@ def hardtanh(stock: Translation, x: Any, min_val: float = -1.0, max_val: float =
     return term(x).apply("Clip", term(min_val, x.dtype).value, term(max_val, x.dtype).value).value
 
 
-@fix(aten.addcmul.default)
-def addcmul(stock: Translation, x: Any, a: Any, b: Any, value: Any = 1) -> Any:
-    """`value` is rounded to float32 for float64 and integer tensors."""
-    return stock(x, a, b, value=value) if x.dtype in _NARROW else (term(x) + term(a) * value * b).value
-
-
-@fix(aten.addcdiv.default)
-def addcdiv(stock: Translation, x: Any, a: Any, b: Any, value: Any = 1) -> Any:
-    """`value` is rounded to float32 for float64 tensors."""
-    return stock(x, a, b, value=value) if x.dtype in _NARROW else (term(x) + term(a) * value / b).value
+@fix(aten.addcdiv.default, combine=Term.__truediv__)
+@fix(aten.addcmul.default, combine=Term.__mul__)
+def add_scaled(stock: Translation, x: Any, a: Any, b: Any, value: Any = 1, *, combine: Any) -> Any:
+    """`value` is rounded to float32 for float64 tensors, and in `addcmul` for integer ones."""
+    return stock(x, a, b, value=value) if x.dtype in _NARROW else (term(x) + combine(term(a) * value, b)).value
 
 
 @fix(aten.elu.default)

@@ -135,20 +135,12 @@ def logsumexp(stock: Translation, x: Any, dim: Any, keepdim: bool = False) -> An
     return in_floats(formula, x)
 
 
-def _any(x: Any, axes: list[int], keepdim: bool) -> Any:
-    return (_reduce("ReduceMax", term(x, BOOL).to(INT64), axes, keepdim) > 0).value
-
-
-@fix(aten.any.default, aten.any.dim)
-def any_of(stock: Translation, x: Any, dim: int | None = None, keepdim: bool = False) -> Any:
-    """True for an empty tensor."""
-    return _any(x, _axes(x, dim), keepdim)
-
-
-@fix(aten.any.dims)
-def any_over_dims(stock: Translation, x: Any, dim: Any = None, keepdim: bool = False) -> Any:
+@fix(aten.any.default, aten.any.dim, aten.any.dims)
+def any_of(stock: Translation, x: Any, dim: Any = None, keepdim: bool = False) -> Any:
     """True for an empty tensor; `dim=()` reduces everything instead of nothing."""
-    return op.Cast(x, to=BOOL) if dim == [] else _any(x, _axes(x, dim), keepdim)
+    if dim == []:
+        return op.Cast(x, to=BOOL)
+    return (_reduce("ReduceMax", term(x, BOOL).to(INT64), _axes(x, dim), keepdim) > 0).value
 
 
 @fix(aten.all.dims)
