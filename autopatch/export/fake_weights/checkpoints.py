@@ -7,35 +7,30 @@ import weakref
 import zipfile
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 _CHUNK = 16 * 2**20
-
-
-class Remote(NamedTuple):
-    name: str
-    version: Callable[[], object]  # asks the server
 
 
 class Checkpoint:
     """Stays open, so that it reads the file that was loaded, wherever the program goes in the meantime."""
 
-    def __init__(self, source: Any, remote: Remote | None = None) -> None:
-        """source: a path, or the file's bytes."""
-        self._remote = remote
+    def __init__(self, source: Any, ask_etag: Callable[[], object] | None = None) -> None:
+        """source: a path, or the file's bytes. ask_etag: given for a path in a bucket."""
+        self._ask_etag = ask_etag
         self._lock, self._process = threading.Lock(), os.getpid()
         self.file: Any
         if isinstance(source, memoryview):
             self.name, self.file = "", io.BytesIO(source)
         else:
             self.file = open(source, "rb")  # noqa: SIM115
-            self.name = remote.name if remote else os.fsdecode(os.path.abspath(source))
+            self.name = os.fsdecode(source if ask_etag else os.path.abspath(source))
         weakref.finalize(self, self.file.close)
         self._loaded_version = self._version()
 
     def _version(self) -> object:
-        if self._remote:
-            return self._remote.version()
+        if self._ask_etag:
+            return self._ask_etag()
         status = os.stat(self.name) if self.name else None
         return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
@@ -60,7 +55,7 @@ class Checkpoint:
             except (OSError, EOFError, zipfile.BadZipFile) as cause:
                 raise OSError(self.change() or f"{self.name} cannot be read: {cause}") from cause
             # An open object in a bucket is pinned to its version. A local file can be written to at any time.
-            if not self._remote and (change := self.change()):
+            if not self._ask_etag and (change := self.change()):
                 raise OSError(change)
 
     def _reopen(self) -> None:
