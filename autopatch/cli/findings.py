@@ -49,7 +49,7 @@ def as_summary(findings: list[Finding]) -> str:
         names_by_cause: dict[str, list[str]] = {}
         for each in group:
             names_by_cause.setdefault(each.detail, []).append(each.name)
-        lines += [f"Problem: {_few(names)}: {cause}" for cause, names in names_by_cause.items()]
+        lines += [f"Problem: {_name_some(names)}: {cause}" for cause, names in names_by_cause.items()]
         lines += [f"  To do: {_ADVICE[section]}", ""]
     # A skipped patch also warns at import, in the words that its problem has.
     reasons = tuple(each.detail.partition(": ")[2] or each.detail for each in problems)
@@ -67,11 +67,11 @@ def _digest(first: Finding, *others: Finding) -> str:
     elif first.section == "libraries":
         states = ["not installed" if "not installed" in each.detail else "installed" for each in (first, *others)]
     else:
-        also = f"; also ok: {_few([each.name for each in others])}" if others else ""
+        also = f"; also ok: {_name_some([each.name for each in others])}" if others else ""
         return shorten(f"{first.name}: {first.detail}", 200) + also
     return ", ".join(f"{count} {state}" for state, count in Counter(states).most_common())
 
 
-def _few(names: list[str]) -> str:
+def _name_some(names: list[str]) -> str:
     """The last five, because a location's checks follow the clusters."""
     return ", ".join(names[-5:]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -49,8 +49,8 @@ def judge(export, sample, variants):
         differs = compare(expected, actual, inputs=list(feeds.values()))
         if not differs and trigger != PLAIN:
             continue  # a session for each operator and each variant would take most of the sweep's time
-        checker = operators.Operators(export.unoptimized, export.translated, OPSET)
-        results = checker.check(module, [*inputs, *constants]).values()
+        checker = operators.OperatorCheck(export.unoptimized, export.translated, OPSET)
+        results = checker.check(module, [*inputs, *constants])
         if broken := [each.detail for each in results if each.detail.startswith(CHECK_FAILED)]:
             verdict = Verdict(UNCHECKED, broken[0])
         found = {each.place.operator: each.detail for each in results if each.status is Status.MISMATCH}

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 from autopatch.export.checks import operators, programs, tensors, whole_model
 from autopatch.export.checks.isolation import attempt
 from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
-from autopatch.export.checks.optimizer import Optimizer
+from autopatch.export.checks.optimizer import OptimizerCheck
 from autopatch.export.checks.results import Place, Result, Stage, Status
 
 _OPERATORS = Place("the operators")
@@ -35,11 +35,11 @@ class ExportChecks:
         program = onnx_program.exported_program
 
         def check() -> list[Result]:
-            checker = operators.Operators(onnx_program.model, self.translated, self.opset)
+            checker = operators.OperatorCheck(onnx_program.model, self.translated, self.opset)
             results = checker.check(program.graph_module, programs.example_inputs(program))
             if programs.compute_alike(self.captured, program):  # then the captured program need not run as well
                 self.outputs = checker.outputs
-            return list(results.values())
+            return results
 
         self.operators = attempt(Stage.OPERATOR, _OPERATORS, check)
         self.translated.clear()
@@ -60,7 +60,7 @@ class ExportChecks:
 
         def check() -> list[Result]:
             inputs = _user_inputs(program, programs.example_inputs(program))
-            return Optimizer(self.unoptimized, onnx_program.model, inputs, _sizes(program)).check(example_agrees)
+            return OptimizerCheck(self.unoptimized, onnx_program.model, inputs, _sizes(program)).check(example_agrees)
 
         return attempt(Stage.OPTIMIZER, OPTIMIZER, check) if self.optimized else []
 

@@ -28,7 +28,7 @@ _PLACEMENT = {"device", "layout", "memory_format", "pin_memory"}
 _UNSTABLE = {"topk", "sort", "kthvalue", "median", "nanmedian", "mode"}  # equal values may come in any order
 
 
-class Operators:
+class OperatorCheck:
     def __init__(self, model: ir.Model, translated: Translated, opset: int | None) -> None:
         self._model, self._translated, self._opset = model, translated, opset
         self._results: dict[Node, Result] = {}
@@ -36,18 +36,18 @@ class Operators:
         self.outputs: Any = None  # the program's, unless values were made up on the way
         self._scalars: dict[ir.Value, Any] = {}  # a translation may go back to the numbers that its input came from
 
-    def check(self, module: GraphModule, inputs: Sequence[Any]) -> dict[Node, Result]:
+    def check(self, module: GraphModule, inputs: Sequence[Any]) -> list[Result]:
         """A result for every operator, in the order of the graphs."""
         self._made_up = any(map(tensors.is_unknown, inputs))
         outputs = programs.run(module, inputs, self._step)
         self.outputs = None if self._made_up else outputs
         unreached = "the example inputs never reach it"
-        return {
-            node: self._results.get(node) or _result(node, Status.SKIPPED, unreached)
+        return [
+            self._results.get(node) or _result(node, Status.SKIPPED, unreached)
             for each in module.modules()
             for node in each.graph.nodes
             if self._is_operator(node)
-        }
+        ]
 
     def _is_operator(self, node: Node) -> bool:
         if node.op != "call_function":

@@ -15,21 +15,21 @@ from autopatch.export.checks.submodels import RuntimeFailure, Submodel
 PLACE = Place("the optimizer")
 _SIDES = ("the model as translated", "the optimized one")
 _NOT_RUN_ALONE = ("Loop", "Dropout", *whole_model.RANDOM_NODES)  # they may never end, or differ on each run
-_PATTERN = 4093  # random values, repeated to fill a tensor; a prime, so that rows differ
+_RANDOM_VALUES = 4093  # repeated to fill a tensor; a prime, so that rows differ
 
 
 def _large(shape: Sequence[int], *, dtype: torch.dtype) -> torch.Tensor:
     """As large as leaves room for a few multiplications: millions in float32."""
     count = torch.Size(shape).numel()
-    pattern = torch.randn(_PATTERN, generator=torch.Generator().manual_seed(0))
+    pattern = torch.randn(_RANDOM_VALUES, generator=torch.Generator().manual_seed(0))
     pattern *= min(torch.finfo(dtype).max, torch.finfo(torch.float32).max) ** (1 / 6)
-    return pattern.to(dtype).repeat(count // _PATTERN + 1)[:count].reshape(shape)
+    return pattern.to(dtype).repeat(count // _RANDOM_VALUES + 1)[:count].reshape(shape)
 
 
 _EDGE_VALUES: dict[str, Callable[..., torch.Tensor]] = {"zeros": torch.zeros, "large values": _large}
 
 
-class Optimizer:
+class OptimizerCheck:
     def __init__(self, before: ir.Model, after: ir.Model, inputs: Sequence[Any], sizes: Mapping[str, int]) -> None:
         """sizes: what each symbolic dimension is for the example inputs."""
         self._models, self._sizes = (before, after), sizes

@@ -11,7 +11,7 @@ from torch.fx import GraphModule, Node, map_arg
 from autopatch.export.checks import tensors
 
 Step = Callable[[Node, dict[Node, Any]], Any]  # gets the values of the node's inputs
-_MOVES = {"clone", "contiguous", "reshape", "view", "_unsafe_view", "_assert_tensor_metadata"}
+_COPIES_AND_RESHAPES = {"clone", "contiguous", "reshape", "view", "_unsafe_view", "_assert_tensor_metadata"}
 
 
 def call(node: Node, given: dict[Node, Any]) -> Any:
@@ -66,14 +66,14 @@ def compute_alike(first: Any, second: Any) -> bool:
 
     def steps(program: Any) -> list[Any]:
         nodes = (node for node in program.graph.nodes if node.op in ("call_function", "get_attr"))
-        return [node.target if node.op != "get_attr" else node for node in nodes if not _only_moves(node)]
+        return [node.target if node.op != "get_attr" else node for node in nodes if not _computes_nothing(node)]
 
     return steps(first) == steps(second)
 
 
-def _only_moves(node: Node) -> bool:
+def _computes_nothing(node: Node) -> bool:
     name = str(node.target).removeprefix("aten.").partition(".")[0]
-    return name in _MOVES or (name == "dropout" and not node.args[2])
+    return name in _COPIES_AND_RESHAPES or (name == "dropout" and not node.args[2])
 
 
 def _is_users(spec: Any) -> bool:

@@ -14,9 +14,9 @@ from autopatch.export.checks.tensors import is_unknown
 
 CommonValues = dict[str, tuple[ir.Value, ir.Value]]  # by name: before the optimizer, and after
 
-_LARGEST = 200  # nodes
+_MOST_NODES = 200  # in one region
 _READ_ONLY_SHAPES = {"Shape", "Size"}
-# A fault among these shows on any input, so the example inputs find it.
+# These only move values. A fault among them shows on any input, so the example inputs find it.
 _MOVES = {"Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"}
 
 
@@ -105,7 +105,7 @@ def regions(before: ir.Graph, after: ir.Graph, common: CommonValues) -> Iterator
         ]
         while True:
             sides = [_side(output, stop) for output, stop in zip(end, names, strict=True)]
-            if len(sides[0].nodes) > _LARGEST:
+            if len(sides[0].nodes) > _MOST_NODES:
                 yield None
                 break
             if not (one_sided := (sides[0].starts_in_use() ^ sides[1].starts_in_use()) - inputs):

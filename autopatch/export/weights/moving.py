@@ -9,7 +9,7 @@ import torch
 
 from autopatch.export.weights import arena, tensors
 
-_SOLE_USER = 2  # the tensor, and the storage's own Python object
+_OWN_USES = 2  # of a storage that is not shared: the tensor, and the storage's own Python object
 
 
 class _Retries(threading.local):
@@ -50,7 +50,7 @@ def _try_move(tensor: Any) -> bool:
 
 def _is_in_use(tensor: Any) -> bool:
     """A view holds the storage. DLPack, and an operator that runs in another thread, hold the tensor."""
-    return bool(tensor._use_count() > 1 or torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) > _SOLE_USER)
+    return bool(tensor._use_count() > 1 or torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) > _OWN_USES)
 
 
 def _version(tensor: Any) -> int | None:
@@ -58,7 +58,7 @@ def _version(tensor: Any) -> int | None:
 
 
 def on_registration(module: Any, name: str, tensor: Any) -> None:
-    if not torch.compiler.is_compiling():
+    if not torch.compiler.is_compiling():  # so that torch.compile, which reads this function, sees it do nothing
         move(tensor)
 
 

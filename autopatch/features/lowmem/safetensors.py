@@ -23,22 +23,22 @@ def read_safetensors_into_files(
     from autopatch.export.weights import tensors
     from autopatch.export.weights.safetensors_file import Entry, SafetensorsFile
 
-    def whole(entry: Entry, part: Any) -> Any:
+    def whole(entry: Entry, library_slice: Any) -> Any:
         if not entry.size:
             return torch.empty(entry.shape, dtype=entry.dtype, device="cpu")
         if not tensors.is_worth_a_file(entry.size):
-            return part[...]
+            return library_slice[...]
         # Opened again, because threads and forked processes would share the position.
         with open(f"/proc/self/fd/{file.fileno()}", "rb", buffering=0) as own:
             return tensors.shaped(tensors.read(own, entry.offset, entry.size), entry.dtype, entry.shape)
 
-    def make(entry: Entry, index: Any, part: Any) -> Any:
+    def make(entry: Entry, index: Any, library_slice: Any) -> Any:
         if index is ... or (type(index) is slice and index == slice(None)):
-            return whole(entry, part)
+            return whole(entry, library_slice)
         try:
-            return part[index]
+            return library_slice[index]
         except (SafetensorError, OverflowError):  # without a mapping, it takes fewer kinds of index
-            return whole(entry, part)[index]
+            return whole(entry, library_slice)[index]
 
     handle = safe_open(filename, framework, device, **kwargs | {"backend": "pread"})
     file = open(filename, "rb")  # noqa: SIM115

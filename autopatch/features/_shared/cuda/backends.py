@@ -8,7 +8,7 @@ import torch
 from autopatch.devices import ACCELERATORS
 from autopatch.features._shared.cuda.target import Untranslatable, is_cuda, target, translate
 
-_WITHOUT_OTHER_DEVICES = ("gloo", "mpi", "ucc")  # they carry CPU and CUDA tensors alone
+_FOR_CPU_AND_CUDA_ONLY = ("gloo", "mpi", "ucc")  # they carry no other device's tensors
 
 _requested: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
@@ -23,7 +23,7 @@ def translate_backend(backend: Any) -> Any:
     if any(len(pair) != 2 for pair in pairs) or len(chosen := dict(pairs)) < len(pairs) or "cuda" not in chosen:
         return backend
     for_cuda = chosen.pop("cuda")
-    if not accelerator.is_cpu and for_cuda in _WITHOUT_OTHER_DEVICES:
+    if not accelerator.is_cpu and for_cuda in _FOR_CPU_AND_CUDA_ONLY:
         advice = f"{for_cuda} cannot carry {accelerator.name.upper()} tensors; ask for cuda:nccl"
         raise Untranslatable(f"the backend {backend!r}", advice)
     chosen.setdefault(accelerator.name, translate_backend(for_cuda))

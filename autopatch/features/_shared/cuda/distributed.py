@@ -15,11 +15,11 @@ _SINGLE_TENSOR = ("all_gather_into_tensor", "reduce_scatter_tensor", "all_gather
 _TENSOR_PARAMETERS = ("output_tensor", "input_tensor", "output", "input")
 
 
-def _copies_of(name: str) -> list[str]:
+def _aliases(name: str) -> list[str]:
     return [f"torch.distributed:{name}", f"torch.distributed.device_mesh:{name}"]
 
 
-@patch(f"{_C10D}:init_process_group", aliases=_copies_of("init_process_group"))
+@patch(f"{_C10D}:init_process_group", aliases=_aliases("init_process_group"))
 def init_process_group(init: Function, /, *args: Any, **kwargs: Any) -> None:
     """Start the target's backend, such as Gloo on the CPU, where the program asks for NCCL, and translate `device_id`.
 
@@ -35,7 +35,7 @@ def init_process_group(init: Function, /, *args: Any, **kwargs: Any) -> None:
     backends.note_requested(torch.distributed.group.WORLD, asked if sees_cuda() else backends.as_on_cuda(asked))
 
 
-@patch(f"{_C10D}:new_group", aliases=_copies_of("new_group"))
+@patch(f"{_C10D}:new_group", aliases=_aliases("new_group"))
 def new_group(create: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the backend and `device_id` of further process groups, those of device meshes included.
 
@@ -80,7 +80,7 @@ def report_backend(is_backend_available: Function, /, backend: Any) -> Any:
     return is_backend_available(backends.translate_backend(backend) if sees_cuda() else backend)
 
 
-@patch(f"{_C10D}:split_group", aliases=_copies_of("split_group"), requires="torch>=2.5")
+@patch(f"{_C10D}:split_group", aliases=_aliases("split_group"), requires="torch>=2.5")
 def split_group(split: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the backend of `split_group`, and refuse the call on the CPU.
 
