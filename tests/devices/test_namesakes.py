@@ -4,6 +4,8 @@ import pytest
 
 from tests.rigs.cases import Program
 
+pytestmark = pytest.mark.slow
+
 NAMESAKES = Program(__file__, "programs/namesakes.py")
 LIBRARIES = ["kernels", "accelerate", "peft", "transformers", "deepspeed", "mmengine", "functorch", "torch_npu"]
 
@@ -19,7 +21,6 @@ def test_the_library_itself_gets_the_truth(run, name):
     run(NAMESAKES.real, name, features="cpu", env={"AUTOPATCH_STRICT": 1})
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("file", ["torch_npu.py", "torch_npu/__init__.py"])
 def test_a_repositorys_own_torch_npu_does_not_hide_that_there_is_no_npu(run, toys, file):
     toys.write(file, "")

@@ -10,6 +10,8 @@ import pytest
 import autopatch
 from tests.rigs.cases import Program
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(autopatch.__file__).parent
 PROGRAMS = Path(__file__).with_name("programs")
 ON_THE_TOY = Program(__file__, "programs/on_the_toy.py")

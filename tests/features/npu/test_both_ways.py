@@ -8,6 +8,8 @@ from tests.rigs import cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
 
+pytestmark = pytest.mark.slow
+
 BOTH_WAYS = Program(__file__, "programs/both_ways.py")
 LOADERS = [BOTH_WAYS.load_with_cuda_map_locations, BOTH_WAYS.load_safetensors, BOTH_WAYS.load_torchscript]
 
@@ -21,7 +23,6 @@ def test_a_device_object_of_the_npu_becomes_the_cpu(run_on):
     assert "autopatch:" not in run_on({}, BOTH_WAYS.load_an_npu_device_onto_the_cpu, features="cpu").stderr
 
 
-@pytest.mark.slow
 def test_safe_open_is_patched_before_torch_is_imported(run_on):
     case = Program(__file__, "programs/before_torch.py").take_safe_open
     assert "autopatch:" not in run_on({}, case, features="cpu", warm=False).stderr
@@ -42,18 +43,15 @@ def on_npu(request, run_on, bucket):
     return lambda case, *args: run_on(machine(), case, *args, **options)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", LOADERS, ids=str)
 def test_cuda_style_loading_onto_the_npu(on_npu, case):
     on_npu(case, "npu:1")
 
 
-@pytest.mark.slow
 def test_torchscript_on_two_devices_is_refused(on_npu):
     on_npu(BOTH_WAYS.refuse_torchscript_on_two_devices)
 
 
-@pytest.mark.slow
 def test_checkpoints_go_to_the_npu_and_back(on_npu, run_on, bucket):
     on_npu(BOTH_WAYS.save_on_the_npu, f"{bucket.url}/cuda_run")
     run_on({}, BOTH_WAYS.load_elsewhere, features=None)

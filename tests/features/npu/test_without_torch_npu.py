@@ -18,10 +18,12 @@ def test_forcing_weights_only_off_warns_at_the_call(run_on):
     run_on({}, STOCK_TORCH.force_no_weights_only)
 
 
+@pytest.mark.slow
 def test_nothing_loads_while_off_and_disabling_undoes_everything(run_on):
     assert run_on({}, STOCK_TORCH.enable_and_disable, features=None).stderr == f"autopatch: warning: {NO_NPU}\n"
 
 
+@pytest.mark.slow
 def test_no_npu_is_fatal_when_strict(run_on):
     done = run_on({}, "print('started'); import torch; print('went on')", env={"AUTOPATCH_STRICT": 1}, check=False)
     assert (done.returncode, done.stdout) == (1, "started\n")

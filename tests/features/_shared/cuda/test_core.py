@@ -44,6 +44,7 @@ def test_npu_alone_never_falls_back_to_the_cpu(run):
     assert "not compiled with CUDA" in run(WHERE, features="npu", check=False).stderr
 
 
+@pytest.mark.slow
 def test_both_stand_down_where_cuda_counts_a_gpu(run):
     code = """
         import torch, autopatch
