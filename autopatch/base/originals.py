@@ -9,7 +9,7 @@ import genericpath
 import os
 import shutil
 from _io import open
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["fcntl", "open", "os", "shutil"]
@@ -19,19 +19,22 @@ def _unpatched(*modules: ModuleType) -> list[ModuleType]:
     """Copies of modules. Their functions call each other's copies, as `makedirs` does `mkdir`."""
     copies = {id(vars(module)): ModuleType(module.__name__) for module in modules}
 
-    def copy_of(value: Any) -> Any:
+    def copy_of(module: ModuleType, name: str, value: Any) -> Any:
         while type(value) is not value.__class__ and hasattr(value, "__wrapped__"):  # our wrappers pose as functions
             value = value.__wrapped__
         if type(value) is ModuleType:
             return copies.get(id(vars(value)), value)
-        if type(value) is not FunctionType or not (home := copies.get(id(value.__globals__))):
-            return value
-        function = FunctionType(value.__code__, vars(home), None, value.__defaults__, value.__closure__)
-        function.__kwdefaults__ = value.__kwdefaults__
-        return function
+        if type(value) is FunctionType and (home := copies.get(id(value.__globals__))):
+            function = FunctionType(value.__code__, vars(home), None, value.__defaults__, value.__closure__)
+            function.__kwdefaults__ = value.__kwdefaults__
+            return function
+        if callable(value) and not issubclass(type(value), (type, BuiltinFunctionType)):
+            return lambda *args, **kwargs: getattr(module, name)(*args, **kwargs)  # a mock, which must not be kept
+        return value
 
     for module, copy in zip(modules, copies.values(), strict=True):
-        vars(copy).update({"open": open} | {name: copy_of(value) for name, value in vars(module).copy().items()})
+        vars(copy).update({name: copy_of(module, name, value) for name, value in vars(module).copy().items()})
+        vars(copy).setdefault("open", open)
     return list(copies.values())
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 _ADVICE = {  # by the section of a problem
     "installation": "install autopatch into this Python with plain `pip install`, or use `autopatch run`",
     "settings": "correct or unset the variable; `autopatch list` shows the features",
-    "libraries": "repair the library so that Python can import it, or uninstall it",
+    "libraries": "repair what the error names, so that Python can import the library",
     "patches": "install a supported version of the library, or add -FEATURE or -PATCH to AUTOPATCH",
     "storage": "correct the location or setting named above; keys are in petreloss.conf or the AWS_* variables",
     "device": "check torch_npu, CANN and the driver, or avoid the operation; for no answer, raise --timeout",
@@ -48,7 +48,7 @@ def as_summary(findings: list[Finding]) -> str:
     for section, group in groupby(problems, key=lambda each: each.section):
         names_by_cause: dict[str, list[str]] = {}
         for each in group:
-            names_by_cause.setdefault(each.detail, []).append(each.name)
+            names_by_cause.setdefault(each.detail.removeprefix(f"{each.name} "), []).append(each.name)
         lines += [f"Problem: {_name_some(names)}: {cause}" for cause, names in names_by_cause.items()]
         lines += [f"  To do: {_ADVICE[section]}", ""]
     # A skipped patch also warns at import, in the words that its problem has.

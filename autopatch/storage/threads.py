@@ -1,7 +1,14 @@
-"""Our own threads. They must never wait for a pending write, which may be waiting for them."""
+"""Which work is our own. It must never wait for a write, because the write may be waiting for it."""
 
 import threading
 from collections.abc import Callable
+
+
+class _Current(threading.local):
+    is_in_sdk = False  # a store's SDK is working for us. It may hold a lock while it runs a program for credentials.
+
+
+current = _Current()
 
 
 class _Ours(threading.Thread):

@@ -105,3 +105,13 @@ def test_a_namesake_of_a_library_that_is_not_installed_is_not_run(run, toys, bar
     found = {each["name"]: (each["level"], each["detail"]) for each in json.loads(report)["findings"]}
     assert found["datasets"] == ("ok", "datasets is not installed") and found["tag.tag"][0] == "ok"
     assert not (run.cwd / "ran").exists()
+
+
+def test_libraries_that_fail_for_one_cause_are_one_problem(cli, toys):
+    names = [f"broken{number}" for number in range(20)]
+    for name in names:
+        toys.write(f"{name}_library.py", "raise ImportError('numpy is damaged')")
+        toys.tagger(name, f"{name}_library:f")
+    summary = cli("doctor", features=",".join(names), check=False).stdout
+    (problem,) = starting("Problem", summary)
+    assert "and 15 more" in problem and "numpy is damaged" in problem and screen_lines(summary) <= 30

@@ -233,3 +233,15 @@ def test_credentials_that_were_missing_for_a_moment_are_looked_for_again(petrel,
     proxy.spoil("get", after(lambda: (run.home / "keys").write_text(keys)))
     env = NO_AWS | {"AWS_ENDPOINT_URL": proxy.endpoint, "AWS_SHARED_CREDENTIALS_FILE": run.home / "keys"}
     assert petrel(READ, "", env=env).stdout == "hello\n"
+
+
+def test_a_program_for_credentials_may_run_in_the_middle_of_an_upload(petrel, run, bucket):
+    """Starting it must not set off another upload, which would wait for the same credentials."""
+    soon = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 300))  # so every request asks again
+    answer = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Expiration": soon}
+    (run.home / "keys.json").write_text(json.dumps(answer))
+    (run.home / ".aws").mkdir()
+    (run.home / ".aws/config").write_text(f"[default]\ncredential_process = cat {run.home}/keys.json\n")
+    code = "with open(ROOT + '/log', 'w') as file: file.write('line')"
+    petrel(code, features="petrel,async-save", env=NO_AWS | {"AWS_ENDPOINT_URL": bucket.endpoint}, timeout=60)
+    assert bucket.get("log") == b"line"

@@ -4,18 +4,28 @@ from collections.abc import Iterator
 
 from autopatch.engine.patch import setup
 from autopatch.features.async_save import pending
-from autopatch.storage.pending_writes import before_deleting, before_reading
+from autopatch.storage import threads
+from autopatch.storage.location import Location
+from autopatch.storage.pending_writes import before_deleting, before_reading, before_writing
 
 
 @setup()
 def wait_to_fetch() -> Iterator[None]:
-    """Wait for an object's write before any library reads, examines or lists it.
+    """Wait for an object's write before any library reads, replaces, examines or lists it.
 
-    Why: it would get the previous checkpoint.
+    Why: it would get the previous checkpoint, or be overwritten by this one.
     """
     before_reading.append(waiter := lambda location: pending.wait(pending.is_seen_by, location.url))
+    before_writing.append(_wait_to_replace)
     yield
     before_reading.remove(waiter)
+    before_writing.remove(_wait_to_replace)
+
+
+def _wait_to_replace(location: Location) -> None:
+    """A failure is not raised here, or the new content would be lost with the old."""
+    if pending.writes and not threads.is_ours() and (place := pending.place_of(location.url)):
+        pending.wait_quietly(place)
 
 
 @setup()

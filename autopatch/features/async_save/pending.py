@@ -26,12 +26,14 @@ class Write:
         self.saver = threading.current_thread()
         self.done = False
         self._work = [work]
+        self._writer: int | None = None  # the saver's own thread, if no other could be started
 
     def run(self) -> None:
         try:
             work = self._work.pop()  # once only, and the snapshot is let go of afterwards
         except IndexError:
             return
+        self._writer = threading.get_ident()
         try:
             work()
             writes.remove(self)
@@ -41,7 +43,8 @@ class Write:
         self.done = True
 
     def wait(self) -> None:
-        while not self.done:  # no lock: a signal handler may wait in the middle of a wait
+        # No lock: a signal handler may wait in the middle of a wait.
+        while not self.done and self._writer != threading.get_ident():
             time.sleep(0.001)
 
     def error(self) -> SaveFailed:

@@ -96,7 +96,8 @@ def wait_to_start_process(original: Function, /, *args: Any, **kwargs: Any) -> A
 
     Why: that process may read the file, and cannot wait for it.
     """
-    pending.wait()
+    if not threads.current.is_in_sdk:
+        pending.wait()
     return original(*args, **kwargs)
 
 

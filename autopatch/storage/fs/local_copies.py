@@ -89,7 +89,8 @@ def write_folder(folder: Location, last: str = "", edited: Collection[str] | Non
                     continue
                 spool = Spool.create(folder.child(name))
                 os.replace(path, spool.data)
-                spool.update(closed=True, expect=None if edited is None else etags.get(name, ABSENT))
+                is_edited = edited is not None and last in ("", name)  # not a file beside the one that is edited
+                spool.update(closed=True, expect=etags.get(name, ABSENT) if is_edited else None)
                 spools.append(spool)
     _send_all(sorted(spools, key=lambda spool: spool.location.name == last))
     for name in digests:  # those that the block has deleted

@@ -255,7 +255,11 @@ def _copy_folder_across(source: str, target: str) -> None:
     entries = _entries(source)
     _make_folders(target)
     for name, is_folder in entries:
-        (_copy_folder_across if is_folder else _copy_across)(os.path.join(source, name), os.path.join(target, name))
+        paths = os.path.join(source, name), os.path.join(target, name)
+        try:
+            (_copy_folder_across if is_folder else _copy_across)(*paths)
+        except OSError as cause:  # as `copytree` does, or an entry's ENOENT would say that the folder is missing
+            raise cause if isinstance(cause, shutil.Error) else shutil.Error([(*paths, str(cause))]) from None
     if not locate(target):
         os.utime(target, ns=(_mtime_ns(source),) * 2)
 

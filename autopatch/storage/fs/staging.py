@@ -3,7 +3,7 @@
     with readable(path) as local:
         return original(local)
 
-With `folder=True` each does the same for a whole folder.
+With `folder=True` each gives a folder that exists, under any name. Only its plain files travel.
 """
 
 from contextlib import AbstractContextManager, nullcontext

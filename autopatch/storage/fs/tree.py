@@ -119,6 +119,7 @@ def if_allowed_to_list() -> ignoring:
 
 def check_can_be_file(location: Location) -> None:
     """Before writing. This also finds a wrong bucket, key or endpoint now, and not when the file is closed."""
+    pending_writes.wait(pending_writes.before_writing, location)
     if not location.key:
         stat(location)
         raise error(errno.EISDIR, location)

@@ -10,7 +10,7 @@ from typing import Any
 
 from autopatch.base import forks, log, shutdown
 from autopatch.base.originals import fcntl, os
-from autopatch.storage import threads
+from autopatch.storage import pending_writes, threads
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address
 from autopatch.storage.writes import orphans
@@ -86,6 +86,7 @@ def with_present_content(location: Location) -> Draft | None:
 
 def supersede(location: Location) -> None:
     """Before the file is replaced: earlier appends come first, and earlier content must not come after."""
+    pending_writes.wait(pending_writes.before_writing, location)
     for draft in at(location):
         if draft.appends:
             draft.send()

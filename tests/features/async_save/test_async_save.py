@@ -195,3 +195,16 @@ def test_the_worker_of_a_pool_saves_before_it_is_ended(program, run):
             pool.apply(save, ["a.pt"])
     """)
     assert torch.load(run.cwd / "a.pt").sum() == 2_000_000
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        "from petrel_client.client import Client; Client().put(path, b'new')",
+        "import fsspec; fsspec.filesystem('s3').pipe(path, b'new')",
+    ],
+    ids=["sdk", "fsspec"],
+)
+def test_what_a_library_writes_later_replaces_the_checkpoint(program, bucket, write):
+    program(f"path = ROOT + '/a.pt'; hold_writes(1); save(path); {write}", features="petrel,async-save")
+    assert bucket.get("a.pt") == b"new"

@@ -94,3 +94,23 @@ def test_disabling_puts_back_what_was_registered(petrel):
         """,
         features=None,
     )
+
+
+def test_a_repositorys_own_datasets_module_does_no_harm(petrel, run, bucket):
+    (run.cwd / "datasets.py").touch()
+    code = f"import datasets, fsspec; fsspec.open('{bucket.url}/x', 'w').open().write('x')"
+    assert (run(["-c", code], features="petrel", warm=False).stderr, bucket.get("x")) == ("", b"x")
+
+
+def test_our_class_can_be_unpickled_before_fsspec_is_imported(run):
+    pickled = run("import fsspec, pickle; print(pickle.dumps(fsspec.registry['s3']))", features="petrel").stdout
+    code = f"""
+        import autopatch, pickle
+        ours = pickle.loads({pickled.strip()})
+        import fsspec
+        assert fsspec.get_filesystem_class("petrel") is ours
+        autopatch.disable()
+        print("petrel" in [*fsspec.registry, *fsspec.available_protocols()], fsspec.registry.get("s3"))
+    """
+    result = run(code, features="petrel", warm=False)
+    assert (result.stdout, result.stderr) == ("False None\n", "")

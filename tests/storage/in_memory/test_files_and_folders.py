@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import shutil
 
 import pytest
 
@@ -129,3 +130,11 @@ def test_nothing_is_deleted_after_a_pending_write_has_failed(store, at, put, mon
     with pytest.raises(ZeroDivisionError):
         remove(at(key))
     assert store.contents() == {"d/a": b"x"}
+
+
+def test_an_entry_that_cannot_be_moved_is_named_and_the_folder_stays(at, tmp_path):
+    (tmp_path / "d/sub").mkdir(parents=True)
+    (tmp_path / "d/sub/last").symlink_to("gone")
+    with pytest.raises(shutil.Error, match="d/sub/last"):
+        renaming.rename(tmp_path / "d", at("d").url)
+    assert (tmp_path / "d/sub/last").is_symlink()

@@ -95,3 +95,11 @@ def test_an_edit_deletes_nothing_that_another_writer_has_changed(store, put):
         Path(local, "a").unlink()
         put("d/a", b"theirs")
     assert (raised.value.errno, store.contents()) == (errno.ESTALE, {"d/a": b"theirs"})
+
+
+def test_an_edit_may_replace_a_file_beside_it(store, put):
+    put("a"), put("a.index")
+    with editable("s3://bkt/a") as local:
+        Path(local).write_bytes(b"data")
+        Path(local + ".index").write_bytes(b"index")
+    assert store.contents() == {"a": b"data", "a.index": b"index"}

@@ -9,7 +9,7 @@ from typing import Any
 from autopatch.base import shutdown
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.features.petrel.stdlib import strays
-from autopatch.storage import fs, writes
+from autopatch.storage import fs, threads, writes
 from autopatch.storage.fs.strays import watch
 from autopatch.storage.schemes import SCHEMES
 from autopatch.storage.writes import draft_of, orphans
@@ -60,7 +60,7 @@ def command_has_ended(original: Function, /, command: Any) -> Any:
 
 
 def _after_child(status: int) -> None:
-    if status:
+    if status and not threads.current.is_in_sdk:
         orphans.send()
     strays.report(at_exit=False)
 
@@ -71,7 +71,7 @@ def child_is_starting(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Why: the child may append to that log, or leave stray folders there.
     """
-    if writes.has_drafts():
+    if writes.has_drafts() and not threads.current.is_in_sdk:
         writes.drafts.before_starting_child([draft_of(kwargs.get(name)) for name in ("stdout", "stderr")])
     if kwargs.get("cwd") is not None:
         watch(kwargs["cwd"])

@@ -6,8 +6,7 @@ from autopatch.engine.patch import Function, patch, setup
 from autopatch.storage.location import Location, locate
 from autopatch.storage.schemes import SCHEMES
 
-# By name, because that module imports fsspec, which imports this one.
-_FILE_SYSTEM = f"{__package__}.fsspec_filesystem.BucketFileSystem"
+_MODULE, _CLASS = f"{__package__}.fsspec_filesystem", "BucketFileSystem"
 
 
 @setup("fsspec", requires="fsspec>=2023.10")
@@ -17,22 +16,20 @@ def fsspec_file_system() -> Iterator[None]:
     Why: unpatched, they need s3fs, which knows no cluster names and no `petreloss.conf`.
     """
     registry = sys.modules["fsspec.registry"]  # fsspec has no call that unregisters
-    tables = (registry._registry, registry.known_implementations)
-    before = [{name: table.pop(name) for name in SCHEMES if name in table} for table in tables]
+    before = {name: registry._registry[name] for name in SCHEMES if name in registry._registry}
+    # If it was that module which imported fsspec, it has no class yet, and fsspec finds it later by its name.
+    ours = getattr(__import__(_MODULE, fromlist=[_CLASS]), _CLASS, f"{_MODULE}.{_CLASS}")
+    known = dict(registry.known_implementations)
     for name in SCHEMES:
-        registry.register_implementation(name, _FILE_SYSTEM)
+        registry.register_implementation(name, ours, clobber=True)
     yield
-    for table, entries in zip(tables, before, strict=True):
-        for name in SCHEMES:
-            if name not in table or _is_our_entry(table[name]):
-                table.pop(name, None)
-                table.update({name: entries[name]} if name in entries else {})
-
-
-def _is_our_entry(entry: Any) -> bool:
-    if isinstance(entry, type):
-        return f"{entry.__module__}.{entry.__name__}" == _FILE_SYSTEM
-    return bool(entry["class"] == _FILE_SYSTEM)
+    for name in SCHEMES:
+        if getattr(registry._registry.get(name), "__module__", None) == _MODULE:
+            del registry._registry[name]
+            registry._registry.update({name: before[name]} if name in before else {})
+        if registry.known_implementations.get(name, {}).get("class") == ours:
+            del registry.known_implementations[name]
+            registry.known_implementations.update({name: known[name]} if name in known else {})
 
 
 def _ours(url: Any) -> Location | None:

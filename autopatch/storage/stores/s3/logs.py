@@ -1,21 +1,20 @@
 """Keep what botocore says of our work out of the program's log. What it says of the program's own work stays."""
 
 import logging
-import threading
 from functools import cache
 
-_this_thread = threading.local()
+from autopatch.storage import threads
 
 
 class quietly:
-    """In this block and thread, only warnings pass. A class, because the last finalizers find `contextlib` emptied."""
+    """Around calls into botocore. A class, because the last finalizers find `contextlib` emptied."""
 
     def __enter__(self) -> None:
         _add_filters()
-        self._before, _this_thread.is_quiet = getattr(_this_thread, "is_quiet", False), True
+        self._before, threads.current.is_in_sdk = threads.current.is_in_sdk, True
 
     def __exit__(self, *exception: object) -> None:
-        _this_thread.is_quiet = self._before
+        threads.current.is_in_sdk = self._before
 
 
 @cache
@@ -23,4 +22,4 @@ def _add_filters() -> None:
     """To each logger, because a filter sees only what is logged on its own. urllib3 fetches botocore's credentials."""
     for name, logger in list(logging.root.manager.loggerDict.items()):
         if name.partition(".")[0] in ("botocore", "urllib3") and isinstance(logger, logging.Logger):
-            logger.addFilter(lambda record: record.levelno >= logging.WARNING or not vars(_this_thread).get("is_quiet"))
+            logger.addFilter(lambda record: record.levelno >= logging.WARNING or not threads.current.is_in_sdk)
