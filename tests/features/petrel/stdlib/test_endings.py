@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import pickle
 import sys
 import tarfile
@@ -13,6 +14,7 @@ import pytest
 
 from tests.rigs.cases import Program
 from tests.rigs.proxy import s3_error
+from tests.rigs.s3_server import ACCESS_KEY, SECRET_KEY
 
 PROGRAMS = Path(__file__).with_name("programs")
 CYCLES = Program(__file__, "programs/cycles.py")
@@ -156,6 +158,27 @@ def test_what_a_last_finalizer_writes_arrives_or_fails_the_process(petrel, run, 
     else:
         assert (result.returncode, result.stderr) == (0, "")
     assert bucket.get("log") == b"start end"
+
+
+def test_a_last_finalizer_reads_dates_and_checks_credentials_that_expire(petrel, run, bucket):
+    answer = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Expiration": "2100-01-01T00:00Z"}
+    (run.home / "keys.json").write_text(json.dumps(answer))
+    (run.home / ".aws").mkdir()
+    (run.home / ".aws/config").write_text(f"[default]\ncredential_process = cat {run.home}/keys.json\n")
+    bucket.put("old", b"")
+    code = """
+        class Logger:
+            def __init__(self):
+                self.file = open(ROOT + "/log", "a")
+                self.file.write("start ")
+            def __del__(self):
+                self.file.write(" ".join(sorted(os.listdir(ROOT))))
+                self.file.close()
+
+        logger = Logger()
+    """
+    assert petrel(code, env={"AWS_ACCESS_KEY_ID": None, "AWS_SECRET_ACCESS_KEY": None}).stderr == ""
+    assert bucket.get("log") == b"start log old"
 
 
 def test_flushed_bytes_arrive_before_exec(petrel, bucket):
