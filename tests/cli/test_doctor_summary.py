@@ -70,7 +70,8 @@ def test_every_problem_comes_first_in_full_with_what_to_do(cli, toys, bucket):
     problems = [each for each in json.loads(report.stdout)["findings"] if each["level"] == "problem"]
     top = summary.stdout.partition("Installation")[0]
     assert {each["section"] for each in problems} == {"settings", "libraries", "patches", "storage"}
-    assert starting("Problem", top) == [f"Problem: {each['name']}: {each['detail']}" for each in problems]
+    in_full = [f"Problem: {each['name']}: {each['detail']}" for each in problems]
+    assert starting("Problem", top) == [line.replace("lib: lib ", "lib: ") for line in in_full]  # named once
     assert top.startswith("Problem") and len(starting("  To do: ", top)) == 4
     assert summary.returncode == 1 and "No problem found" not in summary.stdout
 

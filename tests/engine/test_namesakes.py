@@ -13,6 +13,8 @@ from autopatch.features import LIBRARY_MARKS
 
 FEATURES = catalog.select(catalog.built_in_names()).features
 WATCHED = sorted({library for feature in FEATURES.values() for library in feature.libraries()})
+# From Python 3.13 pathlib imports glob, so start-up has loaded the real one before a repository can shadow it.
+STANDARD = ["filecmp", "tarfile", *["glob"] * (sys.version_info < (3, 13))]
 STRICT = {"features": ",".join(FEATURES), "env": {"AUTOPATCH_STRICT": "1"}}
 
 
@@ -27,7 +29,7 @@ def write(folder, module, as_package=True):
 
 @pytest.mark.parametrize("as_package", [False, True])
 def test_every_library_under_every_feature(run, as_package):
-    modules = [*WATCHED, *LIBRARY_MARKS] if as_package else [*LIBRARY_MARKS, "filecmp", "tarfile", "glob"]
+    modules = [*WATCHED, *LIBRARY_MARKS] if as_package else [*LIBRARY_MARKS, *STANDARD]
     for module in modules:
         write(run.cwd, module, as_package)
     code = f"""
