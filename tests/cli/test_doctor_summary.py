@@ -60,6 +60,7 @@ def test_patches_that_fail_for_one_cause_are_one_entry(cli, toys):
     assert result.returncode == 1 and result.stdout.count("needs toy>=3") == 1
 
 
+@pytest.mark.slow
 def test_every_problem_comes_first_in_full_with_what_to_do(cli, toys, bucket):
     toys.write("lib.py", "raise OSError('no driver ' * 100)")
     toys.tagger("broken", "lib:f")

@@ -26,6 +26,7 @@ def first_words(text):
     return {line.split()[0] for line in text.splitlines() if line.strip()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("feature", FEATURES)
 def test_a_feature_turns_on_and_each_of_its_patches_can_be_left_out(run, feature):
     names = patches_of(feature)

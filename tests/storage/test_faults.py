@@ -68,6 +68,7 @@ def test_a_passing_fault_changes_nothing(petrel, run, bucket, proxy, name):
     assert bucket.unfinished_uploads("old/large") == [] and not list(run.cache.glob("*/spool/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kinds", "fault", "said"),
     [

@@ -52,6 +52,7 @@ def test_device_tensors(program):
     assert result.stdout == "False\n2000000.0 npu\n"
 
 
+@pytest.mark.slow
 def test_the_file_is_byte_for_byte_what_torch_writes(program):
     program(PROGRAMS / "byte_for_byte.py", features=None)
 
@@ -130,6 +131,7 @@ def test_a_failed_write_that_nobody_meets_fails_the_process(program, run, ending
     assert len(torch.load(run.cwd / "old.pt")) == 2_000_000
 
 
+@pytest.mark.slow
 def test_a_failed_upload_is_kept(program, bucket, proxy):
     proxy.spoil("put", s3_error(403, "AccessDenied"), times=None)
     result = program("save(ROOT + '/a.pt', 7)", features="petrel,async-save", check=False)
@@ -197,6 +199,7 @@ def test_the_worker_of_a_pool_saves_before_it_is_ended(program, run):
     assert torch.load(run.cwd / "a.pt").sum() == 2_000_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "write",
     [

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.quick_imports
 
 TESTS = Path(__file__).resolve().parents[2]
 WORKLOADS = TESTS / "workloads"
-QUICK = ["plain_torch", "images"]
+PLAIN = ["plain_torch", "tables"]
 TRANSFORMERS = ["spm_train", "hf_pretrained", "hf_trainer"]
 STACK = ["ds_zero2", "ds_zero13", "accelerate_state", "mm_runner", "dcp_ranks", "hf_datasets", "lightning_fit"]
 WITH_ASYNC_SAVE = [",".join(BUILT_IN), "async-save"]
@@ -55,7 +55,7 @@ def compare(run, bucket, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [*QUICK, *(pytest.param(each, marks=pytest.mark.slow) for each in ("tables", *TRANSFORMERS, *STACK))]
+    "name", ["images", *(pytest.param(each, marks=pytest.mark.slow) for each in (*PLAIN, *TRANSFORMERS, *STACK))]
 )
 def test_same_result_and_files_as_on_a_disk(compare, name):
     if chosen := os.environ.get("WORKLOAD_FEATURES"):

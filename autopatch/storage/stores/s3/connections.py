@@ -4,7 +4,7 @@ There is no lock here, because a signal handler or a finalizer may start a reque
 """
 
 # From Python 3.13, dates crash once this module is collected. The fork handler below keeps it for the last finalizers.
-import _datetime  # noqa: F401
+import _datetime  # type: ignore[import-not-found]  # noqa: F401
 import base64
 import contextlib
 import http.client

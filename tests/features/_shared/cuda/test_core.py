@@ -69,6 +69,7 @@ def test_cuda_visible_devices_reaches_the_ascend_variable(run):
     run(SWITCHING.set_visible_devices, features="npu", env=with_simulated_npu() | {"CUDA_VISIBLE_DEVICES": "0, 1"})
 
 
+@pytest.mark.slow
 def test_the_cpu_counts_as_many_devices_as_are_expected(run):
     code = """
         import os, torch
