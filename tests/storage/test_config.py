@@ -2,12 +2,12 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 from tests.rigs.ceph import make_certificate
+from tests.rigs.credentials import write_credential_process
 from tests.rigs.petreloss import write_conf
 from tests.rigs.proxy import Proxy, after, s3_error
 from tests.rigs.s3_server import ACCESS_KEY, SECRET_KEY, free_port
@@ -131,11 +131,9 @@ def test_aws_profile_with_its_own_endpoint(petrel, run, bucket):
 def test_credentials_that_expire_are_fetched_again(petrel, run, bucket):
     bucket.put("a", b"hello")
     calls, helper = run.home / "calls", run.home / "keys.py"
-    soon = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 300))  # within botocore's margin
-    answer = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Expiration": soon}
-    helper.write_text(f"open({str(calls)!r}, 'a').write('x'); print({json.dumps(answer)!r})")
-    (run.home / ".aws").mkdir()
-    (run.home / ".aws/config").write_text(f"[default]\ncredential_process = {sys.executable} -S {helper}\n")
+    helper.write_text(f"import sys; open({str(calls)!r}, 'a').write('x'); print(open(sys.argv[1]).read())")
+    # They expire within botocore's margin.
+    write_credential_process(run.home, seconds_left=300, command=f"{sys.executable} -S {helper}")
     code = f"""
         for _ in range(2):
             print(open(ROOT + "/a").read(), os.path.getsize({str(calls)!r}))
@@ -237,11 +235,7 @@ def test_credentials_that_were_missing_for_a_moment_are_looked_for_again(petrel,
 
 def test_a_program_for_credentials_may_run_in_the_middle_of_an_upload(petrel, run, bucket):
     """Starting it must not set off another upload, which would wait for the same credentials."""
-    soon = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 300))  # so every request asks again
-    answer = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Expiration": soon}
-    (run.home / "keys.json").write_text(json.dumps(answer))
-    (run.home / ".aws").mkdir()
-    (run.home / ".aws/config").write_text(f"[default]\ncredential_process = cat {run.home}/keys.json\n")
+    write_credential_process(run.home, seconds_left=300)  # so every request asks again
     code = "with open(ROOT + '/log', 'w') as file: file.write('line')"
     petrel(code, features="petrel,async-save", env=NO_AWS | {"AWS_ENDPOINT_URL": bucket.endpoint}, timeout=60)
     assert bucket.get("log") == b"line"

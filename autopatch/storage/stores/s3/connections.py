@@ -3,7 +3,8 @@
 There is no lock here, because a signal handler or a finalizer may start a request in the middle of another.
 """
 
-# From Python 3.13, dates crash once this module is collected. The fork handler below keeps it for the last finalizers.
+# From Python 3.13, `datetime` fails or crashes once `_datetime` has been collected at shutdown. The fork handler below
+# keeps our globals, and so this import, alive for the last finalizers.
 import _datetime  # type: ignore[import-not-found]  # noqa: F401
 import base64
 import contextlib

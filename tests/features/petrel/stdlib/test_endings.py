@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import pickle
 import sys
 import tarfile
@@ -13,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from tests.rigs.cases import Program
+from tests.rigs.credentials import write_credential_process
 from tests.rigs.proxy import s3_error
-from tests.rigs.s3_server import ACCESS_KEY, SECRET_KEY
 
 PROGRAMS = Path(__file__).with_name("programs")
 CYCLES = Program(__file__, "programs/cycles.py")
@@ -161,10 +160,7 @@ def test_what_a_last_finalizer_writes_arrives_or_fails_the_process(petrel, run, 
 
 
 def test_a_last_finalizer_reads_dates_and_checks_credentials_that_expire(petrel, run, bucket):
-    answer = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY, "Expiration": "2100-01-01T00:00Z"}
-    (run.home / "keys.json").write_text(json.dumps(answer))
-    (run.home / ".aws").mkdir()
-    (run.home / ".aws/config").write_text(f"[default]\ncredential_process = cat {run.home}/keys.json\n")
+    write_credential_process(run.home, seconds_left=24 * 3600)
     bucket.put("old", b"")
     code = """
         class Logger:
