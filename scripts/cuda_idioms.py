@@ -6,13 +6,13 @@ With --why it also prints the traceback of each that failed.
 import argparse
 import ast
 import json
-import os
 import tempfile
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.rigs.cann import CPU_KERNELS, with_cann
+from tests.rigs.cann import with_cpu_kernels
 from tests.rigs.npu_device import with_simulated_npu
 from tests.rigs.runner import Runner
 from tests.rigs.tools import TORCH_VERSION
@@ -23,6 +23,7 @@ SOURCES = ROOT / "tests" / "idioms"
 MODULES = ("faults", "tensors", "runtime", "training", "checkpoints", "libraries")
 VENDOR, WHEEL, SIMULATED, CPU = "Vendor's switch", "`npu`", "`npu`, simulated", "`cpu`"
 VERDICTS = {"right": "right", "wrong": "**wrong**", "refused": "refused", "untested": "untested"}
+_STRICT = {"AUTOPATCH_STRICT": 1}
 NATIVE_SPELLING = {
     "CUDA_VISIBLE_DEVICES": "ASCEND_RT_VISIBLE_DEVICES",
     "cuda": "npu",
@@ -39,7 +40,7 @@ documented to give. `python -m scripts.cuda_idioms` runs them and writes this pa
 
 Nothing here ran on an NPU or a GPU. The first two columns use the real torch_npu wheel on stand-in CANN libraries, with
 the CPU computing its operators. The third uses a simulated device on stock torch. Neither shows anything about Ascend's
-kernels, HCCL, the order of streams or speed.
+kernels, its HCCL library, the order of streams or speed.
 
 | Verdict | Meaning |
 |---|---|
@@ -90,28 +91,29 @@ def run_idioms(names: list[str], target: str, env: dict, features: str | None = 
         return {name: Outcome(*row) for name, row in json.loads((run.cwd / "report.json").read_text()).items()}
 
 
-def _excuse_the_rig(rig: dict, *columns: Outcomes) -> None:
+def _excuse_the_rig(rig: dict, outcomes: Outcomes) -> None:
     """A failure says nothing about a redirection if the idiom fails in the same way where it needs none."""
-    failed = {name for column in columns for name, outcome in column.items() if outcome.verdict == "wrong"}
-    suspects = sorted(name for name in failed if not name.startswith("faults."))
+    suspects = [name for name, each in outcomes.items() if each.verdict == "wrong" and not name.startswith("faults.")]
     for name, control in run_idioms(suspects, "npu", rig, native=True).items():
-        for column in columns:
-            if column[name].verdict == "wrong" and column[name].error == control.error:
-                column[name] = column[name]._replace(verdict="untested")
+        if outcomes[name].error == control.error:
+            outcomes[name] = outcomes[name]._replace(verdict="untested")
+
+
+@cache
+def column(label: str) -> Outcomes:
+    if label == CPU:
+        return run_idioms(all_names(), "cpu", _STRICT, "cpu")
+    rig = with_simulated_npu() if label == SIMULATED else with_cpu_kernels(2)
+    if label == VENDOR:
+        outcomes = run_idioms(all_names(), "npu", rig | {"TORCH_TRANSFER_TO_NPU": 1})
+    else:
+        outcomes = run_idioms(all_names(), "npu", rig | _STRICT, "npu")
+    _excuse_the_rig(rig, outcomes)
+    return outcomes
 
 
 def measure() -> dict[str, Outcomes]:
-    names, wheel, simulated = all_names(), with_cann(2), with_simulated_npu()
-    wheel["PYTHONPATH"] = f"{wheel['PYTHONPATH']}{os.pathsep}{CPU_KERNELS}"
-    columns = {
-        VENDOR: run_idioms(names, "npu", wheel | {"TORCH_TRANSFER_TO_NPU": 1}),
-        WHEEL: run_idioms(names, "npu", wheel, "npu"),
-        SIMULATED: run_idioms(names, "npu", simulated, "npu"),
-        CPU: run_idioms(names, "cpu", {}, "cpu"),
-    }
-    _excuse_the_rig(wheel, columns[VENDOR], columns[WHEEL])
-    _excuse_the_rig(simulated, columns[SIMULATED])
-    return columns
+    return {label: column(label) for label in (VENDOR, WHEEL, SIMULATED, CPU)}
 
 
 def _table(corner: str, columns: dict[str, Outcomes], rows: dict[str, list[object]]) -> str:
@@ -121,7 +123,7 @@ def _table(corner: str, columns: dict[str, Outcomes], rows: dict[str, list[objec
 
 
 def render(columns: dict[str, Outcomes]) -> str:
-    counts = [Counter(outcome.verdict for outcome in column.values()) for column in columns.values()]
+    counts = [Counter(outcome.verdict for outcome in each.values()) for each in columns.values()]
     totals = {shown: [count[verdict] for count in counts] for verdict, shown in VERDICTS.items()}
     blocks = [HEADER, "## Totals", _table(f"Of {len(all_names())} idioms", columns, totals)]
     for heading, idioms in sections().items():
@@ -139,8 +141,8 @@ def main() -> None:
     arguments = parser.parse_args()
     columns = measure()
     PAGE.write_text(render(columns), encoding="utf-8")
-    for label, column in columns.items():
-        for name, (verdict, _, why) in column.items():
+    for label, outcomes in columns.items():
+        for name, (verdict, _, why) in outcomes.items():
             if arguments.why and why:
                 print(f"=== {label}: {name}: {verdict}\n{why}")
 

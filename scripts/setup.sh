@@ -55,6 +55,20 @@ make_test_venv() {
     install_pinned -e . -r "$PINS"
 }
 
+# Makes .venv-NAME from tests/stacks/NAME: the packages of its conda.txt, and then ours with its pins.txt laid over them.
+make_stack() { # NAME
+    local stack=tests/stacks/$1
+    VENV=.venv-$1
+    [ -d "$stack" ] || die "there is no stack $1; there are: $(ls tests/stacks | xargs)"
+    if ! [ -x "$VENV/bin/uv" ]; then
+        say "Creating $VENV"
+        micromamba create -q -y -p "$PWD/$VENV" -c conda-forge -f "$stack/conda.txt" pip >&2
+        cp .venv/bin/uv "$VENV/bin" 2>/dev/null || "$VENV/bin/python" -m pip install -q uv
+    fi
+    # The first pin of a name wins. As overrides, they would also silence what the other packages require.
+    awk -F == '!seen[$1]++' "$stack/pins.txt" "$PINS" | "$VENV/bin/uv" pip install -q --python "$VENV/bin/python" -e . -r -
+}
+
 install_s3_server() {
     if command -v minio >/dev/null || [ -x .tools/minio/bin/minio ] || conda_install minio minio-server; then
         say "S3 server: MinIO"

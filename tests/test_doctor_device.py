@@ -66,14 +66,14 @@ def test_the_checks_fail_without_the_translation(run):
     assert "a.cuda() @ b.cuda()" in found["matrix product"] and "training" not in found
 
 
-def test_on_the_real_torch_npu_only_ascends_own_attention_and_hccl_are_missing(run, toys):
+def test_on_the_real_torch_npu_only_ascends_own_attention_is_missing(run, toys):
     source = "def load():\n    import cpu_kernels\n    cpu_kernels.CpuKernels().__enter__()"
     findings = device_findings(
         run(DOCTOR, "--json", env=with_backend(toys, with_cann(2), source, CPU_KERNELS), check=False)
     )
     assert findings["target"][1].startswith("2 x Ascend910B1 (NPU)")
     found = problems(findings)
-    assert list(found) == ["transformer", "collective"] and len(findings) == 14
+    assert list(found) == ["transformer"] and len(findings) == 14
     assert "npu_fusion_attention" in found["transformer"]
 
 

@@ -5,8 +5,8 @@ import os
 import sys
 from importlib import import_module
 
-from autopatch.base import log, settings
-from autopatch.engine import catalog, versions
+from autopatch.base import log, settings, versions
+from autopatch.engine import catalog
 
 COMMANDS = ("list", "explain", "doctor", "run", "cache", "recover")
 

@@ -11,17 +11,19 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from autopatch.base import settings
+from autopatch.base import settings, versions
 from autopatch.cli import device, startup
 from autopatch.cli.findings import Finding, as_json, as_list, as_summary, problems_in
-from autopatch.engine import boot, catalog, versions
+from autopatch.engine import boot, catalog
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("location", metavar="LOCATION", nargs="?", help="also try to list, write and read here")
     parser.add_argument("-v", "--verbose", action="store_true", help="list every finding")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
-    parser.add_argument("--device", action="store_true", help="run CUDA code on this machine and check the results")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--build", action="store_true", help="check an image where there is no driver and no credentials")
+    mode.add_argument("--device", action="store_true", help="run CUDA code on this machine and check the results")
     parser.add_argument(
         "--timeout", type=_seconds, default=60.0, metavar="SECONDS", help="for each check of --device (default: 60)"
     )
@@ -35,12 +37,11 @@ def _seconds(text: str) -> float:
 
 def main(arguments: argparse.Namespace) -> int:
     asked = catalog.split([settings.text("AUTOPATCH")])
-    names = asked or catalog.feature_names()
-    selection = catalog.select(names)
-    findings = [*_installation(), *_settings(asked, selection)]
-    findings += device.self_test(asked, arguments.timeout) if arguments.device else _patches(names)
+    selection = catalog.select(asked or catalog.feature_names())
+    findings = [*_installation(), *_requirements(arguments.build), *_settings(asked, selection)]
+    findings += device.self_test(asked, arguments.timeout) if arguments.device else _patches(asked, arguments.build)
     if arguments.location or ("petrel" in selection.features and not arguments.device):
-        findings += _storage(arguments.location, "petrel" in selection.features)
+        findings += _storage(arguments.location, "petrel" in selection.features, arguments.build)
     show = as_json if arguments.json else as_list if arguments.verbose else as_summary
     print(show(findings))
     return 1 if problems_in(findings) else 0
@@ -56,6 +57,14 @@ def _installation() -> Iterator[Finding]:
     else:
         detail = f"AUTOPATCH has no effect: {startup.why_not_started()}. `autopatch run` works all the same."
         yield Finding("installation", "start-up", "problem", detail)
+
+
+def _requirements(build: bool) -> list[Finding]:
+    try:
+        from autopatch.cli import requirements
+    except ImportError as error:  # as after `pip install --no-deps`
+        return [Finding("installation", "packaging", "problem", f"cannot be imported: {error}")]
+    return list(requirements.check(build))
 
 
 def _settings(asked: list[str], selection: catalog.Selection) -> Iterator[Finding]:
@@ -74,27 +83,37 @@ def _settings(asked: list[str], selection: catalog.Selection) -> Iterator[Findin
             yield Finding("settings", feature.name, "problem", problem)
 
 
-def _patches(names: list[str]) -> list[Finding]:
+def _patches(asked: list[str], build: bool) -> list[Finding]:
     environment = os.environ | {"AUTOPATCH": "", "AUTOPATCH_STRICT": "0", "AUTOPATCH_LOG": "warning"}
     environment |= {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}  # no telemetry at import
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        command = [sys.executable, *startup.own_flags(), "-m", "autopatch.cli.survey", str(report), *names]
+        command = [sys.executable, *startup.own_flags(), "-m", "autopatch.cli.survey", str(report), *asked]
+        command += ["--build"] if build else []
         result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
         if report.exists():
+            findings = [Finding(*row) for row in json.loads(report.read_text())]
+            losses = [each.detail for each in findings if each.section == "abilities"]
             warnings = re.findall(r"^autopatch: warning: (.*)", result.stderr, re.MULTILINE)
-            notes = [Finding("warnings", "at import", "note", line) for line in warnings]
-            return [*(Finding(*row) for row in json.loads(report.read_text())), *notes]
+            return findings + [
+                Finding("warnings", "at import", "note", each) for each in warnings if each not in losses
+            ]
     last_line = result.stderr.strip().rpartition("\n")[2]
     detail = f"importing the libraries ended Python with status {result.returncode}: {last_line}"
     return [Finding("libraries", "import", "problem", detail)]
 
 
-def _storage(location: str | None, petrel_is_on: bool) -> Iterator[Finding]:
+def _storage(location: str | None, petrel_is_on: bool, build: bool) -> Iterator[Finding]:
     from autopatch.storage import diagnose
 
     if not petrel_is_on:
         yield Finding("storage", "AUTOPATCH", "problem", "does not name petrel, so a remote location is a local path")
+    if reason := diagnose.why_no_client():
+        yield Finding("storage", "client", "problem", reason)
+        return
+    if build and not location:  # each job brings its own configuration, and looking for credentials may use the network
+        yield Finding("storage", "client", "ok", "can be imported; endpoints and credentials are not checked")
+        return
     try:
         for each in diagnose.describe_clusters():
             detail = "endpoint {endpoint}, region {region}, credentials: {credentials} ({source})".format_map(each)

@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 _ADVICE = {  # by the section of a problem
     "installation": "install autopatch into this Python with plain `pip install`, or use `autopatch run`",
+    "requirements": "`pip install` both packages in one command, so that pip finds versions that fit",
     "settings": "correct or unset the variable; `autopatch list` shows the features",
     "libraries": "repair what the error names, so that Python can import the library",
     "patches": "install a supported version of the library, or add -FEATURE or -PATCH to AUTOPATCH",
+    "abilities": "install the version that is named, or take the feature out of AUTOPATCH",
     "storage": "correct the location or setting named above; keys are in petreloss.conf or the AWS_* variables",
     "device": "check torch_npu, CANN and the driver, or avoid the operation; for no answer, raise --timeout",
 }
@@ -43,7 +45,7 @@ def as_list(findings: list[Finding]) -> str:
 
 
 def as_summary(findings: list[Finding]) -> str:
-    """Every problem in full, once for each cause. The rest is cut to fit 30 lines of 80 columns."""
+    """Every problem in full, once for each cause, and every lost ability. The rest is cut to fit a screen."""
     lines, problems = [], problems_in(findings)
     for section, group in groupby(problems, key=lambda each: each.section):
         names_by_cause: dict[str, list[str]] = {}
@@ -53,12 +55,20 @@ def as_summary(findings: list[Finding]) -> str:
         lines += [f"  To do: {_ADVICE[section]}", ""]
     # A skipped patch also warns at import, in the words that its problem has.
     reasons = tuple(each.detail.partition(": ")[2] or each.detail for each in problems)
-    notes = [each for each in findings if each.level == "note" and not each.detail.endswith(reasons)]
-    lines += [shorten(f"Note: {each.name}: {each.detail}", 230) for each in notes[:3]]
+    notes = [each for each in findings if each.level == "note"]
+    lost = [each for each in notes if each.section == "abilities"]
+    lines += [f"Limit: {_named(each)}" for each in lost]
+    notes = [each for each in notes if each not in lost and not each.detail.endswith(reasons)]
+    lines += [shorten(f"Note: {_named(each)}", 230) for each in notes[:3]]
     lines += [f"Note: and {len(notes) - 3} more"] if len(notes) > 3 else []
     for section, group in groupby((each for each in findings if each.level == "ok"), key=lambda each: each.section):
         lines.append(f"{section.capitalize():12}  {_digest(*group)}")
     return "\n".join([*lines, "", "--verbose lists every finding.", *([] if problems else ["No problem found."])])
+
+
+def _named(finding: Finding) -> str:
+    """With the name in front, unless the detail starts with it."""
+    return finding.detail if finding.detail.startswith(f"{finding.name} ") else f"{finding.name}: {finding.detail}"
 
 
 def _digest(first: Finding, *others: Finding) -> str:

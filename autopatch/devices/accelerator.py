@@ -44,6 +44,10 @@ class Accelerator(Protocol):
         """Whether the module's `get_device_capability` gives an answer in CUDA's terms."""
         return False
 
+    def can_reduce(self, collective: str, dtype: Any, operation: str) -> bool:
+        """Whether its backend has a reduction, such as "all_reduce" by "SUM". Asked at every call."""
+        return True
+
     def check_loss_scaling(self) -> None:
         """Warn if torch's GradScaler would miss an overflow."""
         return

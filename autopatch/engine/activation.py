@@ -9,9 +9,10 @@ from types import ModuleType
 
 import wrapt
 
-from autopatch.base import forks, log, strict
-from autopatch.engine import slots, versions
+from autopatch.base import forks, log, strict, versions
+from autopatch.engine import slots
 from autopatch.engine.feature import Feature
+from autopatch.engine.import_hooks import when_imported
 from autopatch.engine.namesakes import why_not_the_library
 from autopatch.engine.patch import Condition, Patch
 from autopatch.engine.warning_frames import show_at_caller
@@ -21,10 +22,6 @@ _SHOW_WARNING = "warnings:_showwarnmsg"
 # Never held during an import: the importing thread may be waiting for it.
 _lock = threading.RLock()
 forks.hold(_lock)
-
-# A child forked while another thread held wrapt's lock would wait for it for ever, at its next import.
-if _wrapt_lock := getattr(sys.modules.get("wrapt.importer"), "_post_import_hooks_lock", None):
-    forks.in_child(_wrapt_lock._at_fork_reinit, forks.Stage.LOCKS)
 
 
 @atexit.register
@@ -53,7 +50,7 @@ class Activation:
         if not self._locations:
             self._apply("")
         for module in self.patch.modules:
-            wrapt.register_post_import_hook(partial(self._on_import, module), module)
+            when_imported(module, partial(self._on_import, module))
 
     def stop(self, state: str, reason: str) -> None:
         with _lock:
@@ -64,7 +61,9 @@ class Activation:
             next(setup, None)
         log.info(f"{self.name}: {state}: {reason}")
 
-    def _on_import(self, name: str, module: ModuleType) -> None:
+    def _on_import(self, name: str) -> None:
+        if name.partition(".")[0] not in sys.modules:  # a part that a failed import of its package left behind
+            return
         # Waits if another thread is still running the module's code. Unlike `import_module`, it survives a cycle.
         __import__(name)
         if not (namesake := why_not_the_library(name)):

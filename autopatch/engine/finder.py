@@ -1,7 +1,7 @@
 """Tells us just before and just after a watched library is imported.
 
-wrapt's own hooks apply the patches, but importing wrapt costs ten times as much as starting Python. This finder lets
-a process that never imports a watched library do without it.
+Applying a patch needs wrapt, whose import costs ten times as much as starting Python. This finder lets a process that
+never imports a watched library do without it.
 """
 
 import _thread

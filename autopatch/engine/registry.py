@@ -35,7 +35,7 @@ class EnabledFeature:
                 self.load(modules)
 
     def imported(self, library: str) -> None:
-        # wrapt's hooks fire once, but a library may be reloaded.
+        # Import hooks fire once, but a library may be reloaded.
         self._activate(patch for patch in self.feature.patches if library in patch.modules)
         self.load(self.feature.after_import.get(library, ()))
 

@@ -11,6 +11,15 @@ from autopatch.storage.stores import download, objects, server_of, store_for
 from autopatch.storage.writes.upload import Upload
 
 
+def why_no_client() -> str | None:
+    try:
+        for scheme in SCHEMES.values():
+            store_for(scheme.canonical)
+    except Exception as cause:  # botocore and urllib3 of versions that do not fit fail in many ways
+        return f"cannot be imported: {type(cause).__name__}: {cause}"
+    return None
+
+
 def describe_clusters() -> list[dict[str, str]]:
     """Raises OSError for a bad configuration."""
     schemes = dict.fromkeys(scheme.canonical for scheme in SCHEMES.values())

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from functools import cache
 from typing import Any
 
@@ -19,14 +20,19 @@ class Progress:
         self._options = {"desc": f"{verb} {ascii(location.name)[1:-1]}", "total": total}
         self._is_shown = _has_audience()
         self._bar: Any = None
+        self._count = 0
+        self._due = time.monotonic() + _DELAY_SECONDS  # older versions of tqdm have no `delay`
         self._lock = threading.RLock()
 
     def add(self, count: int) -> None:
         """From any thread."""
         with self._lock:
-            if self._is_shown:
-                if self._bar is None:
-                    self._bar = _bar_class()(**self._options, unit="B", unit_scale=True, delay=_DELAY_SECONDS)
+            self._count += count
+            if not self._is_shown or time.monotonic() < self._due:
+                return
+            if self._bar is None:
+                self._bar = _bar_class()(**self._options, initial=self._count, unit="B", unit_scale=True)
+            else:
                 self._bar.update(count)
 
     def close(self) -> None:

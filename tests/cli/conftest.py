@@ -19,7 +19,8 @@ def bare_python(run, toys):
     """An interpreter in which autopatch is on PYTHONPATH, laid out as `pip install --target` leaves it."""
     venv.create(run.folder / "venv", symlinks=True)
     site = Path(sysconfig.get_path("purelib"))
-    for source in (*site.glob("wrapt*"), *site.glob("autopatch*.dist-info"), site / "packaging"):
+    old_packagings_needs = (*site.glob("pyparsing"), *site.glob("six.py"))
+    for source in (*site.glob("wrapt*"), *site.glob("autopatch*.dist-info"), site / "packaging", *old_packagings_needs):
         (toys.folder / source.name).symlink_to(source)
     (toys.folder / "autopatch").symlink_to(Path(autopatch.__file__).parent)
     shutil.copy(site / "autopatch.pth", toys.folder)

@@ -46,6 +46,30 @@ def test_a_module_keeps_its_own_loader(run, toys):
     assert run(code, features="shout").stdout == run(code).stdout
 
 
+def test_a_module_that_only_a_patch_names_keeps_its_own_loader(run, toys, lazy):
+    toys.write("late.py", "def f(): pass")
+    toys.write("unloadable.py", "from autopatch import patch\n@patch('late:f')\ndef one(f): return 1")
+    code = "import lazy; lazy.enable(); import toy, late; print(late.f(), type(late.__loader__).__name__)"
+    assert run(code).stdout == "False\n1 SourceFileLoader\n"
+
+
+def test_a_patch_that_is_being_applied_holds_up_no_other_thread(run, toys):
+    toys.write("other.py", "def f(): return 1")
+    toys.tagger("other", "other:f")
+    source = """
+        from concurrent.futures import ThreadPoolExecutor
+        from autopatch import patch
+
+        def import_in_a_thread():
+            print(ThreadPoolExecutor().submit(__import__, "other").result(timeout=20).f())
+
+        @patch("toy.core:greet", unless=import_in_a_thread)
+        def nothing(greet): pass
+    """
+    toys.plug_in("waits", source)
+    assert run("import toy", features="waits,other").stdout == "other(1)\n"
+
+
 def test_an_import_that_fails_raises_as_ever_and_a_retry_is_patched(run, toys):
     toys.write("flaky.py", "import os\nos.environ['READY']\ndef f(): return 1")
     toys.tagger("tag", "flaky:f")

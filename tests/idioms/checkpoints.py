@@ -65,7 +65,7 @@ def weights_only():
     torch.save({"options": argparse.Namespace(), "x": torch.ones(2).cuda()}, "a.pt")
     check(torch.load("a.pt", map_location="cuda", weights_only=False)["x"], [1, 1])
     try:
-        torch.load("a.pt", map_location="cuda")
+        torch.load("a.pt", map_location="cuda", weights_only=True)
     except pickle.UnpicklingError:
         return
     raise AssertionError("it was loaded")

@@ -9,9 +9,13 @@ import sys
 import tempfile
 import traceback
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch._dynamo  # noqa: F401  (optimizers import it, which would take seconds in every fork)
+
+if "AUTOPATCH" not in os.environ and find_spec("torch_npu"):
+    import_module("torch_npu")  # as a program that is written for the NPU does
 
 SECONDS = 240
 

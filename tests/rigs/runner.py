@@ -34,6 +34,7 @@ class Runner:
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_ENDPOINT_URL": "http://127.0.0.1:9",  # nothing listens here; the `bucket` fixture replaces it
             "HF_HUB_OFFLINE": "1",
+            "HF_DATASETS_OFFLINE": "1",
             "HF_HUB_DISABLE_TELEMETRY": "1",
             "OPENVINO_TELEMETRY_OPTOUT": "1",
             "ORT_DISABLE_TELEMETRY": "1",

@@ -41,12 +41,9 @@ def boto3_client(endpoint, **options):
     import boto3
     from botocore.config import Config
 
-    config = Config(
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
-        max_pool_connections=32,
-        proxies={},
-    )
+    # Before it had these options, botocore sent a checksum only where one is required.
+    checksums = {"request_checksum_calculation", "response_checksum_validation"} & Config.OPTION_DEFAULTS.keys()
+    config = Config(max_pool_connections=32, proxies={}, **dict.fromkeys(checksums, "when_required"))
     return boto3.client(
         "s3",
         endpoint_url=endpoint,

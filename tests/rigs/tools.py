@@ -8,7 +8,9 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-TORCH_VERSION = version("torch").partition("+")[0]
+from packaging.version import Version
+
+TORCH_VERSION = Version(version("torch")).base_version
 _TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 
 

@@ -1,10 +1,12 @@
 """How bytes move: what is fetched, in which requests, and in how much memory."""
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import pty
 import random
+import struct
 import termios
 
 import pytest
@@ -127,7 +129,7 @@ def test_a_server_that_refuses_crc32_gets_md5(petrel, bucket, proxy):
 def test_a_long_transfer_shows_a_bar_on_the_first_ranks_terminal(petrel, large, on_terminal, rank, shown):
     reader, writer = pty.openpty() if on_terminal else os.pipe()
     if on_terminal:
-        termios.tcsetwinsize(writer, (24, 100))
+        fcntl.ioctl(writer, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
     code = f"""
         from autopatch.storage import progress
         progress._DELAY_SECONDS = 0

@@ -8,14 +8,13 @@ import tempfile
 
 os.environ.update(DS_ACCELERATOR="cpu", GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
 
+import deepspeed
 import torch
 import torch.multiprocessing as mp
 from safetensors.torch import load_file
 
 
 def train(stage, rank, root):
-    import deepspeed
-
     def build(seed):
         torch.manual_seed(seed)
         net = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Tanh(), torch.nn.Linear(8, 2))
@@ -60,10 +59,20 @@ def train(stage, rank, root):
     torch.distributed.barrier()
 
 
+def waiting(gather):
+    def call(*args, **kwargs):
+        if work := gather(*args, **kwargs):
+            work.wait()
+        return work
+
+    return call
+
+
 def worker(rank, root, rendezvous):
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE="2")
-    import deepspeed
-
+    # ZeRO-3 waits only for the last of several gathers. They end in order on a GPU, but not on gloo.
+    for name in ("all_gather", "all_gather_into_tensor"):
+        setattr(torch.distributed, name, waiting(getattr(torch.distributed, name)))
     # Otherwise DeepSpeed compiles a shared-memory allreduce extension first, which takes minutes.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
     deepspeed.init_distributed("gloo", auto_mpi_discovery=False, init_method=rendezvous, rank=rank, world_size=2)
@@ -75,7 +84,8 @@ def worker(rank, root, rendezvous):
 if __name__ == "__main__":
     ROOT = sys.argv[1]
     with tempfile.TemporaryDirectory() as scratch:
-        mp.spawn(worker, args=(ROOT, f"file://{scratch}/rendezvous"), nprocs=2)
+        # Forked ranks share the imports, which are most of the cost. dcp_ranks.py spawns its ranks.
+        mp.start_processes(worker, (ROOT, f"file://{scratch}/rendezvous"), nprocs=2, start_method="fork")
     states = [load_file(os.path.join(ROOT, f"zero{stage}", "fp32", "model.safetensors")) for stage in (1, 3)]
     data = b"".join(v.numpy().tobytes() for state in states for _, v in sorted(state.items()))
     print("RESULT", hashlib.sha256(data).hexdigest()[:16])

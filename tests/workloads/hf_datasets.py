@@ -5,7 +5,7 @@ import pathlib
 import pickle
 import sys
 
-os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1")  # older versions heed only the second
 
 from datasets import Dataset, DatasetDict, load_dataset, load_from_disk
 
@@ -23,7 +23,7 @@ def check(loaded, expected=rows):
 
 for kind in ("parquet", "json", "csv"):
     for index in range(2):
-        getattr(dataset.shard(2, index), f"to_{kind}")(f"{ROOT}/raw/part-{index}.{kind}")
+        getattr(dataset.shard(2, index, contiguous=True), f"to_{kind}")(f"{ROOT}/raw/part-{index}.{kind}")
     check(load_dataset(kind, data_files=f"{ROOT}/raw/*.{kind}", split="train"))
     check(load_dataset(kind, data_files={"dev": f"{ROOT}/raw/*.{kind}"}, split="dev", streaming=True))
 dataset.to_json(f"{ROOT}/raw/all.jsonl.gz")
@@ -41,7 +41,7 @@ for count in (5, 7):
 DatasetDict(train=dataset, test=dataset.select(range(10))).save_to_disk(f"{ROOT}/saved", num_shards={"train": 3, "test": 1})
 saved = load_from_disk(f"{ROOT}/saved")
 check(pickle.loads(pickle.dumps(saved["train"])))
-check(Dataset.load_from_disk(pathlib.Path(ROOT, "saved/test")), rows[:10])
+check(Dataset.load_from_disk(str(pathlib.Path(ROOT, "saved/test"))), rows[:10])
 try:
     saved["train"].save_to_disk(f"{ROOT}/saved/train")
 except PermissionError:

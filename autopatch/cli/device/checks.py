@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from autopatch.compat.torch import grad_scaler
+
 CHECKS: dict[str, Callable[[], None]] = {}
 
 # Accelerators may compute float32 products at lower precision, as a GPU does with TF32.
@@ -56,7 +58,7 @@ def _compare_both_passes(reference: Any, x: Any) -> None:
 def _train(model: Any, device: str, is_mixed: bool = False) -> Any:
     x, y = _sample(32, 16).to(device), _sample(32, 4).to(device)
     optimizer = torch.optim.AdamW(model.to(device).parameters(), lr=0.02)
-    scaler = torch.amp.GradScaler(device, init_scale=256.0, enabled=is_mixed)
+    scaler = grad_scaler(init_scale=256.0, enabled=is_mixed)
     losses = []
     for _ in range(8):
         optimizer.zero_grad()
@@ -135,7 +137,7 @@ def autocast() -> None:
 def loss_scaling() -> None:
     """training with GradScaler follows the CPU's losses, and a step that overflows is skipped"""
     _compare_training(True, _HALF)
-    weight, scaler = nn.Parameter(torch.ones(2).cuda()), torch.amp.GradScaler("cuda")
+    weight, scaler = nn.Parameter(torch.ones(2).cuda()), grad_scaler()
     scaler.scale((weight * math.inf).sum()).backward()
     scaler.step(torch.optim.SGD([weight], lr=1.0))
     _compare("the weight after an overflow", weight, torch.ones(2))
@@ -190,9 +192,11 @@ def checkpoint() -> None:
 
 @_check
 def collective() -> None:
-    """a process group of one rank that asks for nccl does an all-reduce"""
+    """a process group of one rank that asks for nccl does an all-reduce, of float64 too"""
     distributed, x = torch.distributed, _sample(16)
     distributed.init_process_group("nccl", store=distributed.FileStore("store", 1), rank=0, world_size=1)
     distributed.all_reduce(total := x.clone().cuda())
     _compare("the sum", total, x)
+    distributed.all_reduce(count := torch.tensor([2**24 + 1], dtype=torch.float64, device="cuda"))
+    _expect(count.item() == 2**24 + 1, f"a float64 count of {2**24 + 1} became {count.item()}")
     distributed.destroy_process_group()

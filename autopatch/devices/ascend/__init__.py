@@ -58,13 +58,22 @@ class Ascend(Accelerator):
         return not self.import_error and (self.module is not None or is_installed())
 
     def why_unavailable(self) -> str:
-        return self.import_error or ("torch_npu sees no device" if self.module else "torch did not load torch_npu")
+        if self.import_error or not self.module:
+            return self.import_error or "torch did not load torch_npu"
+        if not (visible := os.environ.get(_VISIBLE_DEVICES)):
+            return "torch_npu sees no device"
+        if not _user_has_chosen_devices():
+            return f"torch_npu sees no device with {cuda.VISIBLE_DEVICES}={os.environ.get(cuda.VISIBLE_DEVICES)}"
+        return f"torch_npu sees no device with {_VISIBLE_DEVICES}={visible}, which must be indices in ascending order"
 
     def is_hidden(self) -> bool:
         return super().is_hidden() and not _user_has_chosen_devices()
 
     def has_compute_capability(self) -> bool:
         return bool(os.environ.get("TORCH_NPU_DEVICE_CAPABILITY"))  # without it, torch_npu answers None
+
+    def can_reduce(self, collective: str, dtype: Any, operation: str) -> bool:
+        return dtype is not sys.modules["torch"].float64
 
     def check_loss_scaling(self) -> None:
         has_inf = getattr(getattr(self.module, "utils", None), "is_support_inf_nan", None)
@@ -105,7 +114,20 @@ def copy_visible_devices(value: str | None) -> None:
         if value is None:
             os.environ.pop(name, None)
         else:
-            os.environ[name] = ",".join(cuda.parse_visible(value))
+            os.environ[name] = ",".join(_ascending(cuda.parse_visible(value)))
+
+
+def _ascending(names: list[str]) -> list[str]:
+    """In any other order Ascend shows no device at all. A GPU's UUID names no NPU, and is left to be reported."""
+    return list(map(str, sorted(set(map(int, names))))) if all(map(str.isdecimal, names)) else names
+
+
+def reordering() -> str | None:
+    """What to tell a user whose `CUDA_VISIBLE_DEVICES` could not be kept as it is."""
+    asked = ",".join(cuda.parse_visible(os.environ.get(cuda.VISIBLE_DEVICES, "")))
+    if _user_has_chosen_devices() or (given := os.environ.get(_VISIBLE_DEVICES, asked)) == asked:
+        return None
+    return f"Ascend takes each device once and in ascending order, so {cuda.VISIBLE_DEVICES}={asked} counts as {given}"
 
 
 def _user_has_chosen_devices() -> bool:

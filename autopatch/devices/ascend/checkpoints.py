@@ -14,7 +14,10 @@ from typing import Any
 
 import torch
 
+from autopatch.compat.torch import user_allowed_globals
+
 REBUILD = "torch_npu.utils.storage._rebuild_npu_tensor"
+DEVICE = "torch_npu.utils._device.NPUDevice"  # torch_npu 2.1 puts it in the place of `torch.device`
 _FORMAT = "torch_npu.npu._format.Format"
 _CUDA_DEVICE = re.compile(r"cuda(:\d+)?")
 
@@ -41,7 +44,8 @@ def is_loading() -> bool:
 
 def with_stand_ins(allowed: dict[str, Any]) -> dict[str, Any]:
     """The globals that `weights_only=True` admits, given those that the program has allowed."""
-    return {"builtins.getattr": _format_by_name, **STAND_INS, **allowed, REBUILD: _rebuild_tensor}
+    getattrs = dict.fromkeys(("builtins.getattr", "__builtin__.getattr"), _format_by_name)  # as files may spell it
+    return {**getattrs, **STAND_INS, **allowed, REBUILD: _rebuild_tensor}
 
 
 def _rebuild_tensor(
@@ -84,13 +88,20 @@ STAND_INS = {REBUILD: _rebuild_tensor, _FORMAT: _FormatStandIn()}
 
 def _format_by_name(owner: object, name: object, *default: object) -> str:
     """Stands in for `getattr`, and reads no attribute."""
-    is_format = owner is torch._weights_only_unpickler._get_user_allowed_globals().get(_FORMAT, STAND_INS[_FORMAT])
+    is_format = owner is user_allowed_globals().get(_FORMAT, STAND_INS[_FORMAT])
     if not is_format or default or type(name) is not str or not name.isupper():
         # torch picks its advice by the first words.
         raise pickle.UnpicklingError(
             "GLOBAL getattr was not an allowed global by default. autopatch admits it only to name an NPU format."
         )
     return name
+
+
+def would_be_rebuilt(obj: object) -> bool:
+    """Whether torch_npu would pickle it in the rebuilt layout. It does not if a tensor has attributes of its own."""
+    if not isinstance(obj, torch.Tensor) or obj.device.type != "npu":
+        return False
+    return type(obj).__reduce_ex__.__module__ == REBUILD.rpartition(".")[0] and not torch._utils._get_obj_state(obj)
 
 
 def npu_as_arguments(index: int | None) -> tuple[Any, ...]:

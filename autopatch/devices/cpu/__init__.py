@@ -3,13 +3,19 @@
 from functools import cached_property
 from typing import Any
 
+from autopatch.compat.torch import gloo_can_reduce
 from autopatch.devices.accelerator import Accelerator
+
+_NO_FLOAT16 = "this torch has no float16 kernel on the CPU for the call above; use bfloat16, float32 or a newer torch"
+_NO_TYPE_IN_GLOO = "Gloo stands in for NCCL, and in this torch cannot carry that dtype; use float32 or a newer torch"
 
 
 class Cpu(Accelerator):
     name = "cpu"
     backend = "gloo"
+    dispatch_key = "CPU"
     is_cpu = True
+    advice = {"not implemented for 'Half'": _NO_FLOAT16, "^Invalid scalar type$": _NO_TYPE_IN_GLOO}  # noqa: RUF012
 
     @cached_property
     def module(self) -> Any:
@@ -20,6 +26,9 @@ class Cpu(Accelerator):
 
     def is_available(self) -> bool:
         return True
+
+    def can_reduce(self, collective: str, dtype: Any, operation: str) -> bool:
+        return gloo_can_reduce(collective, dtype, operation)
 
 
 CPU = Cpu()

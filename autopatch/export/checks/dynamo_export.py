@@ -9,6 +9,7 @@ from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
 from torch.fx import Graph
 from torch.utils._pytree import tree_leaves
 
+from autopatch.compat.torch_export import changed_parameters
 from autopatch.export.checks import operators, programs, tensors, whole_model
 from autopatch.export.checks.isolation import attempt
 from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
@@ -22,9 +23,12 @@ _OPERATORS = Place("the operators")
 class ExportChecks:
     """Filled in as the exporter goes through its steps."""
 
+    title: str = ""
+    destination: Any = None
     opset: int | None = None
     captured: Any = None  # the program before decomposition, whose faults only the whole model shows
     translated: dict[Graph, Any] = field(default_factory=dict)  # for each graph, the ONNX values of its nodes
+    shapes: dict[Any, list[Any]] = field(default_factory=dict)  # of the ONNX values, as they were translated
     outputs: Any = None  # PyTorch's, if the check of the operators has computed them already
     optimized: bool = False
     unoptimized: Any = None
@@ -35,6 +39,11 @@ class ExportChecks:
         program = onnx_program.exported_program
 
         def check() -> list[Result]:
+            values = (
+                *onnx_program.model.graph.inputs,
+                *(each for node in onnx_program.model.graph for each in node.outputs),
+            )
+            self.shapes = {value: list(value.shape) for value in values if value.shape is not None}
             checker = operators.OperatorCheck(onnx_program.model, self.translated, self.opset)
             results = checker.check(program.graph_module, programs.example_inputs(program))
             if programs.compute_alike(self.captured, program):  # then the captured program need not run as well
@@ -60,15 +69,23 @@ class ExportChecks:
 
         def check() -> list[Result]:
             inputs = _user_inputs(program, programs.example_inputs(program))
-            return OptimizerCheck(self.unoptimized, onnx_program.model, inputs, _sizes(program)).check(example_agrees)
+            return OptimizerCheck(self.unoptimized, onnx_program.model, inputs, self._sizes(program)).check(
+                example_agrees
+            )
 
         return attempt(Stage.OPTIMIZER, OPTIMIZER, check) if self.optimized else []
+
+    def _sizes(self, program: Any) -> dict[str, int]:
+        """Some versions of the exporter give dimensions the user's names before the optimizer runs."""
+        sizes = _example_sizes(program)
+        pairs = (pair for value, shape in self.shapes.items() for pair in zip(shape, value.shape or (), strict=False))
+        return sizes | {str(new): sizes[str(old)] for old, new in pairs if str(old) in sizes}
 
     def _check_whole(self, onnx_program: Any) -> Result:
         model, program = onnx_program.model, self.captured
         if reason := whole_model.cannot_run(model):
             return whole_model.skipped(reason)
-        changed = list(onnx_program.exported_program.graph_signature.parameters_to_mutate.values())
+        changed = changed_parameters(onnx_program.exported_program)
         inputs = programs.example_inputs(program, changed)
         # Copied first, because the program may write to its inputs.
         given = dict(zip(model.graph.inputs, [each.clone() for each in _user_inputs(program, inputs)], strict=True))
@@ -96,7 +113,7 @@ def _user_inputs(program: Any, inputs: list[Any]) -> list[torch.Tensor]:
     ]
 
 
-def _sizes(program: Any) -> dict[str, int]:
+def _example_sizes(program: Any) -> dict[str, int]:
     """What each symbolic dimension is for the example inputs."""
     values = tree_leaves([node.meta.get("val") for node in program.graph.nodes])
     sizes = (size for value in values if isinstance(value, torch.Tensor) for size in value.shape)

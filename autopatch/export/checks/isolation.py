@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 import torch
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from autopatch.base import log
+from autopatch.compat.torch_export import outside_fake_mode
 from autopatch.export.checks.results import CHECK_FAILED, Place, Result, Stage, Status, first_line
 
 
@@ -18,7 +18,7 @@ def attempt(stage: Stage, place: Place, check: Callable[[], list[Result]]) -> li
     A check that raises is reported as skipped. It never breaks the export.
     """
     with (
-        unset_fake_temporarily(),
+        outside_fake_mode(),
         torch.random.fork_rng(devices=[]),
         torch.inference_mode(),
         torch.autocast("cpu", enabled=False),

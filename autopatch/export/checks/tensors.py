@@ -6,15 +6,27 @@ from typing import Any
 import onnx_ir as ir
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.onnx._internal.exporter import _core
 from torch.utils._pytree import tree_map
 
 from autopatch.export.checks import options
 from autopatch.export.fake_weights import recipes
 from autopatch.export.fake_weights.recording import SYMBOLS
 
-ONNX_DTYPES = _core._TORCH_DTYPE_TO_ONNX
-TORCH_DTYPES = {onnx_type: dtype for dtype, onnx_type in ONNX_DTYPES.items()}
+_OTHER_NAMES = {
+    "FLOAT": "float32",
+    "DOUBLE": "float64",
+    "FLOAT4E2M1": "float4_e2m1fn_x2",
+    "FLOAT8E8M0": "float8_e8m0fnu",
+    "INT2": "",  # torch's types of these names hold one value in each byte
+    "INT4": "",
+    "UINT2": "",
+    "UINT4": "",
+}
+_TORCH_NAMES = {
+    each: _OTHER_NAMES.get(each.name, each.name.lower().replace("float8", "float8_")) for each in ir.DataType
+}
+TORCH_DTYPES = {each: getattr(torch, name) for each, name in _TORCH_NAMES.items() if hasattr(torch, name)}
+ONNX_DTYPES = {dtype: onnx_type for onnx_type, dtype in TORCH_DTYPES.items()}
 _UNKNOWN_SIZE = 2  # for a size that depends on data which we do not have
 
 

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
-from torch.utils._pytree import tree_leaves, tree_map
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._pytree import tree_map
 
+from autopatch.compat.torch_export import outside_fake_mode, tree_leaves
 from autopatch.export.fake_weights.checkpoints import Checkpoint
 from autopatch.export.weights import tensors
 
@@ -128,7 +129,7 @@ class Call:
 
     def replay(self) -> Any:
         with (
-            unset_fake_temporarily(),
+            outside_fake_mode(),
             torch._C.DisableTorchFunction(),
             torch.no_grad(),
             torch.autocast("cpu", enabled=False),
@@ -176,7 +177,7 @@ class Written(Recipe):
         if not first.why_unknown or len(parts) < len(steps):
             return None
         if sum(part.nbytes for part in parts) >= self.size and len({part.dtype.itemsize for part in parts}) == 1:
-            with unset_fake_temporarily():
+            with outside_fake_mode():
                 covered = torch.zeros(self.size // parts[0].dtype.itemsize, dtype=torch.bool, device="cpu")
                 for part in parts:
                     covered.as_strided(part.shape, part.stride, part.offset).fill_(True)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import DataDependentOutputException, unset_fake_temporarily
-from torch.utils._pytree import tree_leaves, tree_map
+from torch._subclasses.fake_tensor import DataDependentOutputException
+from torch.utils._pytree import tree_map
 
+from autopatch.compat.torch_export import outside_fake_mode, tree_leaves
 from autopatch.export.fake_weights import recipes
 from autopatch.export.fake_weights.recipes import Call, Computed, FromMemory, Layout, Recipe, Unknown, View, Written
 from autopatch.export.weights import tensors
@@ -59,7 +60,7 @@ def run_decomposed(operator: Any, args: Any, kwargs: Any) -> Any:
 
 
 def view_of_real(tensor: Any, copy: bool) -> View:
-    with unset_fake_temporarily():
+    with outside_fake_mode():
         tensor = tensor.detach().clone() if copy else tensor
     return View(FromMemory(tensor.untyped_storage().nbytes(), tensor.untyped_storage()), Layout.of(tensor))
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import openvino as ov
 import torch
-from torch.utils._pytree import tree_leaves
 
 from autopatch.base import log, settings
+from autopatch.compat.torch_export import tree_leaves
 from autopatch.export.comparison import compare
 from autopatch.export.openvino.conversion import torch_example
 from autopatch.export.openvino.widening import in_float32, restored, widened

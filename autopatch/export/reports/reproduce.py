@@ -7,8 +7,10 @@ import sys
 from operator import attrgetter
 from pathlib import Path
 
+import torch  # first: conda-forge's build needs its own libstdc++, and wheels load the system's
+
+# isort: split
 import onnxruntime
-import torch
 from torch.utils._pytree import tree_leaves
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from autopatch.compat.torch_export import can_replace_memory, replace_memory
 from autopatch.export.weights import arena, tensors
 
 _OWN_USES = 2  # of a storage that is not shared: the tensor, and the storage's own Python object
@@ -33,24 +34,28 @@ def move(tensor: Any) -> None:
 
 def _try_move(tensor: Any) -> bool:
     """False if it needs another try, because others may hold the memory's address now."""
-    storage = tensor.untyped_storage()
-    # A storage that cannot be resized is numpy's, a file's or the arena's.
-    if not tensor.is_cpu or not storage.resizable() or storage.is_shared() or tensor.is_pinned():
+    if not tensor.is_cpu or not _is_torchs_own(tensor.untyped_storage()) or tensor.is_pinned():
         return True
     if _is_in_use(tensor):
         return False
-    if tensors.is_worth_a_file(storage.nbytes()):
+    if tensors.is_worth_a_file(tensor.untyped_storage().nbytes()):
         version = _version(tensor)
-        copy = tensors.copied(storage)  # other threads run meanwhile
-        if _version(tensor) != version or not storage.resizable() or _is_in_use(tensor):
+        copy = tensors.copied(tensor.untyped_storage())  # other threads run meanwhile
+        if _version(tensor) != version or not _is_torchs_own(tensor.untyped_storage()) or _is_in_use(tensor):
             return False
-        storage._swap_data_ptr_(copy)
+        replace_memory(tensor, copy)
     return True
+
+
+def _is_torchs_own(storage: Any) -> bool:
+    """A storage that cannot be resized is numpy's, a file's or the arena's."""
+    return bool(storage.resizable() and not storage.is_shared())
 
 
 def _is_in_use(tensor: Any) -> bool:
     """A view holds the storage. DLPack, and an operator that runs in another thread, hold the tensor."""
-    return bool(tensor._use_count() > 1 or torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) > _OWN_USES)
+    is_held = tensor._use_count() > 1 or torch._C._storage_Use_Count(tensor.untyped_storage()._cdata) > _OWN_USES
+    return is_held or not can_replace_memory(tensor)
 
 
 def _version(tensor: Any) -> int | None:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import wrapt
 from safetensors.torch import _TYPES
 
+from autopatch.compat.safetensors import names_in_load_order
+
 _LENGTH_FIELD = 8
 
 
@@ -41,11 +43,15 @@ class SafetensorsFile(wrapt.ObjectProxy):  # type: ignore[type-arg]
         self._self_entries = {}  # from now on the library answers, with its own error for a closed file
         return self.__wrapped__.__exit__(*exception)
 
+    def leaves_tensors_to_the_library(self) -> bool:
+        """Such as those whose values share a byte."""
+        return len(self._self_entries) < len(self.__wrapped__.keys())
+
     def get_tensor(self, name: str) -> Any:
         return self.get_slice(name)[...] if name in self._self_entries else self.__wrapped__.get_tensor(name)
 
     def get_tensors(self) -> dict[str, Any]:
-        return {name: self.get_tensor(name) for name in self.__wrapped__.offset_keys()}
+        return {name: self.get_tensor(name) for name in names_in_load_order(self.__wrapped__)}
 
     def get_slice(self, name: str) -> Any:
         return _Slice(self.__wrapped__.get_slice(name), self._self_entries.get(name), self._self_make)

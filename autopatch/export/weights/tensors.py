@@ -31,10 +31,25 @@ def read(file: Any, offset: int, size: int) -> Any:
     at = 0
     while at < size:
         if not (count := file.readinto(chunk[: size - at])):
-            raise EOFError(f"{getattr(file, 'name', 'the checkpoint')} ends {size - at:,} bytes early")
+            raise _ends_early(file, size - at)
         buffer.region.write(at, chunk[:count])
         at += count
     return _storage(buffer)
+
+
+def read_into_ram(file: Any, offset: int, size: int) -> Any:
+    storage = torch.UntypedStorage(size, device="cpu")
+    rest = bytes_of(storage)
+    file.seek(offset)
+    while rest:
+        if not (count := file.readinto(rest)):
+            raise _ends_early(file, len(rest))
+        rest = rest[count:]
+    return storage
+
+
+def _ends_early(file: Any, missing: int) -> EOFError:
+    return EOFError(f"{getattr(file, 'name', 'the checkpoint')} ends {missing:,} bytes early")
 
 
 def copied(storage: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from autopatch.engine.feature import Manifest
 
-COMPILER = Manifest(__name__, after_import={"torch._dynamo.trace_rules": ["compiler"]})
+COMPILER = Manifest(__name__, after_import={"torch._dynamo": ["compiler"]})
 EXITS = Manifest(__name__, at_start=["exits"])
 LAUNCHER = Manifest(__name__, after_import={"deepspeed.launcher.multinode_runner": ["launcher"]})
 STREAMING = Manifest(__name__, after_import={"torch.onnx._internal.exporter._core": ["streaming"]})
@@ -27,9 +27,10 @@ _ON_TORCH = ("tensors", "legacy_types", "runtime", "amp", "profiler", "torchscri
 CUDA = Manifest(
     _CUDA,
     after_import={
-        "torch": [*_ON_TORCH, "distributed", "parallel"],
+        "torch": [*_ON_TORCH, "distributed", "collectives", "parallel", "eager"],
         "torch._dynamo": ["dynamo"],
         "accelerate": ["libraries.accelerate"],
+        "transformers.modeling_utils": ["libraries.transformers_4"],
         "transformers.integrations.accelerate": ["libraries.transformers"],
         "transformers.pipelines.base": ["libraries.transformers_pipelines"],
         "transformers.training_args": ["libraries.transformers_trainer"],

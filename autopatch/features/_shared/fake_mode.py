@@ -2,16 +2,14 @@
 
 import sys
 
+from autopatch.compat.torch_export import FILLS_FAKE_WEIGHTS, is_in_fake_mode
 from autopatch.engine import registry
 
 
 def in_fake_mode() -> bool:
-    """Whether the program is inside a `FakeTensorMode` of its own, not one of torch's compiler."""
-    torch = sys.modules.get("torch")
-    if not torch or torch.compiler.is_compiling():
-        return False
-    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+    """It does not import torch."""
+    return sys.modules.get("torch._subclasses.fake_tensor") is not None and is_in_fake_mode()
 
 
 def reads_headers_only() -> bool:
-    return registry.is_enabled("fake-weights") and in_fake_mode()
+    return registry.is_enabled("fake-weights") and in_fake_mode() and bool(FILLS_FAKE_WEIGHTS)

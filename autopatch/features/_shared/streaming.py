@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy
 
+from autopatch.compat.torch_export import WRITES_WEIGHTS_ONE_BY_ONE
 from autopatch.engine.patch import Function, patch
 from autopatch.export.weights import arena, tensors
 
 
-@patch("onnx_ir:Tensor.tofile", "torch.onnx._internal.exporter._core:TorchTensor.tofile", requires="torch>=2.10")
+@patch(
+    "onnx_ir:Tensor.tofile",
+    "torch.onnx._internal.exporter._core:TorchTensor.tofile",
+    unless=WRITES_WEIGHTS_ONE_BY_ONE.unmet,
+)
 def stream_weights(tofile: Function, /, self: Any, file: Any) -> Any:
     """Write a weight that lives in a file piece by piece, and let go of the pages that were read.
 

@@ -86,7 +86,7 @@ class Snapshot:
     def write_record(self, name: str, data: Any, size: int, *others: Any, **options: Any) -> None:
         is_storage = isinstance(data, torch.UntypedStorage) and data.device.type == "cpu" and size <= data.nbytes()
         if others or options or not (is_storage or type(data) in (str, bytes)):
-            raise Unrecognised(f"hands its zip writer a record of type {type(data).__name__}")  # 2.1: a bare address
+            raise Unrecognised(f"hands its zip writer a record of type {type(data).__name__}")
         self._size += size
         if not self.is_large and self._size > SMALL:
             _buffers.in_use.acquire()

@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any
 
 from autopatch.base import log
+from autopatch.compat.torch import BACKGROUND_SAVES
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.features.async_save import pending, writing
 from autopatch.features.async_save.snapshot import Snapshot, Unrecognised
 
-_NEEDS = "torch>=2.1"
+_SAVE_ALIASES = ["torch:save", "torch_npu.utils.serialization:save"]
 
 
 class _ThisThread(threading.local):
@@ -21,7 +22,7 @@ class _ThisThread(threading.local):
 _this_thread = _ThisThread()
 
 
-@patch("torch.serialization:save", aliases=["torch:save", "torch_npu.utils.serialization:save"], requires=_NEEDS)
+@patch("torch.serialization:save", aliases=_SAVE_ALIASES, unless=BACKGROUND_SAVES.unmet)
 def save_in_background(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Return from `torch.save` once the tensors are copied, and write the file in a thread.
 
@@ -53,6 +54,18 @@ def save_in_background(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs
     return None
 
 
+@patch("torch.serialization:save", aliases=_SAVE_ALIASES, unless=BACKGROUND_SAVES.met)
+def report_foreground_save(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
+    """Say that this version of torch cannot save in the background.
+
+    Why: the program would stall at each checkpoint, and nobody would know the cause.
+    """
+    result = save(obj, f, *args, **kwargs)
+    if isinstance(f, str | os.PathLike):
+        BACKGROUND_SAVES.check()  # only now, so that strict mode does not cost the checkpoint
+    return result
+
+
 @hide_from_warnings
 def _fill(snapshot: Snapshot, save: Callable[[], object]) -> bool:
     """False if this torch does something that the snapshot does not know."""
@@ -73,7 +86,7 @@ def _fill(snapshot: Snapshot, save: Callable[[], object]) -> bool:
 @patch(
     "torch.serialization:_open_zipfile_writer",
     aliases=["torch_npu.utils.serialization:_open_zipfile_writer"],
-    requires=_NEEDS,
+    unless=BACKGROUND_SAVES.unmet,
 )
 def write_to_snapshot(original: Function, /, name_or_buffer: Any) -> Any:
     """Let torch's own serializer write into a snapshot.
@@ -83,7 +96,7 @@ def write_to_snapshot(original: Function, /, name_or_buffer: Any) -> Any:
     return contextlib.nullcontext(name_or_buffer) if type(name_or_buffer) is Snapshot else original(name_or_buffer)
 
 
-@patch("torch.serialization:load", aliases=["torch:load", "torch_npu.utils.serialization:load"], requires=_NEEDS)
+@patch("torch.serialization:load", aliases=["torch:load", "torch_npu.utils.serialization:load"])
 def wait_to_load(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Wait for a checkpoint's write before it is loaded.
 

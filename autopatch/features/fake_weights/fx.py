@@ -19,7 +19,7 @@ class _Indexing(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-@patch("torch.fx._symbolic_trace:symbolic_trace", aliases=["torch.fx:symbolic_trace"], requires="torch>=2.1")
+@patch("torch.fx._symbolic_trace:symbolic_trace", aliases=["torch.fx:symbolic_trace"])
 def trace_indexing(symbolic_trace: Function, /, root: Any, *args: Any, **kwargs: Any) -> Any:
     """Let `symbolic_trace` trace indexing into a concrete tensor, such as `table[:, : x.size(1)]`.
 

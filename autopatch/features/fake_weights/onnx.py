@@ -1,15 +1,15 @@
 from functools import cache
 from typing import Any
 
-from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
+from torch._subclasses.fake_tensor import FakeTensor
 
+from autopatch.compat.torch_export import FILLS_FAKE_WEIGHTS, outside_fake_mode
 from autopatch.engine.patch import Function, patch
 from autopatch.export.fake_weights import recipes
 from autopatch.export.fake_weights.checkpoints import Checkpoint
 from autopatch.export.weights import heap, tensors
 from autopatch.features import Order
 
-_TORCH = "torch>=2.13"
 _MOST_NAMED = 10
 
 
@@ -31,7 +31,7 @@ def _refuse_missing(fakes: dict[Any, Any]) -> None:
         raise RuntimeError("\n  ".join(["fake-weights: the model lacks weights:", *problems[:_MOST_NAMED], *more]))
 
 
-@patch("torch.onnx._internal.exporter._core:TorchTensor._get_cbytes", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._core:TorchTensor._get_cbytes", unless=FILLS_FAKE_WEIGHTS.unmet)
 def fill_when_written(get_bytes: Function, /, self: Any) -> Any:
     """Read a fake weight from its source just before it is written, and drop it afterwards.
 
@@ -40,13 +40,13 @@ def fill_when_written(get_bytes: Function, /, self: Any) -> Any:
     return get_bytes(type(self)(recipes.filled(self.raw, self.name)) if isinstance(self.raw, FakeTensor) else self)
 
 
-@patch("torch.onnx._internal.exporter._core:TorchTensor.numpy", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._core:TorchTensor.numpy", unless=FILLS_FAKE_WEIGHTS.unmet)
 def fill_when_read(numpy: Function, /, self: Any) -> Any:
     """Give the optimizer a fake weight's real values, in a temporary file if they are many.
 
     Why: it folds constants, and keeps what it has transposed until the save.
     """
-    with unset_fake_temporarily():
+    with outside_fake_mode():
         if isinstance(self.raw, FakeTensor):
             self = type(self)(tensors.in_a_file(recipes.filled(self.raw, self.name)))
         return numpy(self)
@@ -54,7 +54,7 @@ def fill_when_read(numpy: Function, /, self: Any) -> Any:
 
 @patch(
     "torch.onnx._internal.exporter._onnx_program:ONNXProgram.optimize",
-    requires=_TORCH,
+    unless=FILLS_FAKE_WEIGHTS.unmet,
     order=Order.FAKE_WEIGHTS_OPTIMIZE,
 )
 def optimize_around_gaps(optimize: Function, /, self: Any) -> Any:
@@ -72,7 +72,7 @@ def optimize_around_gaps(optimize: Function, /, self: Any) -> Any:
             value.const_value = weight
 
 
-@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.save", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.save", unless=FILLS_FAKE_WEIGHTS.unmet)
 def refuse_missing_weights(save: Function, /, self: Any, destination: Any, **kwargs: Any) -> Any:
     """Before anything is written, name the weights that have no source or whose file has changed.
 
@@ -85,7 +85,7 @@ def refuse_missing_weights(save: Function, /, self: Any, destination: Any, **kwa
         return save(self, destination, **kwargs)
 
 
-@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.model_proto", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.model_proto", unless=FILLS_FAKE_WEIGHTS.unmet)
 def refuse_missing_weights_in_proto(serialize: Function, /, self: Any) -> Any:
     """Name such weights when the model is asked for as a `ModelProto`.
 

@@ -2,20 +2,28 @@ from typing import Any
 
 import safetensors
 
+from autopatch.compat.safetensors import open_without_mapping
+from autopatch.compat.torch_export import FILLS_FAKE_WEIGHTS
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.fake_mode import in_fake_mode
 from autopatch.features._shared.safetensors import safetensors_copies
 
-_SAFETENSORS = "safetensors>=0.8"
+
+def _gives_fakes() -> bool:
+    """Asked at each call, not as an `unless`: safetensors may be imported before torch, or without it."""
+    if not in_fake_mode():
+        return False
+    FILLS_FAKE_WEIGHTS.check()
+    return bool(FILLS_FAKE_WEIGHTS)
 
 
-@patch("safetensors:safe_open", aliases=safetensors_copies("safe_open"), requires=_SAFETENSORS)
+@patch("safetensors:safe_open", aliases=safetensors_copies("safe_open"))
 def open_as_fakes(safe_open: Function, /, filename: Any, framework: str, device: Any = "cpu", **kwargs: Any) -> Any:
     """Under `FakeTensorMode`, give fake tensors that remember their place in the file.
 
     Why: the library raises there.
     """
-    if framework not in ("pt", "torch", "pytorch") or not in_fake_mode():
+    if framework not in ("pt", "torch", "pytorch") or not _gives_fakes():
         return safe_open(filename, framework, device, **kwargs)
     import torch
 
@@ -31,18 +39,18 @@ def open_as_fakes(safe_open: Function, /, filename: Any, framework: str, device:
             return fake if index is ... else fake[index].contiguous()
 
     mode = torch._guards.detect_fake_mode(None)
-    handle = safe_open(filename, framework, "cpu", **kwargs | {"backend": "pread"})
+    handle = open_without_mapping(safe_open, filename, **kwargs)
     checkpoint = open_checkpoint(filename)
     return SafetensorsFile(handle, checkpoint.file, make)
 
 
-@patch("safetensors.torch:load_file", requires=_SAFETENSORS)
+@patch("safetensors.torch:load_file")
 def load_file_as_fakes(load_file: Function, /, filename: Any, device: Any = "cpu", **kwargs: Any) -> Any:
     """Under `FakeTensorMode`, read only the header.
 
     Why: a remote file would be downloaded whole.
     """
-    if not in_fake_mode():
+    if not _gives_fakes():
         return load_file(filename, device, **kwargs)
     with safetensors.safe_open(filename, "pt", device) as file:
         return file.get_tensors()

@@ -3,6 +3,7 @@ import os
 import sys
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,7 @@ import wrapt
 from torch._subclasses.fake_tensor import in_kernel_invocation_manager
 
 from autopatch.base import log
+from autopatch.compat.torch_export import FILLS_FAKE_WEIGHTS, record_sizes
 from autopatch.engine.patch import Function, patch
 from autopatch.export.fake_weights import recipes, recording
 from autopatch.export.fake_weights.checkpoints import Checkpoint
@@ -18,8 +20,6 @@ from autopatch.export.fake_weights.recipes import is_dense_fake
 from autopatch.export.weights import tensors
 from autopatch.features._shared.fake_mode import in_fake_mode
 from autopatch.features.fake_weights.opening import open_checkpoint
-
-_TORCH = "torch>=2.13"
 
 
 @dataclass
@@ -29,14 +29,23 @@ class _Load:
     checkpoint: Checkpoint
     records: dict[int, str] = field(default_factory=dict)  # by the offset that torch notes on the storage
     storages: dict[str, Any] = field(default_factory=dict)
+    size_of: Callable[[str], int] = field(init=False)  # a record
 
     def storage_for(self, storage: Any) -> Any:
         """torch makes a storage for each tensor. Tensors that shared one when they were saved share one again."""
         if (record := self.records.get(getattr(storage, "_checkpoint_offset", -1))) is None:
             return storage
         if record not in self.storages:
+            if (size := self.size_of(record)) < storage.nbytes():  # torch 2.10 multiplies by the element size twice
+                storage = _shortened(storage, size)
             recipes.assign(storage, recipes.FromFile(storage.nbytes(), record, files=frozenset([self.checkpoint])))
         return self.storages.setdefault(record, storage)
+
+
+def _shortened(storage: Any, size: int) -> Any:
+    shorter = torch.UntypedStorage(size, device="meta")
+    vars(shorter).update(vars(storage))  # torch's notes, such as the device
+    return shorter
 
 
 class _State(threading.local):
@@ -72,7 +81,7 @@ def _source(f: Any) -> Any:
     return f.name if isinstance(f, io.BufferedReader) and isinstance(f.name, str) and not f.tell() else None
 
 
-@patch("torch.serialization:load", aliases=["torch:load"], requires=_TORCH)
+@patch("torch.serialization:load", aliases=["torch:load"], unless=FILLS_FAKE_WEIGHTS.unmet)
 def load_headers_only(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Under `FakeTensorMode`, make `torch.load` remember the file, and read no more of it than its index.
 
@@ -96,7 +105,7 @@ def load_headers_only(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> A
         _state.load = outer
 
 
-@patch("torch.serialization:_open_zipfile_reader.__init__", requires=_TORCH)
+@patch("torch.serialization:_open_zipfile_reader.__init__", unless=FILLS_FAKE_WEIGHTS.unmet)
 def note_records(init: Function, /, self: Any, name_or_buffer: Any) -> None:
     """Remember which record of a checkpoint each fake storage stands for.
 
@@ -105,11 +114,12 @@ def note_records(init: Function, /, self: Any, name_or_buffer: Any) -> None:
     init(self, name_or_buffer)
     if _state.load and name_or_buffer is _state.load.checkpoint.file:
         reader = self.file_like
+        _state.load.size_of = record_sizes(reader, name_or_buffer)
         if not reader.has_record("byteorder") or reader.get_record("byteorder").decode() == sys.byteorder:
             self.file_like = _OffsetNotingReader(reader, _state.load.records)
 
 
-@patch("torch._subclasses.fake_tensor:FakeTensorMode.dispatch", requires=_TORCH)
+@patch("torch._subclasses.fake_tensor:FakeTensorMode.dispatch", unless=FILLS_FAKE_WEIGHTS.unmet)
 def follow_operators(
     dispatch: Function, /, self: Any, func: Any, types: Any, args: Any = (), kwargs: Any = None
 ) -> Any:
@@ -138,7 +148,7 @@ def follow_operators(
         _state.dispatching = False
 
 
-@patch("torch._subclasses.fake_tensor:FakeTensorMode.from_tensor", requires=_TORCH)
+@patch("torch._subclasses.fake_tensor:FakeTensorMode.from_tensor", unless=FILLS_FAKE_WEIGHTS.unmet)
 def follow_conversions(from_tensor: Function, /, self: Any, tensor: Any, **kwargs: Any) -> Any:
     """Remember the real tensor that a fake one was made from.
 
@@ -151,7 +161,7 @@ def follow_conversions(from_tensor: Function, /, self: Any, tensor: Any, **kwarg
     return fake
 
 
-@patch("torch._subclasses.fake_tensor:FakeTensor.__deepcopy__", requires=_TORCH)
+@patch("torch._subclasses.fake_tensor:FakeTensor.__deepcopy__", unless=FILLS_FAKE_WEIGHTS.unmet)
 def copy_fakes(deepcopy: Function, /, self: Any, memo: dict[Any, Any]) -> Any:
     """Let `copy.deepcopy` of a fake model give one that is in the same mode, and whose tensors overlap as before.
 
@@ -168,7 +178,7 @@ def copy_fakes(deepcopy: Function, /, self: Any, memo: dict[Any, Any]) -> Any:
         return copy.set_(memo[key], self.storage_offset(), self.shape, self.stride())
 
 
-@patch("torch.utils:swap_tensors", requires=_TORCH)
+@patch("torch.utils:swap_tensors", unless=FILLS_FAKE_WEIGHTS.unmet)
 def swap_fakes(swap: Function, /, t1: Any, t2: Any) -> None:
     """Let `module.half()` and `module.to(...)` work on fake parameters.
 
@@ -180,3 +190,14 @@ def swap_fakes(swap: Function, /, t1: Any, t2: Any) -> None:
     t1.data, t2.data = t2.detach(), t1.detach()
     t1.fake_device, t2.fake_device = t2.fake_device, t1.fake_device
     t1.constant = t2.constant = None
+
+
+@patch("torch.serialization:load", aliases=["torch:load"], unless=FILLS_FAKE_WEIGHTS.met)
+def report_unfollowed_load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """On a torch that is too old, say that a load under `FakeTensorMode` is not followed.
+
+    Why: the export would lack its weights.
+    """
+    if in_fake_mode():
+        FILLS_FAKE_WEIGHTS.check()
+    return load(*args, **kwargs)

@@ -1,11 +1,12 @@
 import sys
 from typing import Any
 
+from autopatch.compat.torch_export import KEEPS_WEIGHTS_IN_FILES
 from autopatch.engine.patch import Function, patch
 from autopatch.export.weights import moving
 
 
-@patch("torch._dynamo.trace_rules:lookup_inner", requires="torch>=2.13")
+@patch("torch._dynamo.trace_rules:lookup_inner", unless=KEEPS_WEIGHTS_IN_FILES.unmet)
 def trace_registration_hook(lookup: Function, /, obj: Any, *args: Any, **kwargs: Any) -> Any:
     """Let torch.compile see that the hook on new parameters and buffers does nothing in a graph.
 

@@ -8,10 +8,10 @@ import torch
 import wrapt
 
 from autopatch.base import log
+from autopatch.compat.torch_export import KEEPS_WEIGHTS_IN_FILES, record_sizes
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.export.weights import arena, moving, tensors
 
-_TORCH = "torch>=2.13"
 _METHOD_FIELD = 8  # in a zip entry's header; 0 means not compressed
 
 
@@ -19,10 +19,11 @@ class _ArenaReader(wrapt.ObjectProxy):  # type: ignore[type-arg]
     def __init__(self, reader: Any, file: Any, start: int) -> None:
         super().__init__(reader)
         self._self_file, self._self_start = file, start
+        self._self_size_of = record_sizes(reader, file)
 
     def get_storage_from_record(self, name: str, size: int, kind: Any) -> Any:
         reader, file, start = self.__wrapped__, self._self_file, self._self_start
-        if kind is torch.UntypedStorage and tensors.is_worth_a_file(size) and reader.get_record_size(name) == size:
+        if kind is torch.UntypedStorage and tensors.is_worth_a_file(size) and self._self_size_of(name) == size:
             file.seek(start + reader.get_record_header_offset(name) + _METHOD_FIELD)
             if file.read(2) == b"\0\0":
                 storage = tensors.read(file, start + reader.get_record_offset(name), size)
@@ -31,7 +32,7 @@ class _ArenaReader(wrapt.ObjectProxy):  # type: ignore[type-arg]
         return reader.get_storage_from_record(name, size, kind)
 
 
-@patch("torch.serialization:_open_zipfile_reader.__init__", requires=_TORCH)
+@patch("torch.serialization:_open_zipfile_reader.__init__", unless=KEEPS_WEIGHTS_IN_FILES.unmet)
 def load_into_files(init: Function, /, self: Any, name_or_buffer: Any) -> None:
     """Make `torch.load` copy each large tensor into a temporary file.
 
@@ -43,7 +44,7 @@ def load_into_files(init: Function, /, self: Any, name_or_buffer: Any) -> None:
         self.file_like = _ArenaReader(self.file_like, name_or_buffer, start)
 
 
-@patch("torch.serialization:load", aliases=["torch:load"], requires=_TORCH)
+@patch("torch.serialization:load", aliases=["torch:load"], unless=KEEPS_WEIGHTS_IN_FILES.unmet)
 def load_without_mapping(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Treat `mmap=True` as any other load, unless the mapping is to be shared.
 
@@ -55,7 +56,7 @@ def load_without_mapping(load: Function, /, f: Any, *args: Any, **kwargs: Any) -
     return load(f, *args, **kwargs)
 
 
-@patch("torch.serialization:_legacy_load", requires=_TORCH)
+@patch("torch.serialization:_legacy_load", unless=KEEPS_WEIGHTS_IN_FILES.unmet)
 def explain_legacy_load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Say that a checkpoint in the format from before PyTorch 1.6 is loaded as usual.
 
@@ -66,7 +67,7 @@ def explain_legacy_load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
     return load(*args, **kwargs)
 
 
-@setup("torch", requires=_TORCH)
+@setup("torch", unless=KEEPS_WEIGHTS_IN_FILES.unmet)
 def keep_weights_in_files() -> Iterator[None]:
     """Move each large parameter and buffer into a temporary file when a module takes it.
 
@@ -87,7 +88,7 @@ def keep_weights_in_files() -> Iterator[None]:
     "torch.nn.modules.module:Module.apply",
     "torch.nn.modules.module:Module._load_from_state_dict",
     "torch.nn.modules.module:Module.__setstate__",
-    requires=_TORCH,
+    unless=KEEPS_WEIGHTS_IN_FILES.unmet,
 )
 def release_each_module(method: Function, /, self: Any, *args: Any, **kwargs: Any) -> Any:
     """After a module is cast, initialised, loaded or copied, put its weights in files and let go of their pages.
@@ -98,3 +99,18 @@ def release_each_module(method: Function, /, self: Any, *args: Any, **kwargs: An
     if "_parameters" in vars(self) and not isinstance(self, torch.jit.ScriptModule):
         moving.move_own_tensors(self)
     return result
+
+
+@patch(
+    "torch.serialization:load",
+    "torch.nn.modules.module:Module.register_parameter",
+    aliases=["torch:load"],
+    unless=KEEPS_WEIGHTS_IN_FILES.met,
+)
+def report_weights_in_ram(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """On a torch that is too old, say that weights stay in RAM, when the first are made or loaded.
+
+    Why: the process may be killed for its memory before it gets to the export.
+    """
+    KEEPS_WEIGHTS_IN_FILES.check()
+    return function(*args, **kwargs)

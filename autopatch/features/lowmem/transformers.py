@@ -1,10 +1,11 @@
 from typing import Any
 
+from autopatch.compat.torch_export import KEEPS_WEIGHTS_IN_FILES
 from autopatch.engine.patch import Function, patch
 from autopatch.export.weights import arena, tensors
 
 
-@patch("transformers.core_model_loading:_materialize_copy")
+@patch("transformers.core_model_loading:_materialize_copy", unless=KEEPS_WEIGHTS_IN_FILES.unmet)
 def cast_into_files(materialize: Function, /, tensor: Any, device: Any = None, dtype: Any = None) -> Any:
     """Let `from_pretrained` cast a weight piece by piece, from one temporary file into another.
 

@@ -9,7 +9,7 @@ FEATURE = Feature(
     "CUDA code runs on Ascend, and Ascend checkpoints load on any machine",
     __name__,
     before_import={"torch": ["environment"], "torch_npu": ["torch_npu", "environment"]},
-    after_import={"torch": ["missing", "saving"], "torch_npu": ["saving"]},
+    after_import={"torch": ["missing", "saving", "loading"], "torch_npu": ["saving"]},
     includes=[CUDA, ASCEND],
     order=Order.DEVICE,
 )

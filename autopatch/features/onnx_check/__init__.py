@@ -22,8 +22,8 @@ FEATURE = Feature(
     "Every ONNX export is checked against PyTorch, operator by operator",
     __name__,
     after_import={
-        "torch.onnx._internal.exporter._core": ["torch"],
-        "torch.onnx._internal.torchscript_exporter.utils": ["torchscript"],
+        "torch.onnx": ["torchscript", "unchecked"],
+        "torch.onnx._internal.exporter._compat": ["torch"],
     },
     includes=[LAUNCHER],
     order=Order.EXPORT_CHECK,

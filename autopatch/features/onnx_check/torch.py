@@ -3,45 +3,66 @@
 from contextvars import ContextVar
 from typing import Any
 
+from autopatch.compat.torch_export import CHECKS_DYNAMO_EXPORTS
 from autopatch.engine.patch import Function, patch
 from autopatch.export.checks import source
 from autopatch.features.onnx_check import steps
 
-_TORCH = "torch>=2.13"
-
 _export: ContextVar[Any] = ContextVar("export", default=None)
 
 
-def _begin(opset: int | None = None) -> Any:
+def _begin(**fields: Any) -> Any:
     if not steps.begin():
         return None
     from autopatch.export.checks.dynamo_export import ExportChecks
 
-    return ExportChecks(opset)
+    return ExportChecks(**fields)
 
 
-@patch("torch.onnx._internal.exporter._core:export", requires=_TORCH)
-def check_export(export: Function, /, model: Any, *args: Any, **kwargs: Any) -> Any:
-    """Check the optimizer and the whole model, and report on the export before it is saved.
+def _finish(onnx_program: Any) -> None:
+    checks = _export.get()
+    _export.set(None)
+    if checks and onnx_program.exported_program is not None:  # else torch fell back on the TorchScript exporter
+        steps.publish(checks.title, checks.finish(onnx_program))
+
+
+@patch("torch.onnx._internal.exporter._compat:export_compat", unless=CHECKS_DYNAMO_EXPORTS.unmet)
+def check_export(export: Function, /, model: Any, args: Any, f: Any = None, **kwargs: Any) -> Any:
+    """Check the optimizer and the whole model, and report on the export.
 
     Why: the exporter gives wrong models without a word.
     """
-    token = _export.set(checks := _begin(kwargs.get("opset_version")))
+    token = _export.set(_begin(title=type(model).__name__, destination=f, opset=kwargs.get("opset_version")))
     try:
-        onnx_program = export(model, *args, **kwargs)
-        if checks:
-            steps.publish(type(model).__name__, checks.finish(onnx_program))
+        onnx_program = export(model, args, f, **kwargs)
+        _finish(onnx_program)
         return onnx_program
     finally:
         _export.reset(token)
         source.forget()
 
 
-@patch("torch.fx.proxy:TracerBase.create_node", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.save", unless=CHECKS_DYNAMO_EXPORTS.unmet)
+def check_before_saving(save: Function, /, self: Any, destination: Any, **kwargs: Any) -> Any:
+    """Finish the check of an export before its file is written.
+
+    Why: in strict mode a wrong model must not be saved.
+    """
+    if (checks := _export.get()) and destination is checks.destination:  # `verify=True` saves a copy earlier
+        _finish(self)
+    return save(self, destination, **kwargs)
+
+
+@patch(
+    "torch.fx.proxy:TracerBase.create_node",
+    "torch.fx.experimental.proxy_tensor:_ModuleStackTracer.create_node",
+    unless=CHECKS_DYNAMO_EXPORTS.unmet,
+)
 def note_source_line(create_node: Function, /, self: Any, *args: Any, **kwargs: Any) -> Any:
     """Remember the stack at which each operator of an export is captured.
 
     Why: torch's record leaves out functions that are not named `forward`, and the faulty line is often in one.
+    Which of the two tracers writes that record depends on the version.
     """
     node = create_node(self, *args, **kwargs)
     if (checks := _export.get()) and checks.captured is None and node.stack_trace:
@@ -49,7 +70,7 @@ def note_source_line(create_node: Function, /, self: Any, *args: Any, **kwargs: 
     return node
 
 
-@patch("torch.onnx._internal.exporter._core:_prepare_exported_program_for_export", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._core:_prepare_exported_program_for_export", unless=CHECKS_DYNAMO_EXPORTS.unmet)
 def note_captured_program(prepare: Function, /, exported_program: Any, **kwargs: Any) -> Any:
     """Remember the program as it was captured.
 
@@ -60,7 +81,7 @@ def note_captured_program(prepare: Function, /, exported_program: Any, **kwargs:
     return prepare(exported_program, **kwargs)
 
 
-@patch("torch.onnx._internal.exporter._core:_translate_fx_graph", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._core:_translate_fx_graph", unless=CHECKS_DYNAMO_EXPORTS.unmet)
 def note_translations(translate: Function, /, fx_graph: Any, *args: Any, **kwargs: Any) -> Any:
     """Remember which ONNX values each operator became.
 
@@ -72,7 +93,7 @@ def note_translations(translate: Function, /, fx_graph: Any, *args: Any, **kwarg
     return values
 
 
-@patch("torch.onnx._internal.exporter._core:_exported_program_to_onnx_program", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._core:_exported_program_to_onnx_program", unless=CHECKS_DYNAMO_EXPORTS.unmet)
 def check_operators(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Run each operator in PyTorch, and its translation in ONNX Runtime, on the same inputs.
 
@@ -80,11 +101,12 @@ def check_operators(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     """
     onnx_program = convert(*args, **kwargs)
     if checks := _export.get():
+        checks.opset = checks.opset or kwargs["registry"].opset_version
         checks.check_operators(onnx_program)
     return onnx_program
 
 
-@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.optimize", requires=_TORCH)
+@patch("torch.onnx._internal.exporter._onnx_program:ONNXProgram.optimize", unless=CHECKS_DYNAMO_EXPORTS.unmet)
 def check_optimizer(optimize: Function, /, self: Any) -> Any:
     """Keep the model as it was before the optimizer, to compare the two.
 

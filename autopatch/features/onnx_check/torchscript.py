@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
+from autopatch.compat.torch_export import torchscript_exporter, torchscript_writer, tree_leaves
 from autopatch.engine.patch import Function, patch
 from autopatch.features.onnx_check import steps
 
-_TORCH = "torch>=2.13"
+_EXPORTER = torchscript_exporter()
 
 
 @dataclass
@@ -37,7 +37,7 @@ def _copies(values: Any) -> list[Any]:
     return found
 
 
-@patch("torch.onnx._internal.torchscript_exporter.utils:_export", requires=_TORCH)
+@patch(f"{_EXPORTER}:_export")
 def watch_torchscript_export(export: Function, /, model: Any, *args: Any, **kwargs: Any) -> Any:
     """Follow an export with `dynamo=False`.
 
@@ -50,7 +50,7 @@ def watch_torchscript_export(export: Function, /, model: Any, *args: Any, **kwar
         _trace.reset(token)
 
 
-@patch("torch.onnx._internal.torchscript_exporter.utils:_model_to_graph", requires=_TORCH)
+@patch(f"{_EXPORTER}:_model_to_graph")
 def note_trace(to_graph: Function, /, model: Any, args: Any, *others: Any, **kwargs: Any) -> Any:
     """Remember the inputs and the outputs of the trace.
 
@@ -67,7 +67,7 @@ def note_trace(to_graph: Function, /, model: Any, args: Any, *others: Any, **kwa
     return graph, weights, outputs
 
 
-@patch("torch.onnx._internal.torchscript_exporter.utils:_get_example_outputs", requires=_TORCH)
+@patch(f"{_EXPORTER}:_get_example_outputs")
 def note_script_outputs(get_outputs: Function, /, model: Any, args: Any) -> Any:
     """Remember the outputs of a scripted model.
 
@@ -79,7 +79,7 @@ def note_script_outputs(get_outputs: Function, /, model: Any, args: Any) -> Any:
     return outputs
 
 
-@patch("torch.onnx._internal.torchscript_exporter.utils:_set_input_and_output_names", requires=_TORCH)
+@patch(f"{_EXPORTER}:_set_input_and_output_names")
 def note_trace_inputs(set_names: Function, /, graph: Any, input_names: Any, output_names: Any) -> Any:
     """Remember which input of the graph is which argument.
 
@@ -91,8 +91,8 @@ def note_trace_inputs(set_names: Function, /, graph: Any, input_names: Any, outp
     return result
 
 
-@patch("torch.onnx._internal.torchscript_exporter.onnx_proto_utils:_export_file", requires=_TORCH)
-def check_torchscript_export(write: Function, /, model_bytes: bytes, f: Any, export_map: Any) -> Any:
+@patch(f"{torchscript_writer()}:_export_file")
+def check_torchscript_export(write: Function, /, model_bytes: bytes, *args: Any, **kwargs: Any) -> Any:
     """Run the whole model in ONNX Runtime before it is saved.
 
     Why: this exporter keeps no link from its nodes to operators that could be run alone.
@@ -101,4 +101,4 @@ def check_torchscript_export(write: Function, /, model_bytes: bytes, f: Any, exp
         from autopatch.export.checks import whole_model
 
         steps.publish(trace.title, whole_model.check_torchscript(model_bytes, trace.inputs, trace.outputs))
-    return write(model_bytes, f, export_map)
+    return write(model_bytes, *args, **kwargs)

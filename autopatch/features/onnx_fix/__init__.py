@@ -9,6 +9,7 @@ FEATURE = Feature(
     "Operators that the ONNX exporter gets silently wrong are exported correctly",
     __name__,
     after_import={
+        "torch.onnx": ["unfixed"],
         "torch.onnx._internal.exporter._core": ["torch"],
         "onnxscript.optimizer": ["optimizer"],
     },

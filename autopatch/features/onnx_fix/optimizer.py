@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
+from autopatch.compat.onnxscript import FIXES_OPTIMIZER
 from autopatch.engine.patch import Function, patch
 from autopatch.export.fixes.rewrite_rules import EXTRA_CONDITIONS
 
-_ONNXSCRIPT = "onnxscript>=0.5"
 _NEGATIVE_SUMMAND = re.compile(r"\+-|^-\d+\+")  # the constant folder names a sum by its summands, as in "s0+-10"
 
 
-@patch("onnxscript.rewriter._matcher:SimplePatternMatcher._match_constant", requires=_ONNXSCRIPT)
+@patch("onnxscript.rewriter._matcher:SimplePatternMatcher._match_constant", unless=FIXES_OPTIMIZER.unmet)
 def match_zero_and_one_exactly(match: Function, /, self: Any, pattern_constant: Any, value: Any) -> Any:
     """Let a rule's whole-number constant match only that very number.
 
@@ -22,7 +22,7 @@ def match_zero_and_one_exactly(match: Function, /, self: Any, pattern_constant: 
     return match(self, pattern_constant, value)
 
 
-@patch("onnxscript.rewriter._rewrite_rule:Pattern.match", requires=_ONNXSCRIPT)
+@patch("onnxscript.rewriter._rewrite_rule:Pattern.match", unless=FIXES_OPTIMIZER.unmet)
 def skip_unsound_rewrites(match: Function, /, self: Any, *args: Any, **kwargs: Any) -> Any:
     """Keep a rewrite rule from firing where it would change the result.
 
@@ -36,7 +36,7 @@ def skip_unsound_rewrites(match: Function, /, self: Any, *args: Any, **kwargs: A
     return found if is_sound is None or is_sound(found.nodes) else None
 
 
-@patch("onnxscript.rewriter._rewrite_rule:RewriteRule.try_rewrite", requires=_ONNXSCRIPT)
+@patch("onnxscript.rewriter._rewrite_rule:RewriteRule.try_rewrite", unless=FIXES_OPTIMIZER.unmet)
 def name_new_constants_apart(
     try_rewrite: Function, /, self: Any, model: Any, graph_or_function: Any, *args: Any, **kwargs: Any
 ) -> Any:
@@ -52,7 +52,7 @@ def name_new_constants_apart(
     return change
 
 
-@patch("onnxscript.optimizer._constant_folding:OptimizerState.set_sym_value", requires=_ONNXSCRIPT)
+@patch("onnxscript.optimizer._constant_folding:OptimizerState.set_sym_value", unless=FIXES_OPTIMIZER.unmet)
 def track_only_sizes(set_sym_value: Function, /, self: Any, value: Any, sym_value: Any) -> None:
     """Keep the constant folder from taking any small integer tensor for a list of sizes.
 
@@ -65,10 +65,20 @@ def track_only_sizes(set_sym_value: Function, /, self: Any, value: Any, sym_valu
     set_sym_value(self, value, sym_value)
 
 
-@patch("onnxscript.optimizer._constant_folding:ReferenceEvaluator.get_evaluator", requires=_ONNXSCRIPT)
+@patch("onnxscript.optimizer._constant_folding:ReferenceEvaluator.get_evaluator", unless=FIXES_OPTIMIZER.unmet)
 def fold_only_faithfully(get: Function, /, self: Any, domain: str, op: str, version: int) -> Any:
     """Leave pooling and resampling of constants to the runtime, which folds them when it loads the model.
 
     Why: the optimizer computes them with ONNX's reference code, which has other sizes, borders and divisors.
     """
     return None if op in ("AveragePool", "GridSample", "Resize") else get(self, domain, op, version)
+
+
+@patch("onnxscript.optimizer:optimize", aliases=["onnxscript.optimizer:optimize_ir"], unless=FIXES_OPTIMIZER.met)
+def report_unfixed_optimizer(optimize: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """On an onnxscript that is too old, say that the optimizer is not corrected.
+
+    Why: its faults are silent.
+    """
+    FIXES_OPTIMIZER.check()
+    return optimize(*args, **kwargs)

@@ -3,20 +3,19 @@
 import dataclasses
 from typing import Any
 
-import onnx_ir as ir
 import torch
+from onnxscript import ir
 
+from autopatch.compat.torch_export import FIXES_EXPORTS
 from autopatch.engine.patch import Function, patch
-from autopatch.export.fixes import python_floats
 
-_TORCH = "torch>=2.9"
 _EXPORTER = "torch.onnx._internal.exporter"
 _PROMOTION = "torch.onnx._internal.fx.passes.type_promotion"
 _HALVES = (torch.float16, torch.bfloat16)
 _ALIASES = {"aten.divide": "div", "aten.multiply": "mul", "aten.subtract": "sub"}
 
 
-@patch(f"{_EXPORTER}._registration:ONNXRegistry.from_torchlib", requires=_TORCH)
+@patch(f"{_EXPORTER}._registration:ONNXRegistry.from_torchlib", unless=FIXES_EXPORTS.unmet)
 def correct_translations(from_torchlib: Function, /, cls: Any, *args: Any, **kwargs: Any) -> Any:
     """Put correct translations before the stock ones, and after those of `custom_translation_table`.
 
@@ -29,7 +28,7 @@ def correct_translations(from_torchlib: Function, /, cls: Any, *args: Any, **kwa
     return registry
 
 
-@patch(f"{_EXPORTER}._building:_get_or_create_constant", requires=_TORCH)
+@patch(f"{_EXPORTER}._building:_get_or_create_constant", unless=FIXES_EXPORTS.unmet)
 def keep_zeros_apart(get: Function, /, constant_farm: Any, arg: Any, dtype: Any, opset: Any) -> Any:
     """Keep constants that hold a -0.0 out of the exporter's cache.
 
@@ -40,7 +39,7 @@ def keep_zeros_apart(get: Function, /, constant_farm: Any, arg: Any, dtype: Any,
     return get({} if "-0.0" in map(str, parts) else constant_farm, arg, dtype, opset)
 
 
-@patch(f"{_EXPORTER}._building:OpRecorder._call_op", requires=_TORCH)
+@patch(f"{_EXPORTER}._building:OpRecorder._call_op", unless=FIXES_EXPORTS.unmet)
 def cast_python_floats_from_float64(
     call: Function, /, self: Any, op_signature: Any, named_inputs: Any, named_attrs: Any, num_outputs: int
 ) -> Any:
@@ -49,6 +48,8 @@ def cast_python_floats_from_float64(
     Why: it becomes a float32 first, so on a float64 tensor `x * 0.1` is right to 8 digits and `x * 1e100` is infinite.
     """
     if op_signature.name in ("Cast", "CastLike") and not op_signature.domain:
+        from autopatch.export.fixes import python_floats
+
         source = named_inputs["input"]
         target = named_attrs.get("to") or getattr(named_inputs.get("target_type"), "dtype", None)
         narrow = target in (ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
@@ -57,7 +58,7 @@ def cast_python_floats_from_float64(
     return call(self, op_signature, named_inputs, named_attrs, num_outputs)
 
 
-@patch(f"{_PROMOTION}:ElementwiseTypePromotionRule.preview_type_promotion", requires=_TORCH)
+@patch(f"{_PROMOTION}:ElementwiseTypePromotionRule.preview_type_promotion", unless=FIXES_EXPORTS.unmet)
 def scale_halves_in_float32(preview: Function, /, self: Any, args: Any, kwargs: Any) -> Any:
     """Multiply or divide a half-precision tensor by a Python number in float32, as PyTorch does, where it matters.
 
@@ -75,17 +76,30 @@ def scale_halves_in_float32(preview: Function, /, self: Any, args: Any, kwargs: 
     return plan
 
 
-@patch(f"{_PROMOTION}:TypePromotionTable.get_rule", requires=_TORCH)
+@patch(f"{_PROMOTION}:TypePromotionTable.get_rule", unless=FIXES_EXPORTS.unmet)
 def promote_for_aliases(get_rule: Function, /, self: Any, py_op: Any) -> Any:
     """Give `torch.divide`, `multiply` and `subtract` the type promotion of their short names.
 
     Why: they have none, so for integers `divide(x, 2)` is truncated and `multiply(x, 0.5)` is 0.
     """
-    short_name = _ALIASES.get(str(py_op))
-    return get_rule(self, getattr(torch.ops.aten, short_name) if short_name else py_op)
+    return get_rule(self, _by_short_name(py_op))
 
 
-@patch(f"{_PROMOTION}:_TypePromotionInterpreter._maybe_promote_node", requires=_TORCH)
+@patch(f"{_PROMOTION}:find_compatible_op_overload", unless=FIXES_EXPORTS.unmet)
+def promote_to_short_names(find: Function, /, op: Any, args: Any, kwargs: Any) -> Any:
+    """Once the arguments of such an operator are promoted, call it by its short name.
+
+    Why: torch 2.10 finds the overload by running the operator, and fails if that shows another name.
+    """
+    return find(_by_short_name(op), args, kwargs)
+
+
+def _by_short_name(operator: Any) -> Any:
+    short_name = _ALIASES.get(str(operator))
+    return getattr(torch.ops.aten, short_name) if short_name else operator
+
+
+@patch(f"{_PROMOTION}:_TypePromotionInterpreter._maybe_promote_node", unless=FIXES_EXPORTS.unmet)
 def compare_in_half_precision(promote: Function, /, self: Any, node: Any, rule: Any) -> Any:
     """Round what is compared with a float16 or bfloat16 tensor to that dtype, as PyTorch does.
 
@@ -103,7 +117,7 @@ def _for_promotion(operand: Any) -> Any:
     return 0 if isinstance(operand, torch.SymInt | torch.SymFloat | torch.SymBool) else operand
 
 
-@patch(f"{_EXPORTER}._core:_prepare_exported_program_for_export", requires=_TORCH)
+@patch(f"{_EXPORTER}._core:_prepare_exported_program_for_export", unless=FIXES_EXPORTS.unmet)
 def keep_the_casts_of_outputs(prepare: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Give an output's name to the cast that type promotion puts behind it.
 

@@ -5,12 +5,12 @@ import sys
 from contextvars import ContextVar
 from typing import Any
 
+from autopatch.compat.openvino import CONVERTS_NARROW_FLOATS
 from autopatch.engine.namesakes import why_not_the_library
 from autopatch.engine.patch import Function, patch
 from autopatch.features import Order
 
 _ALIASES = ["openvino:convert_model", "openvino.tools.ovc:convert_model"]
-_OPENVINO = "openvino>=2025.1"
 _MARK = ["autopatch", "precision"]  # in the runtime info of a model that we converted
 _SAVED_FORWARD = "_openvino_module_extension_patch_orig_forward"
 
@@ -39,7 +39,12 @@ def _options(convert: Function, args: Any, kwargs: Any) -> dict[str, Any]:
     return options
 
 
-@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, requires=_OPENVINO, order=Order.OPENVINO_CHECK)
+@patch(
+    "openvino.tools.ovc.convert:convert_model",
+    aliases=_ALIASES,
+    unless=CONVERTS_NARROW_FLOATS.unmet,
+    order=Order.OPENVINO_CHECK,
+)
 def compare_with_pytorch(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
     """After converting a model with narrow float weights, run it and PyTorch on the example input.
 
@@ -53,7 +58,12 @@ def compare_with_pytorch(convert: Function, /, input_model: Any, *args: Any, **k
     return converted
 
 
-@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, requires=_OPENVINO, order=Order.OPENVINO_CLEAN_UP)
+@patch(
+    "openvino.tools.ovc.convert:convert_model",
+    aliases=_ALIASES,
+    unless=CONVERTS_NARROW_FLOATS.unmet,
+    order=Order.OPENVINO_CLEAN_UP,
+)
 def remove_extension_forwards(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
     """Take the `forward` methods of a `ModuleExtension` off the model when the conversion ends, however it ends.
 
@@ -71,7 +81,7 @@ def remove_extension_forwards(convert: Function, /, input_model: Any, *args: Any
                 vars(module).update({"forward": forward} if forward else {})
 
 
-@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, requires=_OPENVINO)
+@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, unless=CONVERTS_NARROW_FLOATS.unmet)
 def convert_narrow_floats(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
     """Convert a model with float16, bfloat16 or float8 weights to one that computes in float32 and keeps them narrow.
 
@@ -90,7 +100,7 @@ def convert_narrow_floats(convert: Function, /, input_model: Any, *args: Any, **
     return converted
 
 
-@patch("openvino:save_model", requires=_OPENVINO)
+@patch("openvino:save_model", unless=CONVERTS_NARROW_FLOATS.unmet)
 def keep_precision_when_saving(save: Function, /, model: Any, output_model: Any, *args: Any, **kwargs: Any) -> Any:
     """Save such a model with each weight in its own precision, unless `compress_to_fp16` is passed.
 
@@ -101,7 +111,10 @@ def keep_precision_when_saving(save: Function, /, model: Any, output_model: Any,
     return save(model, output_model, *args, **kwargs)
 
 
-@patch("openvino.frontend.pytorch.ts_decoder:TorchScriptPythonDecoder._get_scripted_model", requires=_OPENVINO)
+@patch(
+    "openvino.frontend.pytorch.ts_decoder:TorchScriptPythonDecoder._get_scripted_model",
+    unless=CONVERTS_NARROW_FLOATS.unmet,
+)
 def trace_in_float32(
     trace: Function,
     /,
@@ -122,3 +135,14 @@ def trace_in_float32(
     # The trace's own check would run the model twice more, outside the casts.
     with in_float32(pt_module):
         return trace(self, pt_module, example_inputs, skip_freeze, {"check_trace": False} | (trace_kwargs or {}))
+
+
+@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, unless=CONVERTS_NARROW_FLOATS.met)
+def report_stock_conversion(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
+    """On an OpenVINO that is too old, say that a model with narrow float weights is converted as in stock.
+
+    Why: that conversion can be wrong without a word.
+    """
+    if _narrow_module(input_model) is not None:
+        CONVERTS_NARROW_FLOATS.check()
+    return convert(input_model, *args, **kwargs)

@@ -40,7 +40,8 @@ class DirEntry:
         return fs.tree.inode(self._location)
 
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        self._status = self._status or fs.tree.stat(self._location._replace(names_folder=self._is_folder))
+        with searches.step():
+            self._status = self._status or fs.tree.stat(self._location._replace(names_folder=self._is_folder))
         return self._status
 
 

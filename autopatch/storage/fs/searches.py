@@ -6,7 +6,7 @@ They skip whatever raises an `OSError`. A script that then finds no checkpoint s
 import contextlib
 import copy
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from autopatch.storage.errors import means_absent, warn_of_missing_bucket, without_traceback
@@ -45,3 +45,8 @@ def strictly(search: Iterable[_Item]) -> Iterator[_Item]:
         finally:
             _this_thread.searching = outer
         yield item
+
+
+def ask(question: Callable[[], _Item]) -> _Item:
+    """A search with one result."""
+    return next(strictly(each() for each in [question]))

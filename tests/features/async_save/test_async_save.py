@@ -11,13 +11,14 @@ from tests.rigs.cann import with_cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
 from tests.rigs.proxy import s3_error
+from tests.rigs.versions import needs
 
 PROGRAMS = Path(__file__).with_name("programs")
 HELD = f"sys.path.append({str(PROGRAMS)!r}); import pytest, torch; from held import *\n"
 LIKE_TORCH = Program(__file__, "programs/like_torch.py")
 LOOKS = Program(__file__, "programs/looks.py")
 
-pytestmark = pytest.mark.warm("pytest", "torch")
+pytestmark = [needs("torch>=2.3"), pytest.mark.warm("pytest", "torch")]
 
 
 @pytest.fixture
@@ -174,7 +175,7 @@ def test_save_async_of_the_real_torch_npu(program):
 
 
 OTHER_WAYS = {
-    "an address, as in torch 2.1": "writer.write_record(name, data.data_ptr(), size)",
+    "an address": "writer.write_record(name, data.data_ptr(), size)",
     "a method that is new": "writer.archive_name(); writer.write_record(name, data, size)",
 }
 

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.rigs.cases import Program
 from tests.rigs.runner import Runner
 
 pytestmark = pytest.mark.slow
 HERE = Path(__file__).parent
 BIG_EXPORT = HERE.parents[1] / "workloads/big_export.py"
 PROGRAMS = HERE / "programs"
+MOVING = Program(__file__, "programs/moving.py")
 STEPS = ["random stream", "eager", "exported", "apart", "saved over", "cast", "safetensors", "slices", "compiled"]
 STEPS += ["pretrained torch.float32", "pretrained torch.bfloat16", "other formats", "RuntimeError", "ValueError"]
 STEPS += ["forked under a limit", "forked", "forked again", "after the forks"]
@@ -51,6 +53,20 @@ def test_the_weights_lie_in_files(observed):
 @pytest.mark.parametrize("warning", ["the legacy format is loaded into RAM", "compressed checkpoint is loaded"])
 def test_what_stays_in_ram_is_named(observed, warning):
     assert warning in observed[1].stderr
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        MOVING.a_storage_that_the_program_holds,
+        MOVING.flags_and_layouts,
+        MOVING.while_torchscript_traces,
+        MOVING.values_that_share_a_byte,
+    ],
+    ids=str,
+)
+def test_an_unusual_tensor(run, case):
+    run(case, features="lowmem", env={"AUTOPATCH_STRICT": 1})
 
 
 @pytest.mark.quick_imports

@@ -7,6 +7,7 @@ import pytest
 from tests.rigs import cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
+from tests.rigs.versions import needs
 
 pytestmark = pytest.mark.slow
 
@@ -55,3 +56,15 @@ def test_torchscript_on_two_devices_is_refused(on_npu):
 def test_checkpoints_go_to_the_npu_and_back(on_npu, run_on, bucket):
     on_npu(BOTH_WAYS.save_on_the_npu, f"{bucket.url}/cuda_run")
     run_on({}, BOTH_WAYS.load_elsewhere, features=None)
+
+
+@needs("torch>=2.3")
+def test_what_async_save_writes_on_the_npu_loads_elsewhere(run_on):
+    code = "import torch; w = torch.arange(2.0**21).cuda(); torch.save([w, w, torch.nn.Parameter(w)], 'a.pt')"
+    run_on(cann.with_cann(2), code, features="npu,async-save", env={"AUTOPATCH_STRICT": 1}, warm=True)
+    code = """
+        import torch
+        loaded = torch.load("a.pt", "cpu", weights_only=True)
+        assert all(each.equal(torch.arange(2.0**21)) and each.data_ptr() == loaded[0].data_ptr() for each in loaded)
+    """
+    run_on({}, code, features=None, warm=True)

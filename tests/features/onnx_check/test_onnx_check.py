@@ -8,6 +8,7 @@ import pytest
 from tests.rigs import sarif
 from tests.rigs.cases import Program
 from tests.rigs.runner import Runner
+from tests.rigs.versions import has, marked, needs
 from tests.rigs.warm import EXPORTER
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
@@ -15,6 +16,9 @@ ROOT = Path(__file__).parents[3]
 EXPORTS = Program(__file__, "programs/exports.py")
 SWITCHING = Program(__file__, "programs/switching.py")
 WELL_KNOWN = Program(__file__, "programs/well_known.py")
+RICH = OPSET_20 = ONNX_FIX = "torch>=2.10"
+WHILE_LOOP = "torch>=2.13"
+MASKS = "transformers>=5"  # torch.export cannot capture the causal masks of 4.55
 CLEAN = r"autopatch: onnx-check: \w+: (\d+) of \1 operators passed; optimizer passed; whole model passed\n"
 
 
@@ -58,6 +62,7 @@ def test_the_known_faults_are_caught_and_can_be_reproduced(run):
     assert re.findall(r"status (\d)", shown) == ["1"] * 11 and "torch.ops.aten.atan2.default" in shown
 
 
+@needs(ONNX_FIX)
 def test_the_known_faults_are_gone_with_onnx_fix(run):
     said = said_by(run, "facts_translations", "facts_optimizer", features="onnx-check,onnx-fix")
     assert re.fullmatch(CLEAN, said["facts_translations"]) and re.fullmatch(CLEAN, said["facts_optimizer"])
@@ -66,14 +71,22 @@ def test_the_known_faults_are_gone_with_onnx_fix(run):
 @pytest.fixture(scope="module")
 def said(tmp_path_factory):
     """What each export wrote on stderr. They share one process, because the first export in each is the dearest."""
-    names = "rich sequence older_opset wrong_branch wrong_in_each_way halves random fails_in_torch fake"
-    names += " torchscript_right torchscript_scripted torchscript_wrong"
+    names = (
+        "gelu named_dimensions sequence older_opset wrong_branch wrong_in_each_way halves random fails_in_torch fake"
+    )
+    names += " rich" * has(RICH) + " loop" * has(WHILE_LOOP)
     return said_by(Runner(tmp_path_factory.mktemp("exports")), *names.split())
 
 
-@pytest.mark.parametrize("name", ["rich", "sequence", "older_opset"])
+@pytest.mark.parametrize(
+    "name", marked(["rich", "loop", "gelu", "sequence", "older_opset"], rich=RICH, loop=WHILE_LOOP)
+)
 def test_a_right_export_passes(said, name):
     assert re.fullmatch(CLEAN, said[name])
+
+
+def test_the_optimizer_is_checked_where_dimensions_have_names(said):
+    assert faults(said["named_dimensions"]) == ["mismatch: the optimizer, at aten.add.Tensor"]
 
 
 def test_a_fault_in_a_branch(said):
@@ -110,30 +123,23 @@ def test_fake_tensors(said):
     assert faults(said["fake"]) == ["mismatch: aten.sin.default"] and "4 of 5 operators passed" in said["fake"]
 
 
-@pytest.mark.parametrize("name", ["torchscript_right", "torchscript_scripted"])
-def test_a_right_torchscript_export_passes(said, name):
-    assert said[name].endswith(": whole model passed\n")
-
-
-def test_a_wrong_torchscript_export(said):
-    assert faults(said["torchscript_wrong"]) == ["mismatch: the whole model"]
-
-
 def well_known(run, case, *args):
     preload = [*EXPORTER, "transformers.modeling_utils"]
-    return run(case, *args, features="onnx-check,onnx-fix", env={"PYTHONPATH": ROOT}, preload=preload).stderr
+    features = "onnx-check,onnx-fix" if has(ONNX_FIX) else "onnx-check"
+    return run(case, *args, features=features, env={"PYTHONPATH": ROOT}, preload=preload).stderr
 
 
 def alarms(text):
     return [each for each in faults(text) if each.startswith(("mismatch: aten", "mismatch: the opt", "failed"))]
 
 
-@pytest.mark.parametrize("name", ["distilgpt2", "ResNet-50", "ViT", "whisper-tiny"])
+@pytest.mark.parametrize("name", marked(["distilgpt2", "ResNet-50", "ViT", "whisper-tiny"], distilgpt2=MASKS))
 def test_a_well_known_model_raises_no_alarm(run, name):
     stderr = well_known(run, WELL_KNOWN.export, name)
     assert len(re.findall(CLEAN, stderr)) == 1 and alarms(stderr) == []
 
 
+@needs(OPSET_20)
 def test_a_planted_gelu_flags_the_gelus(run):
     stderr = well_known(run, WELL_KNOWN.export_with_a_wrong_gelu)
     assert not re.findall(CLEAN, stderr)
@@ -179,7 +185,7 @@ def test_the_page_keeps_names_as_text(run):
         from collections import OrderedDict
         pool = torch.nn.AvgPool2d(2, divisor_override=1)
         model = type("<script>alert(1)</script>", (torch.nn.Sequential,), {})(OrderedDict({"<img src=x>": pool}))
-        torch.onnx.export(model.eval(), (torch.ones(1, 1, 2, 2),), verbose=False)
+        torch.onnx.export(model.eval(), (torch.ones(1, 1, 2, 2),), dynamo=True, verbose=False)
     """
     run(code, features="onnx-check", env={"AUTOPATCH_ONNX_REPORT": '"r.html"\r'})
     page = Page((run.cwd / "r.html").read_text())

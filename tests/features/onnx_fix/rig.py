@@ -13,8 +13,10 @@ import runpy
 import warnings
 from dataclasses import dataclass
 
+import torch  # first: conda-forge's build needs its own libstdc++, and wheels load the system's
+
+# isort: split
 import onnxruntime
-import torch
 from torch.utils._pytree import tree_leaves
 
 

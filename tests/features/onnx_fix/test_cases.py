@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.rigs.runner import Runner
+from tests.rigs.versions import has
 from tests.rigs.warm import EXPORTER
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
@@ -25,17 +26,20 @@ def declared(file):
 
 FILES = sorted((HERE / "cases").glob("*.py"))
 CASES = [each for file in FILES for each in declared(file).items()]
+# There the stock export fails, and the rig would export many times over to find the case that is to blame.
+LOUD_IN_STOCK = [] if has("torch>=2.13") else ["complex_alpha", "copy_of_a_row"]
 
 
 @pytest.fixture(scope="module")
 def verdicts(tmp_path_factory):
     """For stock and for the feature, each case's verdict. The rig exports many cases as one model."""
 
-    def judge(features):
+    def judge(features, names):
         run = Runner(tmp_path_factory.mktemp("cases"), quick_imports=True)
-        return json.loads(run(HERE / "rig.py", *FILES, features=features, env={"AUTOPATCH_STRICT": 1}).stdout)
+        result = run(HERE / "rig.py", *FILES, "--only", *names, features=features, env={"AUTOPATCH_STRICT": 1})
+        return json.loads(result.stdout)
 
-    return judge(None), judge("onnx-fix")
+    return judge(None, dict(CASES).keys() - LOUD_IN_STOCK), judge("onnx-fix", dict(CASES))
 
 
 def test_each_case_has_its_own_name():
@@ -45,7 +49,7 @@ def test_each_case_has_its_own_name():
 @pytest.mark.parametrize(("name", "refused"), CASES, ids=[name for name, _ in CASES])
 def test_stock_is_wrong_and_the_fix_is_right(verdicts, name, refused):
     stock, fixed = verdicts
-    assert stock[name].startswith("right" if name.startswith("control_") else "wrong")
+    assert name in LOUD_IN_STOCK or stock[name].startswith("right" if name.startswith("control_") else "wrong")
     assert fixed[name].startswith("refused" if refused else "right")
 
 

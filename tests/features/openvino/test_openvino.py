@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.rigs.cases import Program
+from tests.rigs.versions import marked, needs
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 CONVERSIONS = Program(__file__, "programs/conversions.py")
@@ -20,13 +21,14 @@ def said_by(run, case, features="openvino", **options):
     return [line for line in run(case, features=features, **options).stderr.splitlines() if "autopatch" in line]
 
 
+@needs("torch>=2.4")  # for RMSNorm
 def test_narrow_models_convert_right_stay_compact_and_are_left_as_they_were(run):
     matches = r"autopatch: openvino: Kinds matches PyTorch in float32 on the example input, within \S+"
     said = said_by(run, CONVERSIONS.each_kind_in_each_precision)
     assert [bool(re.fullmatch(matches, line)) for line in said] == [True] * 5
 
 
-@pytest.mark.parametrize("case", NEED_THE_FEATURE, ids=str)
+@pytest.mark.parametrize("case", marked(NEED_THE_FEATURE, without_a_trace="openvino>=2026"))
 def test_a_conversion_that_fails_in_stock(run, case):
     run(case, features="openvino")
     stock = run(case, check=False)
@@ -50,6 +52,7 @@ def test_a_mismatch_raises_in_strict_mode_unless_the_comparison_is_left_out(run)
     assert said_by(run, CONVERSIONS.wrong, "openvino,-compare-with-pytorch", env=strict) == []
 
 
+@needs("torch>=2.7")
 def test_remote_locations(petrel, run, bucket):
     assert (
         petrel(Path(__file__).with_name("programs") / "remote.py", features="petrel,openvino").stdout

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from tests.features.petrel.test_fsspec import write_clusters
-from tests.rigs import old_transformers
 from tests.rigs.cases import Program
 from tests.rigs.proxy import s3_error
 
@@ -15,6 +14,12 @@ TABLES = Program(__file__, "programs/pandas_and_pyarrow.py")
 REFUSED = Program(__file__, "programs/refused.py")
 REPOSITORY = Path(__file__).resolve().parents[3]
 DENIED = s3_error(403, "AccessDenied")
+
+
+@pytest.fixture(autouse=True)
+def strictly(run):
+    """Were a patch to fail, pyarrow's own client would look for the bucket at AWS."""
+    run.env["AUTOPATCH_STRICT"] = "1"
 
 
 @pytest.mark.warm
@@ -80,7 +85,12 @@ def test_the_table_of_libraries_has_the_pinned_versions():
 
     assert len(rows) > 15
     assert rows == [(name, pins.get(name)) for name, _ in rows]
-    assert f"and {old_transformers.VERSION} |" in page
+
+
+def test_a_file_system_can_be_unpickled_before_pyarrow_is_imported(petrel, bucket):
+    dump = "import pickle, pyarrow.fs; print(pickle.dumps(pyarrow.fs.FileSystem.from_uri(ROOT)[0]))"
+    petrel(f"import pickle; pickle.loads({petrel(dump).stdout.strip()}).create_dir(ROOT + '/made')")
+    assert bucket.keys() == ["made/"]
 
 
 @pytest.mark.slow

@@ -30,6 +30,7 @@ def test_every_spelling_reaches_the_bucket_and_names_stay_remote(petrel, run, bu
 AT_FIRST = ["d/a", "d/sub/b", "d1/c"]
 LEFT = {
     "read_and_list": AT_FIRST,
+    "walk": AT_FIRST,
     "errors": AT_FIRST,
     "copy_move_and_delete": ["d1/c", "moved/a", "moved/sub/b", "put/a"],
     "chained_url": ["a.zip", *AT_FIRST],
@@ -54,7 +55,7 @@ def test_a_refusal_is_not_an_absence(petrel, proxy):
         import fsspec, pytest
 
         fs = fsspec.filesystem("s3")
-        for ask in fs.exists, fs.isfile, fs.isdir, fs.find, lambda path: fs.glob(path + "/*", withdirs=False):
+        for ask in fs.exists, fs.isfile, fs.isdir, fs.find, lambda path: fs.glob(path + "/*"):
             with pytest.raises(PermissionError):
                 ask(ROOT + "/run")
     """)
@@ -67,12 +68,12 @@ def test_explicit_options_are_never_ignored(s3fs_is_installed, petrel, bucket):
         import fsspec, pytest, types
 
         sys.modules["s3fs"] = types.SimpleNamespace(S3FileSystem=dict) if sys.argv[1] == "True" else None
-        fsspec.url_to_fs(ROOT, anon=False, default_block_size=1, key=None)[0].pipe(ROOT + "/ours", b"")
+        fsspec.core.url_to_fs(ROOT, anon=False, default_block_size=1, key=None)[0].pipe(ROOT + "/ours", b"")
         options = {"key": "id", "secret": "hush", "endpoint_url": "http://127.0.0.1:9"}
         if sys.modules["s3fs"]:
-            assert fsspec.url_to_fs(ROOT, **options)[0] == options
+            assert fsspec.core.url_to_fs(ROOT, **options)[0] == options
         with pytest.raises(ValueError, match="endpoint_url, key, secret") as caught:
-            fsspec.url_to_fs("lab:" + ROOT if sys.modules["s3fs"] else ROOT, **options)
+            fsspec.core.url_to_fs("lab:" + ROOT if sys.modules["s3fs"] else ROOT, **options)
         assert "hush" not in str(caught.value)
         """,
         s3fs_is_installed,

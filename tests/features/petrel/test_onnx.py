@@ -2,12 +2,28 @@ from pathlib import Path
 
 import pytest
 
+from tests.rigs.versions import needs
+
 PROGRAMS = Path(__file__).with_name("programs")
 
 
 pytestmark = pytest.mark.slow
 
 
+def test_a_torchscript_export(petrel, run, bucket):
+    code = """
+        import inspect, io, os, torch
+        options = {"dynamo": False} if "dynamo" in inspect.signature(torch.onnx.export).parameters else {}
+        model, local, remote = torch.nn.Linear(4, 4), io.BytesIO(), os.environ["ROOT"] + "/m.onnx"
+        for destination in (local, remote):
+            torch.onnx.export(model, (torch.ones(1, 4),), destination, **options)
+        assert open(remote, "rb").read() == local.getvalue()
+    """
+    petrel(code, env={"AUTOPATCH_STRICT": 1})
+    assert bucket.files() == ["m.onnx"] and not list(run.cwd.iterdir())
+
+
+@needs("torch>=2.7")
 def test_models_and_their_external_data(petrel, run, bucket, proxy):
     assert petrel(PROGRAMS / "onnx_files.py").stdout.splitlines() == [
         "[]",

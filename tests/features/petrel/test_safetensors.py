@@ -3,6 +3,7 @@ import pytest
 import safetensors.numpy
 
 from tests.rigs.cases import Program
+from tests.rigs.versions import marked
 
 FILES = Program(__file__, "programs/safetensors_files.py")
 
@@ -42,6 +43,9 @@ def test_only_what_is_asked_for_is_fetched(petrel, stored, proxy, expression, mo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("case", FILES.checks, ids=str)
+@pytest.mark.parametrize(
+    "case",
+    marked(FILES.checks, torch_load="torch>=2.13", pread="safetensors>=0.8", all_tensors_at_once="safetensors>=0.8"),
+)
 def test_every_part_is_whole_from_a_cold_cache(petrel, stored, case):
     petrel(case)

@@ -14,6 +14,10 @@ def test_tokenizers(petrel, run, bucket):
 
 
 def test_sentencepiece(petrel, run, bucket):
+    train_sentencepiece(petrel, run, bucket)
+
+
+def train_sentencepiece(petrel, run, bucket):
     bucket.put("a.txt", CORPUS.encode())
     bucket.put("b.txt", b"zebra\n" * 20)
     bucket.put("rules.tsv", b"41\t61\n")
@@ -53,4 +57,7 @@ def test_a_sharded_model_costs_one_listing_and_one_request_for_each_small_file(p
             assert torch.equal(loaded.lm_head.weight, model.lm_head.weight)
     """)
     last_load = proxy.requests[max(at for at, each in enumerate(proxy.requests) if each.key == "mark") + 1 :]
-    assert sorted(request.key for request in last_load) == ["", *bucket.files()[1:]]
+    keys = sorted(request.key for request in last_load)
+    if (probe := "model/custom_generate/generate.py") in keys:  # some versions look there, as a file and as a folder
+        keys = [key for key in keys[1:] if key != probe]
+    assert keys == ["", *bucket.files()[1:]]

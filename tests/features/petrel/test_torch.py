@@ -8,6 +8,7 @@ import torch
 from tests.rigs.cann import with_cann
 from tests.rigs.cases import Program
 from tests.rigs.proxy import after, s3_error
+from tests.rigs.versions import needs
 
 PROGRAMS = Path(__file__).with_name("programs")
 CHECKPOINTS = Program(__file__, "programs/checkpoints.py")
@@ -23,17 +24,17 @@ SAVED = {
     "file_object": ["file.pt"],
     "without_data": ["hollow.pt"],
     "mapped": ["again.pt", "zip.pt"],
+    "mapped_to_write": ["small.pt"],
     "missing": [],
     "scripted": ["function.pt", "script.pt"],
     "traced": ["trace.pt"],
     "lite_interpreter": ["lite.ptl"],
     "exported": ["exported.pt2"],
 }
+MARKS = {"without_data": needs("torch>=2.5"), "mapped_to_write": needs("torch>=2.5"), "exported": pytest.mark.slow}
 
 
-@pytest.mark.parametrize(
-    "case", [pytest.param(each, marks=[pytest.mark.slow] * (each == "exported")) for each in SAVED]
-)
+@pytest.mark.parametrize("case", [pytest.param(each, marks=MARKS.get(each, [])) for each in SAVED])
 def test_every_argument_of_save_and_load(petrel, run, bucket, case):
     petrel(getattr(CHECKPOINTS, case))
     for name in {"zip.pt", "legacy.pt", "file.pt"} & set(SAVED[case]):

@@ -1,5 +1,6 @@
 /* The CANN calls that must do more than return success. Device memory is host memory, and there are no kernels.
    Arguments that a function does not need are left off its end. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,9 +16,14 @@ int aclrtGetDeviceCount(unsigned *count) {
     const char *visible = getenv("ASCEND_RT_VISIBLE_DEVICES");
     *count = installed_devices();
     if (visible) {
-        unsigned listed = *visible != 0;
-        for (; *visible; visible++) listed += *visible == ',';
-        if (listed < *count) *count = listed;
+        /* The list ends at a device that is not there, and shows none unless it ascends. */
+        *count = 0;
+        for (int previous = -1, next, length; sscanf(visible, "%d%n", &next, &length) == 1; previous = next) {
+            if (next <= previous) *count = 0;
+            if (next <= previous || next >= installed_devices()) break;
+            ++*count;
+            visible += length + (visible[length] == ',');
+        }
     }
     return OK;
 }

@@ -8,14 +8,20 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from tests.rigs.tools import TORCH_VERSION, call, digest, made_once
+import pytest
 
+from tests.rigs.tools import TORCH_VERSION, call, digest, made_once
+from tests.rigs.versions import has
+
+TORCH = "torch==2.13.*"  # whose C++ interfaces it implements
 _HERE = Path(__file__).resolve().parent
 _SOURCE = _HERE / "device.cpp"
 
 
 def with_simulated_npu():
     """The environment of a machine on which `import torch` brings `torch.npu`."""
+    if not has(TORCH):
+        pytest.skip(f"is for {TORCH}")
     built = made_once(f"npu-device-{TORCH_VERSION}-{digest(_SOURCE, __file__)}", _build)
     return {"PYTHONPATH": os.pathsep.join([str(_HERE / "site"), str(built)])}
 

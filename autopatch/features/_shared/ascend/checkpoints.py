@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from autopatch.compat.torch import SAFE_GLOBALS
 from autopatch.devices.ascend import checkpoints
 from autopatch.engine import wrapper
 from autopatch.engine.patch import Function, patch
@@ -31,7 +32,7 @@ def load_legacy(load: Function, f: Any, map_location: Any, pickle_module: Any, *
         return load(f, map_location, _reading_ascend(pickle_module), **kwargs)
 
 
-@patch("torch._weights_only_unpickler:_get_user_allowed_globals", requires="torch>=2.4")
+@patch("torch._weights_only_unpickler:_get_user_allowed_globals", unless=SAFE_GLOBALS.unmet)
 def admit_rebuilt_weights(get_allowed: Function) -> Any:
     """Let `weights_only=True` read the checkpoints of torch_npu 2.7.1 and 2.8.0, through three harmless stand-ins.
 
@@ -44,11 +45,14 @@ def admit_rebuilt_weights(get_allowed: Function) -> Any:
 
 @patch("torch._weights_only_unpickler:_get_allowed_globals")
 def admit_saved_devices(get_allowed: Function) -> Any:
-    """Let `weights_only=True` read saved NPU devices.
+    """Let `weights_only=True` read saved NPU devices, and those checkpoints too where a program can add no globals.
 
     Why: it admits `torch.device`, but without torch_npu that knows no type `npu`.
     """
-    return get_allowed() | {"torch.device": _DEVICE_CLASS} if checkpoints.is_loading() else get_allowed()
+    if not checkpoints.is_loading():
+        return get_allowed()
+    allowed = get_allowed() | dict.fromkeys(("torch.device", checkpoints.DEVICE), _DEVICE_CLASS)
+    return allowed if SAFE_GLOBALS else checkpoints.with_stand_ins(allowed)
 
 
 def _restore_device(device: Function, /, *args: Any) -> Any:
@@ -73,6 +77,8 @@ def _reading_ascend(pickle_module: Any) -> Any:
             try:
                 found = super().find_class(module, name)
             except ImportError:
+                if path == checkpoints.DEVICE:
+                    return _DEVICE_CLASS
                 if path not in checkpoints.STAND_INS:
                     raise
                 return checkpoints.STAND_INS[path]

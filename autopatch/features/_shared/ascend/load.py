@@ -10,11 +10,12 @@ from autopatch.engine.wrapper import unpatched
 
 @patch("torch_npu.utils.serialization:load", aliases=["torch:load"])
 def load_onto_named_device(load: Function, /, f: Any, map_location: Any = None, *args: Any, **kwargs: Any) -> Any:
-    """Use torch's own reader when `map_location` names a device other than the CPU.
+    """Use torch's own reader unless `map_location` names the CPU.
 
     Why: torch_npu reads a legacy file onto the CPU and calls `.to` on the tensors that it finds in plain containers.
-    That unties weights, turns parameters into tensors, and leaves modules and other objects on the CPU.
+    That unties weights, turns parameters into tensors, and leaves modules and other objects on the CPU. With no device
+    named, older versions leave everything there.
     """
-    if isinstance(map_location, str | torch.device) and not str(map_location).startswith("cpu"):
+    if not (isinstance(map_location, str | torch.device) and str(map_location).startswith("cpu")):
         load = unpatched(torch.serialization.load)
     return load(f, map_location, *args, **kwargs)

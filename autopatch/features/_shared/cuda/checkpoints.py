@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from autopatch.base import log
+from autopatch.compat.torch import PLACES_SUBCLASSES
 from autopatch.devices import ACCELERATORS
 from autopatch.devices.cuda import has_gpu
 from autopatch.engine.patch import Function, patch
@@ -33,7 +34,7 @@ def load_onto_present_device(restore: Function, storage: Any, location: Any) -> 
     return restore(storage, place)
 
 
-@patch("torch._utils:_get_restore_location", requires="torch>=2.4")
+@patch("torch._utils:_get_restore_location", unless=PLACES_SUBCLASSES.unmet)
 def load_subclass_onto_present_device(get_location: Function, device: Any) -> Any:
     """Place fake tensors, and subclasses such as DTensor, as storages are placed.
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from autopatch.compat import torch as compat
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda import backends
 from autopatch.features._shared.cuda.arguments import Arguments
@@ -80,7 +81,7 @@ def report_backend(is_backend_available: Function, /, backend: Any) -> Any:
     return is_backend_available(backends.translate_backend(backend) if sees_cuda() else backend)
 
 
-@patch(f"{_C10D}:split_group", aliases=_aliases("split_group"), requires="torch>=2.5")
+@patch(f"{_C10D}:split_group", aliases=_aliases("split_group"), unless=compat.SPLIT_GROUP.unmet)
 def split_group(split: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the backend of `split_group`, and refuse the call on the CPU.
 
@@ -93,7 +94,7 @@ def split_group(split: Function, /, *args: Any, **kwargs: Any) -> Any:
     return split(*call.args, **call.kwargs)
 
 
-@patch("torch.distributed.device_mesh:DeviceMesh.__init__")
+@patch(f"{compat.device_mesh_class()}.__init__")
 def device_mesh(init: Function, self: Any, /, device_type: Any, *args: Any, **kwargs: Any) -> None:
     """Build CUDA device meshes on the target.
 
@@ -116,8 +117,8 @@ def barrier_without_devices(barrier: Function, /, *args: Any, **kwargs: Any) -> 
 
 
 @patch(
-    *(f"{_C10D}:{name}" for name in _OBJECT_COLLECTIVES),
-    aliases=[f"torch.distributed:{name}" for name in _OBJECT_COLLECTIVES],
+    f"{_C10D}:broadcast_object_list",
+    aliases=[f"{module}:{name}" for module in (_C10D, "torch.distributed") for name in _OBJECT_COLLECTIVES],
 )
 def send_objects_through_target(collective: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the `device` of the collectives that send Python objects.

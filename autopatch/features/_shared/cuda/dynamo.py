@@ -6,11 +6,12 @@ from typing import Any
 
 import torch
 
+from autopatch.compat.torch import TRACE_RULES
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.features._shared.cuda.target import chooses_its_device, target
 
 
-@patch("torch._dynamo.variables.tensor:TensorVariable.method_attr_is_cuda", requires="torch>=2.3")
+@patch("torch._dynamo.variables.tensor:TensorVariable.method_attr_is_cuda", unless=TRACE_RULES.unmet)
 def compiled_is_cuda(original: Function, self: Any, /, tx: Any) -> Any:
     """Give `is_cuda` the same value in compiled code as outside it.
 
@@ -24,7 +25,7 @@ def compiled_is_cuda(original: Function, self: Any, /, tx: Any) -> Any:
     return original(self, tx)
 
 
-@setup("torch._dynamo.trace_rules")
+@setup("torch._dynamo.trace_rules", unless=TRACE_RULES.unmet)
 def streams_outside_graphs() -> Iterator[None]:
     """Make torch.compile leave calls about CUDA streams to Python.
 
@@ -34,7 +35,7 @@ def streams_outside_graphs() -> Iterator[None]:
     yield from _outside_graphs([cuda.stream, cuda.current_stream, cuda.default_stream, cuda.set_stream])
 
 
-@setup("torch._dynamo")
+@setup("torch._dynamo", unless=TRACE_RULES.unmet)
 def backend_questions_outside_graphs() -> Iterator[None]:
     """Make torch.compile leave questions about the backend to Python.
 

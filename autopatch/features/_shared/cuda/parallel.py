@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from autopatch.compat.torch import FSDP_ON_CPU, flat_param_handle_class
 from autopatch.devices.cpu.batch_norm import normalise_over_ranks
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
@@ -60,6 +61,8 @@ def fsdp(init: Function, /, *args: Any, **kwargs: Any) -> None:
     """
     call = Arguments(init, args, kwargs)
     if target().is_cpu:
+        if loss := FSDP_ON_CPU.unmet():
+            raise RuntimeError(f"autopatch: {loss}")
         call["device_id"], call["cpu_offload"] = torch.device("cpu"), None
     else:
         call["device_id"] = translate(call["device_id"])
@@ -76,7 +79,7 @@ def fsdp_sync_module_states(check: Function, /, module_states: Any) -> None:
         check(module_states)
 
 
-@patch(f"{_FSDP}._flat_param:FlatParamHandle.to_cpu")
+@patch(f"{flat_param_handle_class()}.to_cpu")
 def fsdp_offload_to_cpu(to_cpu: Function, self: Any, /) -> Any:
     """Leave parameters in place when a state dict with `offload_to_cpu=True` finds them on the CPU.
 

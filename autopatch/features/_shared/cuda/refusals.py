@@ -15,7 +15,7 @@ _NO_EXTENSIONS = "CUDA kernels run on NVIDIA GPUs only; use the library's PyTorc
 _NATIVE_CUDA = "the call above names CUDA below Python, as TorchScript does; pass it a tensor's device, as in x.device"
 _ADVICE = {
     r"libcudart|libc10_cuda|libtorch_cuda|libcuda\.so": f"the import above needs CUDA. {_NO_EXTENSIONS}",
-    r"from the 'CUDA' backend|not linked with support for cuda": _NATIVE_CUDA,
+    r"from the 'CUDA' backend|not linked with support for cuda|Found no NVIDIA driver": _NATIVE_CUDA,
 }
 
 

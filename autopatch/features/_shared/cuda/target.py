@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from autopatch.compat.torch import is_written_for_cuda
 from autopatch.devices import ACCELERATORS
 from autopatch.devices.accelerator import Accelerator
 from autopatch.devices.cuda import has_gpu
@@ -98,14 +99,14 @@ def translate_type(device_type: Any) -> Any:
     return (target().name or device_type) if isinstance(device_type, str) and is_cuda(device_type) else device_type
 
 
-def sees_cuda() -> bool:
-    """For a patch to ask: is the code that called it to be told that CUDA is there?"""
+def sees_cuda(also: tuple[str, ...] = ()) -> bool:
+    """For a patch to ask: is the code that called it to be told that CUDA is there? Modules in `also` are."""
     frame = sys._getframe(2)
     while (module := frame.f_globals.get("__name__", "")).startswith("autopatch.features.") and frame.f_back:
         frame = frame.f_back  # another patch of the same function
     if module == "torch._dynamo.variables.torch":  # torch.compile asks on behalf of the code that it reads
         module = getattr(frame.f_locals.get("tx"), "f_globals", frame.f_globals).get("__name__", "")
-    return not chooses_its_device(module) and target() is not _NO_TARGET
+    return (module in also or not chooses_its_device(module)) and target() is not _NO_TARGET
 
 
 @cache
@@ -113,4 +114,4 @@ def chooses_its_device(module: str) -> bool:
     """Whether a module is of a library listed above, and not of a repository's own package with its name."""
     package = str(module).partition(".")[0]
     is_listed = package in _CHOOSE_THEIR_DEVICE or any(package == each.extension for each in ACCELERATORS)
-    return is_listed and not why_not_the_library(package)
+    return is_listed and not is_written_for_cuda(str(module)) and not why_not_the_library(package)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from autopatch.compat import torch as compat
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.features._shared.cuda.stand_ins import replacing, stand_in
 from autopatch.features._shared.cuda.target import is_cuda, sees_cuda, target, translate, translated
@@ -114,10 +115,10 @@ def storage_cuda(cuda: Function, self: Any, /, device: Any = None, non_blocking:
     """
     if not target():
         return cuda(self, device, non_blocking)
-    return self.to(device="cuda" if device is None else device, non_blocking=non_blocking)
+    return compat.move_storage(self, torch.device(translate("cuda" if device is None else device)), non_blocking)
 
 
-@patch("torch:UntypedStorage.to", "torch:TypedStorage.to")
+@patch("torch:UntypedStorage.to", "torch:TypedStorage.to", unless=compat.STORAGE_TO.unmet)
 def storage_to(to: Function, self: Any, /, *, device: Any, non_blocking: Any = False) -> Any:
     """Translate the device of a storage's `to`.
 
@@ -210,15 +211,16 @@ def record_stream(record: Function, self: Any, /, s: Any) -> Any:
 
 @patch("torch.utils.data.dataloader:_BaseDataLoaderIter.__init__")
 def data_loader(initialize: Function, self: Any, /, loader: Any) -> Any:
-    """Let a DataLoader that asks for pinned memory run quietly when the CPU is the target.
+    """Let a DataLoader pin memory for the target, and quietly not pin any when that is the CPU.
 
-    Why: torch warns on every epoch that there is no accelerator.
+    Why: torch warns on every epoch that there is no accelerator, and older versions pin for CUDA or not at all.
     """
     if not loader.pin_memory or not target():
         return initialize(self, loader)
     asked = loader.pin_memory, loader.pin_memory_device
     loader.pin_memory = not target().is_cpu
-    loader.pin_memory_device = translate(asked[1]) if loader.pin_memory else ""
+    device = asked[1] or ("" if compat.PINS_FOR_ANY_DEVICE else "cuda")
+    loader.pin_memory_device = translate(device) if loader.pin_memory else ""
     try:
         return initialize(self, loader)
     finally:

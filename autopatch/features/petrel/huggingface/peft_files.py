@@ -1,6 +1,7 @@
 import os
 from typing import Any
 
+from autopatch.compat.peft import ASKS_THE_HUB_FOR_FILES
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.huggingface.hub import copy_of
 from autopatch.storage.location import locate
@@ -9,6 +10,7 @@ from autopatch.storage.location import locate
 @patch(
     "peft.utils.other:check_file_exists_on_hf_hub",
     aliases=[f"{module}:check_file_exists_on_hf_hub" for module in ("peft.auto", "peft.utils.save_and_load")],
+    unless=ASKS_THE_HUB_FOR_FILES.unmet,
 )
 def hub_has_file(check: Function, /, repo_id: Any, filename: Any, **kwargs: Any) -> Any:
     """Let peft see the files of a repository in `AUTOPATCH_PETREL_HUB`.

@@ -3,6 +3,7 @@ import csv
 import os
 from typing import Any
 
+from autopatch.compat.sentencepiece import NORMALIZERS, trainers
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
 from autopatch.storage.fs.staging import readable
@@ -26,7 +27,7 @@ def load_sentencepiece(load: Function, self: Any, /, filename: Any) -> Any:
         return load(self, path)
 
 
-@patch("sentencepiece:SentencePieceNormalizer.__init__", requires="sentencepiece>=0.2")
+@patch("sentencepiece:SentencePieceNormalizer.__init__", unless=NORMALIZERS.unmet)
 def load_normalizer(initialize: Function, self: Any, /, model_file: Any = None, *args: Any, **kwargs: Any) -> Any:
     """Load a normalizer's remote model or rules.
 
@@ -36,7 +37,7 @@ def load_normalizer(initialize: Function, self: Any, /, model_file: Any = None, 
         return initialize(self, model, *args, **(kwargs | {"rule_tsv": rules} if rules else kwargs))
 
 
-@patch("sentencepiece:SentencePieceTrainer._Train")
+@patch(*trainers())
 def train_sentencepiece(train: Function, /, arg: Any = None, **kwargs: Any) -> Any:
     """Train on remote text, and write the model and the vocabulary to a bucket.
 

@@ -1,25 +1,24 @@
 """The Auto classes, configs and pipelines keep the name and only their files are redirected, so they save the name."""
 
 import errno
-import sys
+import os
 from typing import Any
 
+from autopatch.compat.transformers import (
+    FINDS_FILES_TOGETHER,
+    file_finder,
+    file_finder_copies,
+    resolves_no_revisions,
+    seeks_no_generate_on_the_hub,
+)
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.huggingface.hub import copy_of
 from autopatch.storage import fs
 from autopatch.storage.errors import error
 from autopatch.storage.location import locate
 
-_VERSIONS = "transformers>=4.50"
 
-
-def _resolves_no_revisions() -> str | None:
-    if hasattr(sys.modules["transformers.utils.hub"], "resolve_revision"):
-        return None
-    return "this version of transformers does not resolve revisions"
-
-
-@patch("transformers.utils.hub:cached_files", requires=_VERSIONS)
+@patch(file_finder(), aliases=file_finder_copies())
 def hub_files(find: Function, /, path_or_repo_id: Any, *args: Any, **kwargs: Any) -> Any:
     """Look for a repository's files in `AUTOPATCH_PETREL_HUB` first.
 
@@ -29,7 +28,7 @@ def hub_files(find: Function, /, path_or_repo_id: Any, *args: Any, **kwargs: Any
     return find(folder or path_or_repo_id, *args, **kwargs)
 
 
-@patch("transformers.utils.hub:has_file", requires=_VERSIONS)
+@patch("transformers.utils.hub:has_file")
 def hub_probe(
     check: Function, /, path_or_repo: Any, filename: Any, revision: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
@@ -41,7 +40,17 @@ def hub_probe(
     return check(folder or path_or_repo, filename, revision, *args, **kwargs)
 
 
-@patch("transformers.utils.hub:resolve_revision", unless=_resolves_no_revisions)
+@patch("transformers.generation.utils:file_exists", unless=seeks_no_generate_on_the_hub)
+def hub_generate(check: Function, /, repo_id: Any, filename: Any, **kwargs: Any) -> Any:
+    """Ask `AUTOPATCH_PETREL_HUB` first whether a model has a `generate` of its own.
+
+    Why: transformers asks the Hub each time that it has loaded a model.
+    """
+    folder = copy_of(repo_id, kwargs.get("revision"))
+    return os.path.isfile(os.path.join(folder, filename)) if folder else check(repo_id, filename, **kwargs)
+
+
+@patch("transformers.utils.hub:resolve_revision", unless=resolves_no_revisions)
 def hub_revision(resolve: Function, /, path_or_repo_id: Any, revision: Any = None, **kwargs: Any) -> Any:
     """Leave the revision as it is for a repository in `AUTOPATCH_PETREL_HUB`.
 
@@ -50,7 +59,7 @@ def hub_revision(resolve: Function, /, path_or_repo_id: Any, revision: Any = Non
     return resolve(copy_of(path_or_repo_id, revision, kwargs.get("repo_type")) or path_or_repo_id, revision, **kwargs)
 
 
-@patch("transformers.modeling_utils:_get_resolved_checkpoint_files", requires=_VERSIONS)
+@patch("transformers.modeling_utils:_get_resolved_checkpoint_files", unless=FINDS_FILES_TOGETHER.unmet)
 def hub_weights(find: Function, /, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
     """Look for a model's weights in `AUTOPATCH_PETREL_HUB` first.
 
@@ -60,7 +69,18 @@ def hub_weights(find: Function, /, pretrained_model_name_or_path: Any, *args: An
     return find(copy_of(pretrained_model_name_or_path, revision) or pretrained_model_name_or_path, *args, **kwargs)
 
 
-@patch("transformers.tokenization_utils_base:PreTrainedTokenizerBase.from_pretrained", requires=_VERSIONS)
+@patch("transformers.modeling_utils:auto_conversion", unless=FINDS_FILES_TOGETHER.met)
+def hub_conversion(convert: Function, /, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+    """Look no further for the safetensors of a model in `AUTOPATCH_PETREL_HUB` that has none.
+
+    Why: transformers would ask the Hub to convert its own copy, and might load that.
+    """
+    if copy_of(pretrained_model_name_or_path, revision := kwargs.get("revision")):
+        return None, revision, False
+    return convert(pretrained_model_name_or_path, *args, **kwargs)
+
+
+@patch("transformers.tokenization_utils_base:PreTrainedTokenizerBase.from_pretrained")
 def hub_tokenizer(load: Function, cls: Any, /, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
     """Load a tokenizer from `AUTOPATCH_PETREL_HUB` first, and keep its name.
 
@@ -74,7 +94,7 @@ def hub_tokenizer(load: Function, cls: Any, /, pretrained_model_name_or_path: An
     return tokenizer
 
 
-@patch("transformers.processing_utils:ProcessorMixin.get_processor_dict", requires=_VERSIONS)
+@patch("transformers.processing_utils:ProcessorMixin.get_processor_dict")
 def hub_processor(read: Function, cls: Any, /, pretrained_model_name_or_path: Any, **kwargs: Any) -> Any:
     """Read a processor's settings from `AUTOPATCH_PETREL_HUB` first.
 
@@ -84,7 +104,7 @@ def hub_processor(read: Function, cls: Any, /, pretrained_model_name_or_path: An
     return read(cls, folder or pretrained_model_name_or_path, **kwargs)
 
 
-@patch("transformers.dynamic_module_utils:get_cached_module_file", requires=_VERSIONS)
+@patch("transformers.dynamic_module_utils:get_cached_module_file")
 def hub_code(find: Function, /, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
     """Take the code that `trust_remote_code=True` allows from `AUTOPATCH_PETREL_HUB` first.
 
@@ -94,7 +114,7 @@ def hub_code(find: Function, /, pretrained_model_name_or_path: Any, *args: Any, 
     return find(folder or pretrained_model_name_or_path, *args, **kwargs)
 
 
-@patch("transformers.utils.hub:cached_files", requires="transformers>=4.50")
+@patch(file_finder(), aliases=file_finder_copies())
 def missing_model(find: Function, /, path_or_repo_id: Any, *args: Any, **kwargs: Any) -> Any:
     """Say so when `from_pretrained` is given a location that does not exist.
 

@@ -1,10 +1,11 @@
 from typing import Any
 
+from autopatch.compat.torch_export import torchscript_exporter
 from autopatch.engine.patch import Function, patch
 from autopatch.storage.fs.staging import writable
 
 
-@patch("torch.onnx._internal.torchscript_exporter.utils:_export")
+@patch(f"{torchscript_exporter()}:_export")
 def torchscript_onnx_export(export: Function, /, model: Any, args: Any, f: Any, *others: Any, **kwargs: Any) -> Any:
     """Let `torch.onnx.export(..., dynamo=False)` write a remote model.
 

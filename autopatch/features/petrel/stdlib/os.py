@@ -4,6 +4,7 @@ import contextlib
 import errno
 import operator
 import os
+import sys
 import time
 from typing import Any
 
@@ -17,6 +18,8 @@ from autopatch.storage.location import is_local_entry, locate
 from autopatch.storage.writes import draft_of
 
 _ENDLESS_BLOCKS = 2**38  # a pebibyte
+# From Python 3.14 this is no copy, but a function that calls `os.scandir` and has another result.
+_GLOBS_SCANDIR = ["glob:_StringGlobber.scandir"] if sys.version_info < (3, 14) else []
 
 
 @patch("os:stat", "os:lstat", aliases=["pathlib:_NormalAccessor.stat", "glob:_StringGlobber.lstat"])
@@ -43,7 +46,7 @@ def listdir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     return list(map(os.fsencode, names)) if isinstance(location.path, bytes) else names
 
 
-@patch("os:scandir", aliases=["pathlib:_NormalAccessor.scandir", "glob:_StringGlobber.scandir"])
+@patch("os:scandir", aliases=["pathlib:_NormalAccessor.scandir", *_GLOBS_SCANDIR])
 def scandir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """List remote folders with the kind of each entry, at one request for a thousand.
 

@@ -2,7 +2,9 @@ import os
 from typing import Any
 
 from autopatch.engine.patch import Function, patch
+from autopatch.features.petrel.stdlib import before_python_3_14
 from autopatch.storage import fs
+from autopatch.storage.fs import searches
 from autopatch.storage.location import locate
 
 
@@ -56,3 +58,19 @@ def realpath(original: Function, /, filename: Any, *args: Any, **kwargs: Any) ->
     if kwargs.get("strict") is True:
         fs.tree.stat(location)
     return os.path.abspath(filename)
+
+
+@patch(
+    "pathlib:Path.is_dir",
+    "pathlib:Path.is_file",
+    aliases=["pathlib._os:_PathInfoBase._stat", "pathlib._os:DirEntryInfo._stat"],
+    unless=before_python_3_14,
+)
+def path_info(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Raise from `Path.info`, and with `follow_symlinks=False`, if the bucket cannot be asked.
+
+    Why: as for `exists`. From Python 3.14 these take any error for absence.
+    """
+    if not locate(self if isinstance(self, os.PathLike) else self._path):
+        return original(self, *args, **kwargs)
+    return searches.ask(lambda: original(self, *args, **kwargs))

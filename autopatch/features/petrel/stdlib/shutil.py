@@ -7,6 +7,7 @@ from typing import Any
 
 from autopatch.base import log
 from autopatch.engine.patch import Function, patch
+from autopatch.features.petrel.stdlib import before_python_3_14
 from autopatch.storage import fs
 from autopatch.storage.errors import error, means_absent, until_unchanged
 from autopatch.storage.location import locate
@@ -36,6 +37,23 @@ def copy2(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) 
     if os.path.isdir(dst):
         dst = os.path.join(dst, os.path.basename(src))
     return _copy(src, dst, os.stat(src).st_mtime_ns)
+
+
+@patch("pathlib:Path._copy_from_file", unless=before_python_3_14)
+def path_copy(original: Function, self: Any, /, source: Any, preserve_metadata: Any = False) -> Any:
+    """Let `Path.copy` copy each file as `shutil` does here: as one upload, or on the server.
+
+    Why: unpatched, every byte would pass through the spool, and a failed read would leave half a file.
+    """
+    if locate(self) and isinstance(source, os.PathLike):
+        try:
+            _copy(os.fspath(source), os.fspath(self), os.stat(source).st_mtime_ns if preserve_metadata else None)
+        except shutil.SameFileError:
+            raise OSError(errno.EINVAL, "Source and target are the same file", str(source), None, str(self)) from None
+        return None
+    if locate(source):
+        return until_unchanged(lambda: original(self, source, preserve_metadata))
+    return original(self, source, preserve_metadata)
 
 
 def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:

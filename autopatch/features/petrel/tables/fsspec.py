@@ -9,7 +9,7 @@ from autopatch.storage.schemes import SCHEMES
 _MODULE, _CLASS = f"{__package__}.fsspec_filesystem", "BucketFileSystem"
 
 
-@setup("fsspec", requires="fsspec>=2023.10")
+@setup("fsspec")
 def fsspec_file_system() -> Iterator[None]:
     """Serve fsspec's `s3` and `petrel` protocols from our configuration and cache.
 
@@ -40,7 +40,7 @@ def _ours(url: Any) -> Location | None:
     return location if not separator or locate(f"{protocol}:") else None
 
 
-@patch("fsspec.core:split_protocol", requires="fsspec>=2023.10")
+@patch("fsspec.core:split_protocol")
 def fsspec_split_protocol(original: Function, /, urlpath: Any) -> Any:
     """Send every spelling of a location to our fsspec file system.
 
@@ -50,7 +50,7 @@ def fsspec_split_protocol(original: Function, /, urlpath: Any) -> Any:
     return (location.scheme, location.url.removeprefix(f"{location.scheme}://")) if location else original(urlpath)
 
 
-@patch("fsspec.utils:get_protocol", requires="fsspec>=2023.10")
+@patch("fsspec.utils:get_protocol")
 def fsspec_get_protocol(original: Function, /, url: Any) -> Any:
     """Name `s3` as the protocol of every spelling of a location.
 

@@ -15,7 +15,7 @@ from fsspec.spec import AbstractFileSystem
 from autopatch.storage import fs
 from autopatch.storage.errors import error, means_absent, unsupported, warn_of_missing_bucket
 from autopatch.storage.fs.listing import Item, children, describe, located
-from autopatch.storage.location import Location
+from autopatch.storage.location import Location, locate
 from autopatch.storage.schemes import SCHEMES
 
 # These only tune s3fs. Any other option may choose a server, an identity or an encryption key.
@@ -34,6 +34,11 @@ def _as_dict(item: Item) -> dict[str, Any]:
     kind = "directory" if item.is_folder else "file"
     fields = {"name": item.location.url, "type": kind, "size": item.size, "mtime": item.mtime_ns / 1e9}
     return fields | {"ETag": item.etag} if item.etag else fields
+
+
+def _by_name(entries: list[dict[str, Any]], kind: str, folder: str) -> dict[str, Any]:
+    """A file that is listed as if it were a folder has the empty name."""
+    return {each["name"].removeprefix(folder).strip("/"): each for each in entries if each["type"] == kind}
 
 
 def _s3fs(cluster: str, options: dict[str, Any], names: list[str]) -> Any:
@@ -77,7 +82,8 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
 
     @classmethod
     def _parent(cls, path: Any) -> str:
-        location = located(path)
+        if not (location := locate(path)):  # older versions ask this about the local target of a download too
+            return os.path.dirname(os.fsdecode(path).rstrip("/"))
         return (location.parent if location.key else location._replace(bucket="")).url
 
     def unstrip_protocol(self, name: str) -> str:
@@ -100,8 +106,25 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
     def walk(
         self, path: Any, maxdepth: int | None = None, topdown: bool = True, on_error: Any = "omit", **kwargs: Any
     ) -> Iterator[Any]:
-        handler = _omit_only_absence if on_error == "omit" else on_error
-        yield from super().walk(path, maxdepth, topdown, handler, **kwargs)
+        """Not built on fsspec's, whose older versions hide every error."""
+        if maxdepth is not None and maxdepth < 1:
+            raise ValueError("maxdepth must be at least 1")
+        url = self._at(path).url
+        try:
+            entries = self.ls(url, detail=True)
+        except OSError as cause:
+            if on_error == "raise":
+                raise
+            (on_error if callable(on_error) else _omit_only_absence)(cause)
+            return
+        folders, files = (_by_name(entries, kind, url) for kind in ("directory", "file"))
+        chosen, named = (folders, files) if kwargs.get("detail") else (list(folders), list(files))
+        if topdown:
+            yield url, chosen, named
+        for name in chosen if maxdepth != 1 else ():  # the caller may have pruned them
+            yield from self.walk(folders[name]["name"], maxdepth and maxdepth - 1, topdown, on_error, **kwargs)
+        if not topdown:
+            yield url, chosen, named
 
     def info(self, path: Any, **kwargs: Any) -> dict[str, Any]:
         return _as_dict(describe(self._at(path)))

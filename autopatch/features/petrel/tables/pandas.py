@@ -1,10 +1,11 @@
 from typing import Any
 
+from autopatch.compat.pandas import CHECKS_PARENT_FOLDERS, RAISES_FAILED_UPLOADS
 from autopatch.engine.patch import Function, patch
 from autopatch.storage.location import locate
 
 
-@patch("pandas.io.common:_get_filepath_or_buffer", requires="pandas>=2")
+@patch("pandas.io.common:_get_filepath_or_buffer")
 def pandas_open(
     original: Function,
     /,
@@ -23,7 +24,18 @@ def pandas_open(
     return original(filepath_or_buffer, encoding, compression, mode, storage_options)
 
 
-@patch("pandas.io.common:check_parent_directory", requires="pandas>=2")
+@patch("pandas.io.common:_get_filepath_or_buffer", unless=RAISES_FAILED_UPLOADS.met)
+def report_unchecked_upload(original: Function, /, filepath_or_buffer: Any, *args: Any, **kwargs: Any) -> Any:
+    """Say that this version of pandas hides a failed upload, when it is about to write to a bucket.
+
+    Why: the program would go on as if the file had been written.
+    """
+    if locate(filepath_or_buffer) and "r" not in (args[2] if len(args) > 2 else kwargs.get("mode", "r")):
+        RAISES_FAILED_UPLOADS.check()
+    return original(filepath_or_buffer, *args, **kwargs)
+
+
+@patch("pandas.io.common:check_parent_directory", unless=CHECKS_PARENT_FOLDERS.unmet)
 def pandas_parent_folder(original: Function, /, path: Any) -> Any:
     """Let pandas write into a remote folder that does not exist yet.
 
@@ -32,7 +44,7 @@ def pandas_parent_folder(original: Function, /, path: Any) -> Any:
     return None if locate(path) else original(path)
 
 
-@patch("pandas.io.parquet:_get_path_or_handle", requires="pandas>=2")
+@patch("pandas.io.parquet:_get_path_or_handle")
 def pandas_parquet(
     original: Function, /, path: Any, fs: Any, storage_options: Any = None, *args: Any, **kwargs: Any
 ) -> Any:

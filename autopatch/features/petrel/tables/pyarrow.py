@@ -11,7 +11,6 @@ from autopatch.storage.errors import unsupported
 from autopatch.storage.fs.staging import readable, writable
 from autopatch.storage.location import Location, locate
 
-_PYARROW = "pyarrow>=14"
 _SINK = "_autopatch_sink"
 
 
@@ -33,7 +32,7 @@ def _sink(location: Location, mode: str = "wb") -> Any:
     return pyarrow.PythonFile(fs.files.open_file(location, mode), mode="w")
 
 
-@patch("pyarrow:memory_map", requires=_PYARROW)
+@patch("pyarrow:memory_map")
 def pyarrow_memory_map(original: Function, /, path: Any, mode: Any = "r") -> Any:
     """Map a remote file from the cache, so that the ranks of a node share one copy.
 
@@ -45,7 +44,7 @@ def pyarrow_memory_map(original: Function, /, path: Any, mode: Any = "r") -> Any
         return original(local, mode)
 
 
-@patch("pyarrow:OSFile", requires=_PYARROW)
+@patch("pyarrow:OSFile")
 def pyarrow_os_file(original: Function, /, path: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> Any:
     """Let `OSFile` read and write remote files.
 
@@ -57,7 +56,7 @@ def pyarrow_os_file(original: Function, /, path: Any, mode: Any = "r", *args: An
         return original(local, mode, *args, **kwargs)
 
 
-@patch("pyarrow:input_stream", requires=_PYARROW)
+@patch("pyarrow:input_stream")
 def pyarrow_input_stream(
     original: Function, /, source: Any, compression: Any = "detect", *args: Any, **kwargs: Any
 ) -> Any:
@@ -70,7 +69,7 @@ def pyarrow_input_stream(
         return original(local, _codec(location, compression) if location else compression, *args, **kwargs)
 
 
-@patch("pyarrow:output_stream", requires=_PYARROW)
+@patch("pyarrow:output_stream")
 def pyarrow_output_stream(
     original: Function, /, source: Any, compression: Any = "detect", *args: Any, **kwargs: Any
 ) -> Any:
@@ -85,7 +84,6 @@ def pyarrow_output_stream(
 
 @patch(
     "pyarrow.csv:read_csv", "pyarrow.csv:open_csv", "pyarrow.json:read_json", aliases=["pyarrow.json:open_json"],
-    requires=_PYARROW,
 )  # fmt: skip
 def pyarrow_read_text(original: Function, /, input_file: Any, *args: Any, **kwargs: Any) -> Any:
     """Let pyarrow read remote CSV and JSON files.
@@ -95,7 +93,7 @@ def pyarrow_read_text(original: Function, /, input_file: Any, *args: Any, **kwar
     return original(_source(input_file), *args, **kwargs)
 
 
-@patch("pyarrow.csv:write_csv", requires=_PYARROW)
+@patch("pyarrow.csv:write_csv")
 def pyarrow_write_csv(original: Function, /, data: Any, output_file: Any, *args: Any, **kwargs: Any) -> Any:
     """Let pyarrow write remote CSV files.
 
@@ -105,7 +103,7 @@ def pyarrow_write_csv(original: Function, /, data: Any, output_file: Any, *args:
         return original(data, local, *args, **kwargs)
 
 
-@patch("pyarrow.feather:read_table", "pyarrow.feather:read_feather", requires=_PYARROW)
+@patch("pyarrow.feather:read_table", "pyarrow.feather:read_feather")
 def pyarrow_read_feather(original: Function, /, source: Any, *args: Any, **kwargs: Any) -> Any:
     """Let pyarrow read remote feather files.
 
@@ -115,7 +113,7 @@ def pyarrow_read_feather(original: Function, /, source: Any, *args: Any, **kwarg
         return original(local, *args, **kwargs)
 
 
-@patch("pyarrow.feather:write_feather", requires=_PYARROW)
+@patch("pyarrow.feather:write_feather")
 def pyarrow_write_feather(original: Function, /, df: Any, dest: Any, *args: Any, **kwargs: Any) -> Any:
     """Let pyarrow write remote feather files.
 
@@ -129,7 +127,6 @@ def pyarrow_write_feather(original: Function, /, df: Any, dest: Any, *args: Any,
     "pyarrow.ipc:RecordBatchFileReader.__init__",
     "pyarrow.ipc:RecordBatchStreamReader.__init__",
     "pyarrow.orc:ORCFile.__init__",
-    requires=_PYARROW,
 )
 def pyarrow_reader(original: Function, self: Any, /, source: Any, *args: Any, **kwargs: Any) -> Any:
     """Let pyarrow read remote IPC and ORC files.
@@ -139,7 +136,7 @@ def pyarrow_reader(original: Function, self: Any, /, source: Any, *args: Any, **
     return original(self, _source(source), *args, **kwargs)
 
 
-@patch("pyarrow.ipc:RecordBatchFileWriter.__init__", "pyarrow.ipc:RecordBatchStreamWriter.__init__", requires=_PYARROW)
+@patch("pyarrow.ipc:RecordBatchFileWriter.__init__", "pyarrow.ipc:RecordBatchStreamWriter.__init__")
 def pyarrow_ipc_writer(original: Function, self: Any, /, sink: Any, *args: Any, **kwargs: Any) -> Any:
     """Let pyarrow write remote IPC files.
 
@@ -150,7 +147,7 @@ def pyarrow_ipc_writer(original: Function, self: Any, /, sink: Any, *args: Any, 
     return original(self, sink, *args, **kwargs)
 
 
-@patch("pyarrow.orc:ORCWriter.__init__", requires=_PYARROW)
+@patch("pyarrow.orc:ORCWriter.__init__")
 def pyarrow_orc_writer(original: Function, self: Any, /, where: Any, *args: Any, **kwargs: Any) -> Any:
     """Let pyarrow write remote ORC files.
 
@@ -165,7 +162,6 @@ def pyarrow_orc_writer(original: Function, self: Any, /, where: Any, *args: Any,
     "pyarrow.ipc:RecordBatchFileWriter.close",
     "pyarrow.ipc:RecordBatchStreamWriter.close",
     "pyarrow.orc:ORCWriter.close",
-    requires=_PYARROW,
 )
 def pyarrow_close_writer(original: Function, self: Any, /) -> None:
     """Upload an IPC or ORC file when its writer is closed.
@@ -176,7 +172,7 @@ def pyarrow_close_writer(original: Function, self: Any, /) -> None:
         original(self)
 
 
-@patch("pyarrow.csv:CSVWriter", requires=_PYARROW)
+@patch("pyarrow.csv:CSVWriter")
 def pyarrow_csv_writer(original: Any, /, sink: Any, *args: Any, **kwargs: Any) -> Any:
     """Let `CSVWriter` write a remote file, which is uploaded when it is closed.
 

@@ -4,7 +4,7 @@ from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.tables.pyarrow_filesystem import file_system, location_in
 
 
-@patch("pyarrow.dataset:_ensure_multiple_sources", requires="pyarrow>=14")
+@patch("pyarrow.dataset:_ensure_multiple_sources")
 def pyarrow_sources(original: Function, /, paths: Any, filesystem: Any = None) -> Any:
     """Let a dataset be made from a list of locations.
 
@@ -18,7 +18,7 @@ def pyarrow_sources(original: Function, /, paths: Any, filesystem: Any = None) -
     return original([location.url for location in locations], file_system(locations[0]))
 
 
-@patch("pyarrow.dataset:parquet_dataset", requires="pyarrow>=14")
+@patch("pyarrow.dataset:parquet_dataset")
 def pyarrow_parquet_dataset(
     original: Function, /, metadata_path: Any, schema: Any = None, filesystem: Any = None, *args: Any, **kwargs: Any
 ) -> Any:

@@ -5,10 +5,12 @@ from pyarrow.fs import FileSystem
 
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.slots import force_attribute
-from autopatch.features.petrel.tables.pyarrow_filesystem import file_system, location_in
+
+# Not its names: if it was that module which imported pyarrow.fs, it has none yet.
+from autopatch.features.petrel.tables import pyarrow_filesystem as buckets
 
 
-@setup("pyarrow.fs", requires="pyarrow>=14")
+@setup("pyarrow.fs")
 def pyarrow_from_uri() -> Iterator[None]:
     """Make `FileSystem.from_uri` give a file system with our configuration and cache.
 
@@ -17,8 +19,8 @@ def pyarrow_from_uri() -> Iterator[None]:
     original = vars(FileSystem)["from_uri"]
 
     def from_uri(uri: Any) -> Any:
-        location = location_in(uri, None)
-        return (file_system(location), location.url) if location else original(uri)
+        location = buckets.location_in(uri, None)
+        return (buckets.file_system(location), location.url) if location else original(uri)
 
     # A stand-in for the class would break subclasses and pickles.
     force_attribute(FileSystem, "from_uri", staticmethod(from_uri))
@@ -26,12 +28,12 @@ def pyarrow_from_uri() -> Iterator[None]:
     force_attribute(FileSystem, "from_uri", original)
 
 
-@patch("pyarrow.fs:_resolve_filesystem_and_path", requires="pyarrow>=14")
+@patch("pyarrow.fs:_resolve_filesystem_and_path")
 def pyarrow_resolve(original: Function, /, path: Any, filesystem: Any = None, *args: Any, **kwargs: Any) -> Any:
     """Let parquet files and datasets be read and written at every spelling of a location.
 
     Why: pyarrow tries the local disk first, and with `memory_map=True` nothing else.
     """
-    if location := location_in(path, filesystem):
-        return file_system(location), location.url
+    if location := buckets.location_in(path, filesystem):
+        return buckets.file_system(location), location.url
     return original(path, filesystem, *args, **kwargs)

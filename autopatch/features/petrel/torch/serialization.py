@@ -16,7 +16,7 @@ from autopatch.storage.location import locate
 _SMALLEST_MAPPED = 32 * 2**20  # a process may have only so many mappings, and a dataset has many files
 
 
-@patch("torch.serialization:load", aliases=["torch:load", "torch_npu.utils.serialization:load"], requires="torch>=2.1")
+@patch("torch.serialization:load", aliases=["torch:load", "torch_npu.utils.serialization:load"])
 def torch_load(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Let `torch.load` read remote checkpoints, downloaded in parallel and once for each node.
 
@@ -45,7 +45,7 @@ def _is_worth_mapping(path: str) -> bool:
         return False
 
 
-@patch("torch.serialization:save", aliases=["torch:save", "torch_npu.utils.serialization:save"], requires="torch>=2.1")
+@patch("torch.serialization:save", aliases=["torch:save", "torch_npu.utils.serialization:save"])
 def torch_save(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Stream `torch.save` into a bucket. The previous checkpoint stays whole until the new one is.
 
@@ -90,7 +90,7 @@ def jit_save(save: Function, self: Any, /, filename: Any, *args: Any, **kwargs: 
         return save(self, path, *args, **kwargs)
 
 
-@patch("torch.export:load", requires="torch>=2.1")
+@patch("torch.export:load")
 def export_load(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Let `torch.export.load` read remote files.
 
@@ -100,7 +100,7 @@ def export_load(load: Function, /, f: Any, *args: Any, **kwargs: Any) -> Any:
         return load(path, *args, **kwargs)
 
 
-@patch("torch.export:save", requires="torch>=2.1")
+@patch("torch.export:save")
 def export_save(save: Function, /, ep: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
     """Let `torch.export.save` write remote files.
 

@@ -3,13 +3,10 @@
 import os
 from typing import Any
 
+from autopatch.compat.lightning import CALLBACKS, spares_no_checkpoints, sparing_callbacks
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
 from autopatch.storage.location import locate
-
-_CALLBACKS = [
-    f"{each}.callbacks.model_checkpoint:ModelCheckpoint" for each in ("lightning.pytorch", "pytorch_lightning")
-]
 
 
 @patch("lightning.fabric.utilities.cloud_io:_atomic_save", "lightning_fabric.utilities.cloud_io:_atomic_save")
@@ -25,7 +22,10 @@ def lightning_save(original: Function, /, checkpoint: Any, filepath: Any) -> Any
     return torch.save(checkpoint, location.url)
 
 
-@patch(*[f"{callback}._should_remove_checkpoint" for callback in _CALLBACKS])
+@patch(
+    *[f"{callback}._should_remove_checkpoint" for callback in sparing_callbacks() or CALLBACKS.values()],
+    unless=spares_no_checkpoints,
+)
 def lightning_keep_checkpoint(original: Function, self: Any, /, trainer: Any, previous: Any, current: Any) -> Any:
     """Keep the checkpoint that a run resumed from, and those outside its folder, as on a disk.
 
@@ -40,7 +40,7 @@ def lightning_keep_checkpoint(original: Function, self: Any, /, trainer: Any, pr
     return bool(folder and old.url.startswith(os.path.join(folder.url, "")))
 
 
-@patch(*[f"{callback}.setup" for callback in _CALLBACKS])
+@patch(*[f"{callback}.setup" for callback in CALLBACKS.values()])
 def lightning_last_link(original: Function, self: Any, /, trainer: Any, *args: Any, **kwargs: Any) -> Any:
     """Accept `save_last="link"` in a bucket, where Lightning then copies the checkpoint on the server.
 

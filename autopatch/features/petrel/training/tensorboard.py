@@ -10,7 +10,7 @@ _GFILE = "tensorboard.compat.tensorflow_stub.io.gfile"
 _FILE = "_autopatch_file"
 
 
-@patch(f"{_GFILE}:get_filesystem", requires="tensorboard>=2.10")
+@patch(f"{_GFILE}:get_filesystem")
 def tensorboard_file_system(original: Function, /, filename: Any) -> Any:
     """Make TensorBoard treat a location as a path.
 
@@ -19,7 +19,7 @@ def tensorboard_file_system(original: Function, /, filename: Any) -> Any:
     return original("" if locate(filename) else filename)
 
 
-@patch(f"{_GFILE}:GFile.write", requires="tensorboard>=2.10")
+@patch(f"{_GFILE}:GFile.write")
 def tensorboard_write(original: Function, self: Any, /, file_content: Any) -> Any:
     """Keep a remote event file open, so that it is uploaded every few seconds while it grows.
 
@@ -35,7 +35,7 @@ def tensorboard_write(original: Function, self: Any, /, file_content: Any) -> An
     return file.flush()
 
 
-@patch(f"{_GFILE}:GFile.close", requires="tensorboard>=2.10")
+@patch(f"{_GFILE}:GFile.close")
 def tensorboard_close(original: Function, self: Any, /) -> None:
     """Upload the rest of an event file when its writer is closed.
 

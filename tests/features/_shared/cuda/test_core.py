@@ -41,7 +41,7 @@ def test_both_features_mean_the_npu_if_there_is_one_and_else_the_cpu(run):
 
 
 def test_npu_alone_never_falls_back_to_the_cpu(run):
-    assert "not compiled with CUDA" in run(WHERE, features="npu", check=False).stderr
+    assert re.search("not compiled with CUDA|no NVIDIA driver", run(WHERE, features="npu", check=False).stderr)
 
 
 @pytest.mark.slow

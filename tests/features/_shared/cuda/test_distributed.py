@@ -1,4 +1,4 @@
-"""HCCL cannot run without hardware, so for the NPU these check what reaches torch."""
+"""Process groups. On the NPU most check what reaches torch; the real HCCL backend runs on a stand-in library."""
 
 import sys
 from pathlib import Path
@@ -8,6 +8,7 @@ import pytest
 from tests.rigs import cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
+from tests.rigs.versions import needs
 from tests.rigs.warm import COMPILER
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
@@ -22,12 +23,31 @@ on_each_rig = pytest.mark.parametrize(
 )
 
 
+@needs("torch>=2.9")
 def test_two_cpu_ranks_that_ask_for_nccl_train_as_one_process_does(run):
     done = run(PROGRAMS / "two_ranks.py", "on", features="cpu", env={"AUTOPATCH_STRICT": 1})
     assert "autopatch:" not in done.stderr
     assert done.stdout.count("autopatch cannot run torch.distributed.split_group on the CPU") == 2
     off = run(PROGRAMS / "two_ranks.py", "off", check=False)
-    assert off.returncode == 1 and "does not match the current compilation's accelerator" in off.stderr
+    assert off.returncode == 1 and "init_process_group" in off.stderr
+
+
+@on_linux
+@pytest.mark.parametrize("kind", ["cpu", "npu"])
+def test_two_ranks_have_nccls_collectives_and_reduce_float64_exactly(run, kind):
+    machine = cann.with_cann(2) if kind == "npu" else {}
+    run(PROGRAMS / "collectives.py", features=kind, env=machine | {"AUTOPATCH_STRICT": 1})
+
+
+@on_linux
+def test_hccl_itself_refuses_float64(run):
+    code = """
+        import torch, torch.distributed as dist
+        dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+        dist.all_reduce(torch.ones(1, dtype=torch.float64).cuda())
+    """
+    done = run(code, features="npu,-reduce-by-gathering", env=cann.with_cann(2), check=False)
+    assert "Unsupported data type" in done.stderr
 
 
 @on_linux

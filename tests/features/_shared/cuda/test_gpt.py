@@ -1,6 +1,7 @@
 """A training script that has "cuda" written all through it runs unchanged."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,7 @@ def plain_cpu(tmp_path_factory):
 
 def test_it_fails_with_the_feature_off(run):
     result = run(SCRIPT, "out", check=False, warm=True, preload=COMPILER)
-    assert result.returncode == 1 and "not compiled with CUDA" in result.stderr
+    assert result.returncode == 1 and re.search("not compiled with CUDA|no NVIDIA driver", result.stderr)
 
 
 def test_on_the_cpu(run, plain_cpu):

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -15,6 +16,7 @@ pytestmark = [
 ]
 
 PROGRAMS = Path(__file__).with_name("programs")
+NO_CUDA = ".*(CUDA|NVIDIA)"  # the words depend on the build of torch
 HUGGING_FACE = Program(__file__, "programs/hugging_face.py")
 
 
@@ -25,15 +27,15 @@ def with_path(env, folder):
 @pytest.mark.parametrize(
     ("name", "devices", "error"),
     [
-        ("device_maps", ["cpu", "cpu"], "Torch not compiled with CUDA"),
-        ("pipelines", ["cpu"], "Torch not compiled with CUDA"),
-        ("mixed_precision", ["cpu"], "--tf32 requires"),
+        ("device_maps", ["cpu", "cpu"], NO_CUDA),
+        ("pipelines", ["cpu"], NO_CUDA),
+        ("mixed_precision", ["cpu"], "--tf32 requires|Your setup doesn't support bf16"),
     ],
     ids=["device_maps", "pipelines", "mixed_precision"],
 )
 def test_transformers_and_accelerate_on_the_cpu(run, name, devices, error):
     done = run(HUGGING_FACE.until_disabled, name, *devices, features="cpu", env={"AUTOPATCH_STRICT": 1})
-    assert f"off: {error}" in done.stdout
+    assert re.search(f"off: ({error})", done.stdout)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,6 @@ def test_accelerate_and_deepspeed_pick_hccl_with_the_real_wheel(run):
         import deepspeed
         from accelerate import PartialState
 
-        os.environ["ASCEND_HOME_PATH"] = "."  # DeepSpeed needs it set
         deepspeed.init_distributed("nccl", init_method=f"file://{os.path.abspath('rendezvous')}", rank=0, world_size=1)
         assert deepspeed.get_accelerator().device_name(1) == "npu:1" and hccl.started == [1]
         state = PartialState(backend="nccl")

@@ -49,6 +49,6 @@ def check_errors():
     hold_writes()
     with pytest.raises(RuntimeError, match="Parent directory missing does not exist"):
         save("missing/a.pt")
-    with pytest.raises(Exception, match="pickle"):
+    with pytest.raises(Exception, match="local object"):
         torch.save([torch.ones(LARGE), lambda: 0], "a.pt")
     assert os.listdir() == ["a.pt"] and torch.load("a.pt")[0] == 2

@@ -5,9 +5,11 @@ import copy
 import os
 import zipfile
 
+import torch  # first: conda-forge's build needs its own libstdc++, and wheels load the system's
+
+# isort: split
 import onnxruntime
 import safetensors.torch
-import torch
 import transformers
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode

@@ -3,9 +3,11 @@
 import os
 import shutil
 
+import torch  # first: conda-forge's build needs its own libstdc++, and wheels load the system's
+
+# isort: split
 import onnxruntime
 import safetensors.torch
-import torch
 import transformers
 from torch._subclasses.fake_tensor import FakeTensorMode
 

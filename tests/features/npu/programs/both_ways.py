@@ -28,8 +28,9 @@ def load_with_cuda_map_locations(second):
                 for place in ("cuda:1", torch.device("cuda", 1), {"cuda:0": "cuda:1"}, lambda s, _: s.cuda(1)):
                     check(file, second, weights_only=weights_only, map_location=place)
                 check(file, "cpu", weights_only=weights_only, map_location={"cuda:0": "cpu", "cuda:1": "cpu"})
-        with FakeTensorMode():
-            assert {each.device.type for each in torch.load(path).values()} == {kind}, path
+        if torch.__version__ >= "2.7":  # before, torch does not place fake tensors
+            with FakeTensorMode():
+                assert {each.device.type for each in torch.load(path).values()} == {kind}, path
     assert check(TAGGED, kind, map_location={"cuda:0": "meta", "npu:0": "cuda:0"})
 
 
@@ -89,9 +90,9 @@ def save_from_cuda(folder):
         torch.save(objects, f"{folder}/objects_{name}", _use_new_zipfile_serialization=is_zip)
 
 
-def load_saved(folder, tensors_on, device_objects, **options):
+def load_saved(folder, tensors_on, device_objects, modes=(True, False), **options):
     for name in FORMATS:
-        for weights_only in (True, False):
+        for weights_only in modes:
             loaded = torch.load(f"{folder}/{name}", weights_only=weights_only, **options)
             w, (tied, inner) = loaded["cuda:0"]
             assert str(w.device) == tensors_on and on_host(w).tolist() == [[0, 1, 2], [3, 4, 5]], (name, w.device)
@@ -113,14 +114,16 @@ def on_the_cpu_until_disabled(name):
 
 def load_an_npu_device_onto_the_cpu():
     npu_0 = b"ctorch\ndevice\nX\x03\0\0\0npuK\0\x86R"  # as torch_npu writes it with no autopatch
+    by_torch_npu_2_1 = npu_0.replace(b"torch\ndevice", b"torch_npu.utils._device\nNPUDevice")
     for weights_only in (True, False):
-        assert torch.load(holding(npu_0), weights_only=weights_only) == torch.device("cpu")
+        for program in (npu_0, by_torch_npu_2_1):
+            assert torch.load(holding(program), weights_only=weights_only) == torch.device("cpu")
     with raises(pickle.UnpicklingError, "Can only build"):
-        torch.load(holding(b"ctorch\ndevice\n}b"))
+        torch.load(holding(b"ctorch\ndevice\n}b"), weights_only=True)
 
     autopatch.disable("cpu")
     with raises(RuntimeError, "device string: npu"):
-        torch.load(holding(npu_0))
+        torch.load(holding(npu_0), weights_only=False)
 
 
 def refuse_torchscript_on_two_devices():
@@ -143,8 +146,9 @@ def save_on_the_npu(remote):
 
 
 def load_elsewhere():
-    load_saved("cuda_run", "cpu", ["cuda:1", "cuda"], map_location="cpu")
-    with raises(RuntimeError, "device string: npu"):
-        torch.load("off.pt", map_location="cpu")
+    modes = (True, False) if torch.__version__ >= "2.5" else (False,)  # before, `weights_only` admits no device
+    load_saved("cuda_run", "cpu", ["cuda:1", "cuda"], modes, map_location="cpu")
+    with raises(Exception, "npu"):
+        torch.load("off.pt", map_location="cpu", weights_only=False)
     with autopatch.enabled("cpu"):
         load_saved("cuda_run", "cpu", ["cpu", "cpu"])

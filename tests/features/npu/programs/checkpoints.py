@@ -22,7 +22,7 @@ def on_host(tensor):
 
 def check(path, device="cpu", **options):
     """Load one of the checkpoints, and compare it with what was saved."""
-    loaded = torch.load(path, **options)
+    loaded = torch.load(str(path) if options.get("mmap") else path, **options)  # old versions map only a string
     w = torch.arange(12.0).view(3, 4)
     saved = {"w": w, "tied": w, "t": w.t()[1:], "p": torch.nn.Parameter(w), "bf": w.bfloat16()}
     if path.name == CUDA.name:

@@ -75,4 +75,5 @@ def save_a_private_format():
 
     assert torch.equal(saved(True), plain) and torch.equal(saved(False), plain)
     autopatch.disable("npu")
-    assert torch.equal(saved(True), plain) and not torch.equal(saved(False), plain)
+    if torch.__version__ >= "2.9":  # older wheels would call a kernel
+        assert torch.equal(saved(True), plain) and not torch.equal(saved(False), plain)

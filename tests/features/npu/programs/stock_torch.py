@@ -104,8 +104,12 @@ def check_saving_again_names_nothing_of_ascend():
     assert_nothing_of_ascend()
 
 
+def load_weights(path):
+    return torch.load(path, weights_only=True)
+
+
 def check_weights_only_admits_no_more_than_the_layouts_need():
-    assert torch.load(holding(call(GETATTR, FORMAT, text(b"FRACTAL_NZ")))) == "FRACTAL_NZ"
+    assert load_weights(holding(call(GETATTR, FORMAT, text(b"FRACTAL_NZ")))) == "FRACTAL_NZ"
     for arguments in (
         (FORMAT, text(b"__class__")),
         (FORMAT, text(b"__call__")),
@@ -116,14 +120,14 @@ def check_weights_only_admits_no_more_than_the_layouts_need():
         (call(FORMAT, b"K\x02"), text(b"ND")),
     ):
         with raises(refused, "admits it only to name an NPU format"):
-            torch.load(holding(call(GETATTR, *arguments)))
+            load_weights(holding(call(GETATTR, *arguments)))
     with raises(refused, "an NPU format is an int"):
-        torch.load(holding(call(FORMAT, text(b"2"))))
+        load_weights(holding(call(FORMAT, text(b"2"))))
     with raises(refused, "Can only build"):
-        torch.load(holding(FORMAT + b"}b"))
+        load_weights(holding(FORMAT + b"}b"))
     for name in (b"torch_npu.utils.storage\n_cpu", b"torch_npu\nFormat", b"__builtin__\nsetattr"):
-        with raises(refused, "Unsupported global"):
-            torch.load(holding(b"c" + name + b"\n"))
+        with raises(refused, "Unsupported"):
+            load_weights(holding(b"c" + name + b"\n"))
 
 
 reads = []

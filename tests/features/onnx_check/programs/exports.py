@@ -1,6 +1,7 @@
-"""Ordinary exports of many kinds."""
+"""Ordinary exports of many kinds. torch 2.7 uses a translation only if its parameters are named as the operator's."""
 
 import contextlib
+import functools
 import io
 import json
 import logging
@@ -8,12 +9,11 @@ import warnings
 
 import torch
 import torch.nn.functional as F
-from onnxscript import opset20 as op
+from onnxscript import opset18 as op
 from torch import nn
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 aten = torch.ops.aten
-DYNAMIC = torch.export.Dim.DYNAMIC
 
 
 class Lambda(nn.Module):
@@ -29,7 +29,7 @@ class Lambda(nn.Module):
 
 def export(function, *inputs, children=None, path=None, **options):
     model = Lambda(function, **children or {}).eval()
-    return torch.onnx.export(model, (list(inputs),), path, verbose=False, **options)
+    return torch.onnx.export(model, (list(inputs),), path, verbose=False, **{"dynamo": True} | options)
 
 
 def facts_translations():
@@ -58,6 +58,20 @@ def facts_optimizer():
     export(function, torch.randn(3, 4), children={"layer": nn.Linear(4, 4)})
 
 
+def named_dimensions():
+    """The addition is deep in the model, so zeros reach it only if the size that `rows` stands for is known."""
+
+    def function(self, x):
+        return torch.log(self.layer(x).abs() + 1e-10)
+
+    export(function, torch.randn(3, 4), children={"layer": nn.Linear(4, 4)}, dynamic_shapes=([{0: "rows"}],))
+
+
+def gelu():
+    """It is one node from opset 20, so it must be checked at the export's own opset."""
+    export(lambda _, x: F.gelu(x), torch.randn(3))
+
+
 def optimized_later():
     export(lambda _, x: torch.log(x + 1e-10), torch.tensor([0.0, 1.0]), optimize=False).optimize()
 
@@ -68,13 +82,21 @@ def rich():
     def function(_, x, z, ties):
         rows = x.split(2)  # of a symbolic size: a sequence
         branch = torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x.cos() * 2, (x,))
-        loop = torch.while_loop(lambda x: x.abs().sum() < 100, lambda x: (x * 2,), (x,))[0]
         spectrum = torch.fft.fft(z * z).abs()
         centred = (ties * 1e4 + x.sum()).repeat(500)
-        return rows[0], branch, loop, spectrum, x.reshape(x.shape[0] * 2, -1).max(1), (centred - centred.mean()).sum()
+        return rows[0], branch, spectrum, x.reshape(x.shape[0] * 2, -1).max(1), (centred - centred.mean()).sum()
 
     inputs = torch.randn(4, 6), torch.randn(4, dtype=torch.complex64), torch.tensor([1.0, 0.0, 1.0, 1.0, 0.3])
-    export(function, *inputs, dynamic_shapes=([{0: torch.export.Dim.AUTO, 1: DYNAMIC}, None, None],))
+    shapes = [{0: torch.export.Dim.AUTO, 1: torch.export.Dim.DYNAMIC}, None, None]
+    table = {torch.sym_sum: lambda terms: functools.reduce(op.Add, terms)}  # torch 2.10 has no translation
+    export(function, *inputs, dynamic_shapes=(shapes,), custom_translation_table=table)
+
+
+def loop():
+    def function(_, x):
+        return torch.while_loop(lambda x: x.abs().sum() < 100, lambda x: (x * 2,), (x,))[0]
+
+    export(function, torch.randn(4, 6), dynamic_shapes=([{0: torch.export.Dim.AUTO}],))
 
 
 def sequence():
@@ -89,15 +111,15 @@ def wrong_branch():
     def function(_, x):
         return torch.cond(x.sum() > 0, lambda x: x + 1, lambda x: x.sin(), (x,)).exp()
 
-    export(function, torch.rand(3), custom_translation_table={aten.sin.default: lambda x: op.Cos(x)})
+    export(function, torch.rand(3), custom_translation_table={aten.sin.default: lambda self: op.Cos(self)})
 
 
 def wrong_in_each_way():
     table = {
-        aten.sin.default: lambda x: op.Unsqueeze(op.Sin(x), [0]),
-        aten.cos.default: lambda x: op.Cast(op.Cos(x), to=11),
-        aten.neg.default: lambda x: op.Cast(op.Cast(op.Neg(x), to=11), to=7),
-        aten.tan.default: lambda x: op.Gather(x, [99]),
+        aten.sin.default: lambda self: op.Unsqueeze(op.Sin(self), [0]),
+        aten.cos.default: lambda self: op.Cast(op.Cos(self), to=11),
+        aten.neg.default: lambda self: op.Cast(op.Cast(op.Neg(self), to=11), to=7),
+        aten.tan.default: lambda self: op.Gather(self, [99]),
     }
     inputs = torch.randn(3), torch.tensor([2**53 + 1])
     export(lambda _, x, n: (x.sin(), x.cos(), -n, x.tan()), *inputs, custom_translation_table=table, optimize=False)
@@ -110,7 +132,7 @@ def halves():
         )
         for dtype in (torch.float16, torch.bfloat16)
     }
-    table = {aten.sin.default: lambda x: op.Neg(x)}
+    table = {aten.sin.default: lambda self: op.Neg(self)}
     export(
         lambda self, x: (self.float16_layers(x.half()).softmax(-1), self.bfloat16_layers(x.bfloat16()).sin()),
         torch.randn(5, 64),
@@ -140,32 +162,13 @@ def fake():
     with FakeTensorMode():
         children = {"words": nn.Embedding(50, 8), "kinds": nn.Embedding(1, 8), "norm": nn.BatchNorm1d(8)}
         ids = torch.zeros(6, dtype=torch.long)
-    table = {aten.sin.default: lambda x: op.Cos(x)}
+    table = {aten.sin.default: lambda self: op.Cos(self)}
     options = {"children": children, "custom_translation_table": table, "optimize": False}
     export(lambda self, ids: self.norm(self.words(ids) + self.kinds(ids)).sin(), ids, **options)
 
 
 def older_opset():
     export(lambda _, x: x.mean(1).relu(), torch.randn(3, 4), opset_version=17)
-
-
-def torchscript_right():
-    def function(self, unused, x):
-        return self.layers(x), {"sum": x.sum()}
-
-    children = {"layers": nn.Sequential(nn.Conv1d(3, 200, 3), nn.BatchNorm1d(200))}
-    export(function, torch.ones(1), torch.randn(2, 3, 8), children=children, path=io.BytesIO(), dynamo=False)
-
-
-def torchscript_scripted():
-    model = torch.jit.script(nn.Linear(3, 2))
-    torch.onnx.export(model, (torch.randn(4, 3),), io.BytesIO(), dynamo=False, export_params=False)
-
-
-def torchscript_wrong():
-    export(
-        lambda _, x: F.avg_pool2d(x, 2, divisor_override=1), torch.randn(1, 1, 4, 4), path=io.BytesIO(), dynamo=False
-    )
 
 
 def said_by(*names):

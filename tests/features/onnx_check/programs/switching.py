@@ -55,7 +55,7 @@ def after_a_checked_export():
     with autopatch.enabled("onnx-check"):
         outcome(dynamo=True, noisy=False)
     print("unchecked", file=sys.stderr)
-    export_wrongly("wrong.onnx")
+    export_wrongly("wrong.onnx", dynamo=True)
 
 
 def in_strict_mode(exporter):

@@ -5,13 +5,15 @@ import copy
 import os
 import warnings
 
+import torch  # first: conda-forge's build needs its own libstdc++, and wheels load the system's
+
+# isort: split
 import numpy
 import openvino as ov
-import torch
 import torch.nn.functional as F
 from openvino.frontend.pytorch import ModuleExtension
 from torch import nn
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten
 
 warnings.simplefilter("ignore")
 torch.manual_seed(0)
@@ -57,7 +59,7 @@ def outputs_of(converted, *inputs):
 
 
 def assert_matches(converted, expected, *inputs):
-    torch.testing.assert_close(outputs_of(converted, *inputs), tree_leaves(expected), rtol=0, atol=1e-3)
+    torch.testing.assert_close(outputs_of(converted, *inputs), tree_flatten(expected)[0], rtol=0, atol=1e-3)
 
 
 def saved_size(converted):

@@ -2,9 +2,11 @@
 
 import os
 
+import torch  # first: conda-forge's build needs its own libstdc++, and wheels load the system's
+
+# isort: split
 import onnx
 import openvino as ov
-import torch
 
 import autopatch
 

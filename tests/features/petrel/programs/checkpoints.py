@@ -58,8 +58,11 @@ def mapped():
     mapped["weight"].zero_()
     check(torch.load(ROOT + "/zip.pt", mmap=True))
 
+
+def mapped_to_write():
+    torch.save(1, ROOT + "/small.pt")
     with torch.serialization.set_default_mmap_options(mmap.MAP_SHARED), pytest.raises(OSError, match="MAP_SHARED"):
-        torch.load(ROOT + "/zip.pt", mmap=True)
+        torch.load(ROOT + "/small.pt", mmap=True)
 
 
 def missing():

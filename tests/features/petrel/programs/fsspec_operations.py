@@ -18,6 +18,20 @@ def read_and_list():
     assert fs.glob(f"{ROOT}/none/*") == [] and not fs.exists(f"{ROOT}/none")
 
 
+def walk():
+    top, sub = (f"{ROOT}/d", ["sub"], ["a"]), (f"{ROOT}/d/sub", [], ["b"])
+    assert list(fs.walk(f"{ROOT}/d/")) == [top, sub] and list(fs.walk(f"{ROOT}/d", topdown=False)) == [sub, top]
+    assert list(fs.walk(f"{ROOT}/d", maxdepth=1)) == [top] and list(fs.walk(f"{ROOT}/d/a")) == [
+        (f"{ROOT}/d/a", [], [""])
+    ]
+    assert next(fs.walk(f"{ROOT}/d", detail=True))[2]["a"]["size"] == 10
+    assert ROOT.removeprefix("s3://") in next(fs.walk(""))[1]
+    assert [folders.clear() for _, folders, _ in fs.walk(ROOT)] == [None]
+    assert list(fs.walk(f"{ROOT}/none")) == []
+    with pytest.raises(FileNotFoundError):
+        list(fs.walk(f"{ROOT}/none", on_error="raise"))
+
+
 def errors():
     with pytest.raises(FileExistsError):
         fs.pipe_file(f"{ROOT}/d/a", b"", mode="create")

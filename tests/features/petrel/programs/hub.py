@@ -69,6 +69,7 @@ def check_tokenizers_and_pipelines():
 
     generate = tf.pipeline("text-generation", model="org/base", device="cpu")
     assert same(generate.model, base) and generate("the red")[0]["generated_text"].startswith("the red")
+    generate.modelcard = None  # transformers 5.2 reads it and never sets it
     generate.save_pretrained("saved")
     assert not [path for path in Path("saved").glob("*.json") if "s3:" in path.read_text()]
 
@@ -165,4 +166,3 @@ for name, case in list(globals().items()):
         except (Exception, pytest.fail.Exception):
             failures[name] = traceback.format_exc()
 print(json.dumps(failures))
-print(tf.__version__)

@@ -5,9 +5,11 @@ import gc
 import glob
 import os
 
+import torch  # first: conda-forge's build needs its own libstdc++, and wheels load the system's
+
+# isort: split
 import onnx
 import onnxruntime
-import torch
 
 import autopatch
 
@@ -27,7 +29,7 @@ def check(source):
     torch.testing.assert_close(torch.from_numpy(output), model(x))
 
 
-torch.onnx.export(model, (x,), ROOT + "/out/m.onnx", verbose=False)
+torch.onnx.export(model, (x,), ROOT + "/out/m.onnx", dynamo=True, verbose=False)
 torch.onnx.export(model, (x,), ROOT + "/out/old.onnx", dynamo=False)
 onnx.checker.check_model(ROOT + "/out/m.onnx")
 proto = onnx.load(ROOT + "/out/m.onnx")

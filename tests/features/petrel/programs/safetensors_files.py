@@ -23,11 +23,14 @@ def save_and_load():
     for name in ("torch", "model", "numpy"):
         path = f"{ROOT}/{name}.safetensors"
         assert torch.equal(safetensors.torch.load_file(filename=path, device="cpu")["weight"], layer.weight)
-        assert torch.equal(torch.load(path)["weight"], layer.weight)
         assert (safetensors.numpy.load_file(pathlib.Path(path))["weight"] == layer.weight.detach().numpy()).all()
     other = torch.nn.Linear(300, 300)
     safetensors.torch.load_model(other, ROOT + "/model.safetensors")
     assert torch.equal(other.weight, layer.weight)
+
+
+def check_torch_load():
+    assert (torch.load(ROOT + "/a.safetensors")["t3"].numpy() == whole).all()
 
 
 def open_what_is_missing_or_junk():
@@ -67,7 +70,12 @@ def check_pread():
     read_parts(framework="pt", backend="pread")
 
 
-def check_all_tensors_at_once():
+def check_the_class_and_the_metadata():
     with cold("pt") as file:
         assert isinstance(file, safe_open) and not isinstance(whole, safe_open)
-        assert file.metadata() == {"note": "hi"} and (file.get_tensors()["t3"].numpy() == whole).all()
+        assert file.metadata() == {"note": "hi"}
+
+
+def check_all_tensors_at_once():
+    with cold("pt") as file:
+        assert (file.get_tensors()["t3"].numpy() == whole).all()

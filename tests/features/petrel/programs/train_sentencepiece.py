@@ -18,5 +18,6 @@ for method in ("load", "Load", "LoadFromFile", "load_from_file"):
     processor = spm.SentencePieceProcessor()
     getattr(processor, method)(ROOT + "/out/flags.model")
     assert processor.encode("zebra fox", out_type=str) == expected and processor.piece_to_id("z")
-assert spm.SentencePieceNormalizer(model_file=ROOT + "/out/keywords.model").normalize("A") == "▁a"
-assert spm.SentencePieceNormalizer(rule_tsv=ROOT + "/rules.tsv").normalize("A").endswith("a")
+if hasattr(spm, "SentencePieceNormalizer"):  # new in 0.2
+    assert spm.SentencePieceNormalizer(model_file=ROOT + "/out/keywords.model").normalize("A") == "▁a"
+    assert spm.SentencePieceNormalizer(rule_tsv=ROOT + "/rules.tsv").normalize("A").endswith("a")

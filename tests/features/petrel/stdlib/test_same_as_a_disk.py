@@ -2,6 +2,7 @@
 
 import ast
 import json
+import sys
 from itertools import zip_longest
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pytest
 
 HERE = Path(__file__).parent
 SCENARIOS = sorted((HERE / "scenarios").glob("*.py"))
+if sys.version_info < (3, 14):
+    SCENARIOS.remove(HERE / "scenarios" / "python_3_14.py")
 each_file = pytest.mark.parametrize("scenarios", SCENARIOS, ids=lambda path: path.stem)
 each_scenario = pytest.mark.parametrize(
     ("scenarios", "scenario"),

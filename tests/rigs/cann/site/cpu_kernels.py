@@ -8,10 +8,24 @@ from contextlib import contextmanager, nullcontext
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_flatten, tree_map
 
 aten = torch.ops.aten
 _NEED_NO_KERNEL = (aten.empty, aten.empty_strided, aten.set_, aten.resize_, aten.record_stream)
+
+
+def _without_cpu_kernel(op):
+    """What computes an operator that this torch has for the NPU and not for the CPU, or None."""
+    name = op.overloadpacket.__name__
+    if name.endswith("npu_dtype_cast"):
+        return torch.Tensor.to
+    if name.startswith("_amp_") and not op.has_kernel_for_dispatch_key(torch._C.DispatchKey.CPU):
+        from autopatch.devices import loss_scaling  # which a test of its own compares with a newer torch's kernels
+
+        return loss_scaling.update_scale if name == "_amp_update_scale_" else loss_scaling.unscale
+    if name in ("mm", "addmm", "bmm") and torch.__version__ < "2.2":  # there are none for float16
+        return lambda *tensors, **options: op(*(each.float() for each in tensors), **options).to(tensors[0].dtype)
+    return None
 
 
 def _is_on_npu(value):
@@ -47,10 +61,10 @@ class CpuKernels(TorchDispatchMode):
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        devices = [each.device for each in tree_leaves((args, kwargs)) if _is_on_npu(each)]
+        devices = [each.device for each in tree_flatten((args, kwargs))[0] if _is_on_npu(each)]
         device = kwargs.get("device") or next(iter(devices), None)
         is_ours = device is not None and (device.type == "npu" or (devices and device.type == "cpu"))
-        if not is_ours or op.is_view or op.overloadpacket in _NEED_NO_KERNEL:
+        if not is_ours or op.is_view or op.overloadpacket in _NEED_NO_KERNEL or op.namespace == "c10d":
             return op(*args, **kwargs)
         originals = {}
 
@@ -80,4 +94,4 @@ class CpuKernels(TorchDispatchMode):
             randomness = _drawing_from(kwargs.get("generator") or default)
             kwargs = {name: None if name == "generator" else value for name, value in kwargs.items()}
         with randomness:
-            return tree_map(to_device, op(*args, **kwargs))
+            return tree_map(to_device, (_without_cpu_kernel(op) or op)(*args, **kwargs))

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from autopatch.compat.torch import grad_scaler
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
 from autopatch.features._shared.cuda.backends import translate_backend
@@ -51,7 +52,7 @@ def accelerator_on_cpu(init: Function, self: Any, /, *args: Any, **kwargs: Any) 
             raise Untranslatable(f"accelerate's {plugin} plug-in", "it needs an accelerator; turn it off to use DDP")
     if self.mixed_precision == "fp16" and self.distributed_type != "DEEPSPEED":
         self.native_amp = True
-        self.scaler = torch.amp.GradScaler("cpu", **(self.scaler_handler.to_kwargs() if self.scaler_handler else {}))
+        self.scaler = grad_scaler(**(self.scaler_handler.to_kwargs() if self.scaler_handler else {}))
 
 
 @patch(
@@ -69,7 +70,7 @@ def accelerate_device_map(place: Function, /, *args: Any, **kwargs: Any) -> Any:
     """
     call = Arguments(place, args, kwargs)
     call["device_map"] = translate_map(call["device_map"])
-    call["main_device"] = _translate_place(call["main_device"])
+    call["main_device"] = translate_place(call["main_device"])
     return place(*call.args, **call.kwargs)
 
 
@@ -82,7 +83,7 @@ def accelerate_max_memory(get_max_memory: Function, /, max_memory: Any = None) -
     return get_max_memory(translate_budgets(max_memory))
 
 
-def _translate_place(device: Any) -> Any:
+def translate_place(device: Any) -> Any:
     """Both libraries take an index for one of the accelerator's, and recognise the CPU only as a string."""
     if not is_cuda(device):
         return device
@@ -94,7 +95,7 @@ def _translate_place(device: Any) -> Any:
 def translate_map(device_map: Any) -> Any:
     if not isinstance(device_map, dict) or not any(map(is_cuda, device_map.values())):
         return device_map
-    return {module: _translate_place(device) for module, device in device_map.items()}
+    return {module: translate_place(device) for module, device in device_map.items()}
 
 
 def translate_budgets(max_memory: Any) -> Any:

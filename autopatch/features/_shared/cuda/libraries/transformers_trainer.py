@@ -3,6 +3,7 @@
 from typing import Any
 
 from autopatch.base import log
+from autopatch.compat.transformers import asks_no_xla_type, leave_fp16_to_accelerate
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.target import target
 
@@ -31,3 +32,23 @@ def trainer_tf32(check: Function, self: Any, /) -> None:
         check(self)
     finally:
         self.tf32 = asked
+
+
+@patch("transformers.training_args:get_xla_device_type", unless=asks_no_xla_type)
+def trainer_fp16_device(ask: Function, /, device: Any) -> Any:
+    """Let the CPU pass for a GPU where `fp16=True` is checked.
+
+    Why: this version refuses the flag on the CPU, and asks this for no other purpose.
+    """
+    return "GPU" if target().is_cpu and device.type == "cpu" else ask(device)
+
+
+@patch("transformers.training_args:TrainingArguments.__post_init__")
+def trainer_fp16(check: Function, self: Any, /) -> None:
+    """Have accelerate run `fp16=True` on the CPU, as it does on a GPU.
+
+    Why: older versions of Trainer refuse it there when they choose how to run it.
+    """
+    check(self)
+    if self.fp16 and target().is_cpu:
+        leave_fp16_to_accelerate(self)

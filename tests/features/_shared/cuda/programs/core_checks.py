@@ -15,6 +15,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 KIND = os.environ.get("AUTOPATCH", "cpu")
+NO_FACTORIES = ("xpu", "mtia", "ipu", "frombuffer")  # old stubs give the last a device, which it does not take
 warnings.simplefilter("ignore")
 
 
@@ -31,7 +32,7 @@ def check_every_factory_in_the_stubs_is_wrapped():
     missing, count = set(), 0
     for owner, text in ((torch, (stubs / "_VariableFunctions.pyi").read_text()), (torch.Tensor, tensor_class)):
         for name, parameters in re.findall(r"def ([a-z]\w*)\((.*?)\) ->", text, re.DOTALL):
-            if re.search(r"\bdevice:", parameters) and hasattr(owner, name) and name not in ("xpu", "mtia", "ipu"):
+            if re.search(r"\bdevice:", parameters) and hasattr(owner, name) and name not in NO_FACTORIES:
                 count += 1
                 missing |= set() if is_wrapper(getattr(owner, name)) else {name}
     assert count > 50 and not missing, missing
@@ -76,7 +77,8 @@ def check_default_devices():
 
 def check_storages():
     storage = torch.arange(3.0).untyped_storage()
-    for each in (storage.cuda(), storage.to(device="cuda"), torch.UntypedStorage(4, device="cuda")):
+    moved = storage.to(device="cuda") if hasattr(storage, "to") else storage.cuda(0, True)
+    for each in (storage.cuda(), moved, torch.UntypedStorage(4, device="cuda")):
         on_target(each)
         assert each.is_cuda
     assert torch.empty(0, device="cuda").set_(storage.cuda()).tolist() == [0, 1, 2]
@@ -86,7 +88,8 @@ def check_classes_still_work_as_types():
     generator = torch.Generator("cuda").manual_seed(1)
     assert isinstance(generator, torch.Generator | None) and isinstance(torch.default_generator, torch.Generator)
     assert typing.get_args(typing.Optional[torch.Generator])  # noqa: UP045
-    assert pickle.loads(pickle.dumps(torch.Generator().manual_seed(3))).initial_seed() == 3
+    if hasattr(generator, "__setstate__"):
+        assert pickle.loads(pickle.dumps(torch.Generator().manual_seed(3))).initial_seed() == 3
     assert isinstance(torch.cuda.Stream(), torch.cuda.Stream) and not isinstance(1, torch.cuda.Event)
     assert isinstance(torch.ones(1).cuda(), torch.cuda.FloatTensor)
     assert not isinstance(torch.ones(1).cuda(), torch.cuda.LongTensor)
@@ -156,7 +159,7 @@ def check_threads_backward_and_checkpointing():
             return 2 * x
 
         @staticmethod
-        @torch.amp.custom_bwd(device_type="cuda")
+        @torch.cuda.amp.custom_bwd
         def backward(ctx, grad):
             return grad * torch.full((1,), 2.0, device="cuda")
 
@@ -257,7 +260,7 @@ def check_refusals_name_the_call():
         (lambda: cpp_extension.CUDAExtension("mine", ["a.cpp"]), "CUDAExtension"),
         (torch.cuda.temperature, "torch.cuda.temperature"),
         (lambda: torch.cuda.cudart(), r"cudart\(\).*core_checks.py"),
-        (lambda: torch.ops.aten.ones([1], device="cuda").sum().item(), "CUDA"),
+        (lambda: torch.ops.aten.ones([1], device="cuda").sum().item(), "CUDA|NVIDIA"),
     ):
         with pytest.raises(RuntimeError, match=said):
             call()

@@ -8,7 +8,7 @@ started = []
 
 def _start(options, _):
     started.append(options.group_size)
-    return FakeProcessGroup._create_internal(options.group_rank, options.group_size)
+    return getattr(FakeProcessGroup, "_create_internal", FakeProcessGroup)(options.group_rank, options.group_size)
 
 
 torch.distributed.Backend.register_backend("hccl", _start, extended_api=True, devices=["npu"])

@@ -8,6 +8,7 @@ from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast, T
 
 import autopatch
 
+HALF = torch.float16 if torch.__version__ >= "2.3" else torch.bfloat16  # as the CPU has it
 TOKENS = torch.arange(8).view(2, 4)
 DATA = [{"input_ids": row, "labels": row} for row in torch.arange(32).view(8, 4) % 8]
 
@@ -67,7 +68,7 @@ def trainer_for(model, **flags):
 
 
 def mixed_precision(first):
-    for flag, dtype in (("tf32", torch.float32), ("bf16", torch.bfloat16), ("fp16", torch.float16)):
+    for flag, dtype in (("tf32", torch.float32), ("bf16", torch.bfloat16), ("fp16", HALF)):
         for checkpoint in (None, "run/checkpoint-1"):
             model, seen = tiny_model(), set()
             model.lm_head.register_forward_hook(lambda _, __, out, seen=seen: seen.add((str(out.device), out.dtype)))

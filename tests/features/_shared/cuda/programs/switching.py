@@ -23,7 +23,7 @@ def disable():
         assert torch.cuda.FloatTensor([1]).cuda().is_cuda
     for old, new in zip(before, snapshot(), strict=True):
         assert old.keys() == new.keys() and [name for name in old if old[name] is not new[name]] == []
-    with pytest.raises(AssertionError, match="not compiled with CUDA"):
+    with pytest.raises((AssertionError, RuntimeError), match=r"not compiled with CUDA|no NVIDIA driver"):
         torch.ones(1).cuda()
 
     @torch.jit.script

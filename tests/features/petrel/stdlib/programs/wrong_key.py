@@ -4,6 +4,7 @@ import errno
 import glob
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from failing import fails
@@ -20,6 +21,10 @@ def check_os():
 def check_pathlib():
     for method in (Path.exists, Path.is_file, Path.is_dir):
         fails(errno.EACCES, method, Path(folder))
+        if sys.version_info >= (3, 13):
+            fails(errno.EACCES, method, Path(folder), follow_symlinks=False)
+        if sys.version_info >= (3, 14):
+            fails(errno.EACCES, getattr(Path(folder).info, method.__name__))
 
 
 def check_access():

@@ -24,7 +24,7 @@ def paths(at, see):
         for method in ("exists", "is_file", "is_dir", "is_symlink", "is_fifo", "read_bytes", "resolve", "readlink"):
             see(getattr(path, method))
         see(lambda path: sorted(path.iterdir()), path)
-        see(lambda path: path.absolute().resolve(strict=True).name, path)
+        see(_resolve_strictly, path)
         see(path.chmod, 0o755)
         see(path.samefile, file)
         see(lambda path: path.lstat().st_nlink > 0, path)
@@ -140,3 +140,10 @@ def temporary_files(at, see):
         Path(folder, "file").write_text("gone")
         see(list, os.listdir(folder))
     os.rename(tempfile.mkdtemp(dir=at()), at("folder"))
+
+
+def _resolve_strictly(path):
+    try:
+        return path.absolute().resolve(strict=True).name
+    except NotADirectoryError:  # on a disk, which path it names depends on Python's version
+        return "below a file"

@@ -1,0 +1,52 @@
+"""transformers, from 4.40."""
+
+import sys
+from typing import Any
+
+from autopatch.base.versions import Versions
+
+CHECKS_DEVICE_MAPS_APART = Versions("transformers>=5")  # before, `from_pretrained` reads `device_map` itself
+
+# Before, `from_pretrained` asks for one file at a time, and looks for the weights itself.
+FINDS_FILES_TOGETHER = Versions("transformers>=4.50")
+
+# These took their own reference to `cached_file`, perhaps before a feature was enabled.
+_FINDERS_USERS = (
+    *("utils", "utils.peft_utils", "configuration_utils", "generation.configuration_utils", "modeling_utils"),
+    *("tokenization_utils_base", "processing_utils", "feature_extraction_utils", "image_processing_utils"),
+    *("image_processing_base", "dynamic_module_utils", "models.auto.auto_factory", "models.auto.tokenization_auto"),
+    "pipelines",
+)
+
+
+def file_finder() -> str:
+    """The function through which every `from_pretrained` gets its files, as the target of a patch."""
+    return f"transformers.utils.hub:{'cached_files' if FINDS_FILES_TOGETHER else 'cached_file'}"
+
+
+def file_finder_copies() -> list[str]:
+    return [] if FINDS_FILES_TOGETHER else [f"transformers.{module}:cached_file" for module in _FINDERS_USERS]
+
+
+def resolves_no_revisions() -> str | None:
+    if hasattr(sys.modules["transformers.utils.hub"], "resolve_revision"):
+        return None
+    return "this version of transformers does not resolve revisions"
+
+
+def seeks_no_generate_on_the_hub() -> str | None:
+    if hasattr(sys.modules["transformers.generation.utils"], "file_exists"):
+        return None
+    return "this version of transformers does not ask the Hub for a model's own generate"
+
+
+def asks_no_xla_type() -> str | None:
+    if hasattr(sys.modules["transformers.training_args"], "get_xla_device_type"):
+        return None
+    return "this version of transformers accepts fp16 on any device"
+
+
+def leave_fp16_to_accelerate(arguments: Any) -> None:
+    """Version 4 has a choice of backends. This old name of the default is one for which Trainer itself does nothing."""
+    if getattr(arguments, "half_precision_backend", None) == "auto":
+        arguments.half_precision_backend = "cuda_amp"
