@@ -51,7 +51,7 @@ def verdict(feature, pins):
 
 
 def test_the_columns_are_the_lanes():
-    lanes = re.findall(r"^lane .* --stack ([\w.]+)", CI, re.MULTILINE)
+    lanes = re.findall(r"^ *lane .* --stack ([\w.]+)", CI, re.MULTILINE)
     assert sorted(lanes) == sorted(each.name for each in STACKS.iterdir()) == sorted(COLUMNS.keys() - {"main"})
 
 
