@@ -36,12 +36,12 @@ class Versions:
 
     def __init__(self, requirement: str) -> None:
         self.requirement = requirement
-        self._holds: bool | None = None
+        self._why_not: str | None = None  # empty if the version at hand has it
 
     def __bool__(self) -> bool:
-        if self._holds is None:
-            self._holds = not unmet(self.requirement)
-        return self._holds
+        if self._why_not is None:
+            self._why_not = unmet(self.requirement) or ""
+        return not self._why_not
 
     def unmet(self) -> str | None:
         """The `unless` of a patch for these versions."""
@@ -63,7 +63,7 @@ class Ability(Versions):
         self.loss, self.features, self.essential = loss, features, essential
 
     def unmet(self) -> str | None:
-        return None if self else f"{self.loss} ({unmet(self.requirement)})"
+        return None if self else f"{self.loss} ({self._why_not})"
 
     def check(self) -> None:
         """Call it where the program needs the ability. If it is lost, this warns once, or is fatal in strict mode."""
