@@ -1,6 +1,5 @@
 """How `doctor` judges a torch_npu that cannot be imported, as it cannot wherever an image is built."""
 
-import os
 import re
 from importlib import metadata
 
@@ -25,7 +24,7 @@ def do_without(features: dict[str, Feature], build: bool) -> None:
 
 def _will_be_imported(build: bool) -> bool:
     """A job on an NPU imports torch_npu, if torch does not."""
-    backends = metadata.entry_points(group="torch.backends") if os.environ.get(ascend.AUTOLOAD, "1") == "1" else ()
+    backends = metadata.entry_points(group="torch.backends") if ascend.may_autoload() else ()
     return ascend.is_installed() and (build or any(each.module == "torch_npu" for each in backends))
 
 

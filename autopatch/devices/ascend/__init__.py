@@ -106,6 +106,10 @@ def is_installed() -> bool:
     return bool(PathFinder.find_spec("torch_npu.npu", folders)) or any(distributions(name="torch_npu"))
 
 
+def may_autoload() -> bool:
+    return os.environ.get(AUTOLOAD, "1") == "1"
+
+
 def copy_visible_devices(value: str | None) -> None:
     """Give Ascend's variable a value of `CUDA_VISIBLE_DEVICES`, unless the user has set it."""
     if _user_has_chosen_devices():

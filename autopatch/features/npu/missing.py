@@ -1,6 +1,5 @@
 """Find the NPU, or say why not. `torch_npu.py` uses this before torch is imported, so it imports no torch."""
 
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +7,7 @@ from glob import glob
 from typing import Any
 
 from autopatch.base import log, strict
-from autopatch.devices.ascend import ASCEND, AUTOLOAD, is_installed, reordering
+from autopatch.devices.ascend import ASCEND, AUTOLOAD, is_installed, may_autoload, reordering
 from autopatch.devices.cuda import has_gpu
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.registry import is_enabled
@@ -22,7 +21,7 @@ def import_torch_npu() -> Iterator[None]:
 
     Why: older versions of the two do not, and the program would stay on the CPU.
     """
-    if "torch_npu" not in sys.modules and os.environ.get(AUTOLOAD, "1") == "1" and is_installed():
+    if "torch_npu" not in sys.modules and may_autoload() and is_installed():
         with suppress(Exception):  # it is noted, and reported as the reason why there is no NPU
             __import__("torch_npu")
     yield

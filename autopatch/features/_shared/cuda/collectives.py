@@ -12,9 +12,9 @@ import torch
 from autopatch.compat import torch as compat
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
+from autopatch.features._shared.cuda.c10d import C10D, in_both_modules
 from autopatch.features._shared.cuda.target import target
 
-_C10D = "torch.distributed.distributed_c10d"
 _SCATTERS = ("reduce_scatter", "reduce_scatter_tensor", "reduce_scatter_single", "_reduce_scatter_base")
 _REDUCTIONS = {"SUM": "sum", "AVG": "mean", "PRODUCT": "prod", "MIN": "amin", "MAX": "amax"}
 _PIECE = 2**20  # elements gathered from each rank at a time, which bounds the memory
@@ -24,11 +24,7 @@ _PIECE = 2**20  # elements gathered from each rank at a time, which bounds the m
 _latest_work: deque[Any] = deque(maxlen=1)
 
 
-def _everywhere(*names: str) -> list[str]:
-    return [f"{module}:{name}" for module in (_C10D, "torch.distributed") for name in names]
-
-
-@patch(f"{_C10D}:all_reduce", aliases=_everywhere("all_reduce", "reduce"))
+@patch(f"{C10D}:all_reduce", aliases=in_both_modules("all_reduce", "reduce"))
 def reduce_by_gathering(collective: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Carry an `all_reduce` or `reduce` that the backend refuses, such as one of float64, or an average.
 
@@ -44,7 +40,7 @@ def reduce_by_gathering(collective: Function, /, *args: Any, **kwargs: Any) -> A
     return work
 
 
-@patch(f"{_C10D}:reduce_scatter", aliases=_everywhere(*_SCATTERS))
+@patch(f"{C10D}:reduce_scatter", aliases=in_both_modules(*_SCATTERS))
 def scatter_by_gathering(collective: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Do the same for `reduce_scatter` and `reduce_scatter_tensor`.
 
@@ -61,8 +57,8 @@ def scatter_by_gathering(collective: Function, /, *args: Any, **kwargs: Any) -> 
 
 
 @patch(
-    f"{_C10D}:all_gather_into_tensor",
-    aliases=_everywhere("all_gather_into_tensor"),
+    f"{C10D}:all_gather_into_tensor",
+    aliases=in_both_modules("all_gather_into_tensor"),
     unless=compat.GLOO_TAKES_WHOLE_TENSORS.met,
 )
 def gather_into_parts(
@@ -78,7 +74,7 @@ def gather_into_parts(
     return torch.distributed.all_gather(list(parts), input_tensor, group, async_op)
 
 
-@patch(f"{_C10D}:all_to_all", aliases=_everywhere("all_to_all"))
+@patch(f"{C10D}:all_to_all", aliases=in_both_modules("all_to_all"))
 def exchange_as_one_tensor(
     collective: Function, /, output_tensor_list: Any, input_tensor_list: Any, group: Any = None, async_op: bool = False
 ) -> Any:

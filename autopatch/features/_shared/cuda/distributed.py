@@ -8,9 +8,9 @@ from autopatch.compat import torch as compat
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda import backends
 from autopatch.features._shared.cuda.arguments import Arguments
+from autopatch.features._shared.cuda.c10d import C10D, in_both_modules
 from autopatch.features._shared.cuda.target import Untranslatable, is_cuda, sees_cuda, target, translate, translate_type
 
-_C10D = "torch.distributed.distributed_c10d"
 _OBJECT_COLLECTIVES = ("broadcast_object_list", "send_object_list", "recv_object_list")
 _SINGLE_TENSOR = ("all_gather_into_tensor", "reduce_scatter_tensor", "all_gather_single", "reduce_scatter_single")
 _TENSOR_PARAMETERS = ("output_tensor", "input_tensor", "output", "input")
@@ -20,7 +20,7 @@ def _aliases(name: str) -> list[str]:
     return [f"torch.distributed:{name}", f"torch.distributed.device_mesh:{name}"]
 
 
-@patch(f"{_C10D}:init_process_group", aliases=_aliases("init_process_group"))
+@patch(f"{C10D}:init_process_group", aliases=_aliases("init_process_group"))
 def init_process_group(init: Function, /, *args: Any, **kwargs: Any) -> None:
     """Start the target's backend, such as Gloo on the CPU, where the program asks for NCCL, and translate `device_id`.
 
@@ -36,7 +36,7 @@ def init_process_group(init: Function, /, *args: Any, **kwargs: Any) -> None:
     backends.note_requested(torch.distributed.group.WORLD, asked if sees_cuda() else backends.as_on_cuda(asked))
 
 
-@patch(f"{_C10D}:new_group", aliases=_aliases("new_group"))
+@patch(f"{C10D}:new_group", aliases=_aliases("new_group"))
 def new_group(create: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the backend and `device_id` of further process groups, those of device meshes included.
 
@@ -51,7 +51,7 @@ def new_group(create: Function, /, *args: Any, **kwargs: Any) -> Any:
     return group
 
 
-@patch(f"{_C10D}:get_backend", aliases=["torch.distributed:get_backend"])
+@patch(f"{C10D}:get_backend", aliases=["torch.distributed:get_backend"])
 def name_requested_backend(get_backend: Function, /, group: Any = None) -> Any:
     """Tell the program the backend that it asked for.
 
@@ -61,7 +61,7 @@ def name_requested_backend(get_backend: Function, /, group: Any = None) -> Any:
     return (backends.requested(group) or backend) if sees_cuda() else backend
 
 
-@patch(f"{_C10D}:is_nccl_available", aliases=["torch.distributed:is_nccl_available"])
+@patch(f"{C10D}:is_nccl_available", aliases=["torch.distributed:is_nccl_available"])
 def report_nccl(is_nccl_available: Function, /) -> Any:
     """Say that NCCL is available if what stands in for it is.
 
@@ -72,7 +72,7 @@ def report_nccl(is_nccl_available: Function, /) -> Any:
     return torch.distributed.is_backend_available(target().backend)
 
 
-@patch(f"{_C10D}:is_backend_available", aliases=["torch.distributed:is_backend_available"])
+@patch(f"{C10D}:is_backend_available", aliases=["torch.distributed:is_backend_available"])
 def report_backend(is_backend_available: Function, /, backend: Any) -> Any:
     """Answer for the backend that would be started.
 
@@ -81,7 +81,7 @@ def report_backend(is_backend_available: Function, /, backend: Any) -> Any:
     return is_backend_available(backends.translate_backend(backend) if sees_cuda() else backend)
 
 
-@patch(f"{_C10D}:split_group", aliases=_aliases("split_group"), unless=compat.SPLIT_GROUP.unmet)
+@patch(f"{C10D}:split_group", aliases=_aliases("split_group"), unless=compat.SPLIT_GROUP.unmet)
 def split_group(split: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the backend of `split_group`, and refuse the call on the CPU.
 
@@ -103,7 +103,7 @@ def device_mesh(init: Function, self: Any, /, device_type: Any, *args: Any, **kw
     init(self, translate_type(device_type), *args, **kwargs)
 
 
-@patch(f"{_C10D}:barrier", aliases=["torch.distributed:barrier"])
+@patch(f"{C10D}:barrier", aliases=["torch.distributed:barrier"])
 def barrier_without_devices(barrier: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Leave out `device_ids` on the CPU.
 
@@ -116,10 +116,7 @@ def barrier_without_devices(barrier: Function, /, *args: Any, **kwargs: Any) -> 
     return barrier(*call.args, **call.kwargs)
 
 
-@patch(
-    f"{_C10D}:broadcast_object_list",
-    aliases=[f"{module}:{name}" for module in (_C10D, "torch.distributed") for name in _OBJECT_COLLECTIVES],
-)
+@patch(f"{C10D}:broadcast_object_list", aliases=in_both_modules(*_OBJECT_COLLECTIVES))
 def send_objects_through_target(collective: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Translate the `device` of the collectives that send Python objects.
 
@@ -130,10 +127,7 @@ def send_objects_through_target(collective: Function, /, *args: Any, **kwargs: A
     return collective(*call.args, **call.kwargs)
 
 
-@patch(
-    f"{_C10D}:all_gather_into_tensor",
-    aliases=[f"{module}:{name}" for module in (_C10D, "torch.distributed") for name in _SINGLE_TENSOR],
-)
+@patch(f"{C10D}:all_gather_into_tensor", aliases=in_both_modules(*_SINGLE_TENSOR))
 def gather_and_scatter_any_shape(collective: Function, /, *args: Any, **kwargs: Any) -> Any:
     """On the CPU, let `all_gather_into_tensor` and `reduce_scatter_tensor` take stacked and flat tensors.
 
