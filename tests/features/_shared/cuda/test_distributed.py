@@ -8,7 +8,7 @@ import pytest
 from tests.rigs import cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
-from tests.rigs.versions import needs
+from tests.rigs.versions import has, needs
 from tests.rigs.warm import COMPILER
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
@@ -30,6 +30,8 @@ def test_two_cpu_ranks_that_ask_for_nccl_train_as_one_process_does(run):
     assert done.stdout.count("autopatch cannot run torch.distributed.split_group on the CPU") == 2
     off = run(PROGRAMS / "two_ranks.py", "off", check=False)
     assert off.returncode == 1 and "init_process_group" in off.stderr
+    if has("torch==2.13.*"):
+        assert "does not match the current compilation's accelerator" in off.stderr
 
 
 @on_linux

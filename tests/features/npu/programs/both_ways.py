@@ -148,7 +148,8 @@ def save_on_the_npu(remote):
 def load_elsewhere():
     modes = (True, False) if torch.__version__ >= "2.5" else (False,)  # before, `weights_only` admits no device
     load_saved("cuda_run", "cpu", ["cuda:1", "cuda"], modes, map_location="cpu")
-    with raises(Exception, "npu"):
+    error = (RuntimeError, "device string: npu") if torch.__version__ >= "2.2" else (ImportError, "torch_npu")
+    with raises(*error):
         torch.load("off.pt", map_location="cpu", weights_only=False)
     with autopatch.enabled("cpu"):
         load_saved("cuda_run", "cpu", ["cpu", "cpu"])
