@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.rigs.cases import Program
+from tests.rigs.runner import messages
 from tests.rigs.versions import needs
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
@@ -12,12 +13,8 @@ PROGRAM = Program(__file__, "programs/lost_abilities.py")
 STRICT = {"AUTOPATCH_STRICT": 1}
 
 
-def said(result):
-    return [line for line in result.stderr.splitlines() if line.startswith("autopatch")]
-
-
 def test_a_program_that_exports_nothing_hears_nothing(run):
-    assert said(run(PROGRAM.train, features="onnx,openvino", env=STRICT)) == []
+    assert messages(run(PROGRAM.train, features="onnx,openvino", env=STRICT)) == []
 
 
 @needs("torch<2.9")
@@ -30,7 +27,7 @@ def test_a_program_that_exports_nothing_hears_nothing(run):
     ],
 )
 def test_a_loss_is_said_once(run, steps, loss):
-    (line,) = said(run(PROGRAM.with_files, *steps.split(), features="onnx-fix,fake-weights"))
+    (line,) = messages(run(PROGRAM.with_files, *steps.split(), features="onnx-fix,fake-weights"))
     assert line.startswith(f"autopatch: warning: {loss}") and re.search(r"\(needs torch>=2.\d+, found ", line)
 
 
@@ -39,12 +36,12 @@ def test_a_loss_is_said_once(run, steps, loss):
 def test_lowmem_ends_a_strict_program_at_its_first_weights(run, step):
     result = run(PROGRAM.with_files, step, features="lowmem", env=STRICT, check=False)
     assert result.returncode == 1 and (run.cwd / "w.safetensors").exists()
-    assert "lowmem saves no memory: weights stay in RAM (needs torch>=2.10" in said(result)[0]
+    assert "lowmem saves no memory: weights stay in RAM (needs torch>=2.10" in messages(result)[0]
 
 
 @needs("torch<2.7")
 def test_an_export_that_is_not_checked(run):
-    (line,) = said(run(PROGRAM.export_with_dynamo, features="onnx-check"))
+    (line,) = messages(run(PROGRAM.export_with_dynamo, features="onnx-check"))
     assert "onnx-check does not check exports made with dynamo=True or dynamo_export (needs torch>=2.7" in line
 
 
@@ -57,7 +54,7 @@ def test_an_old_onnxscript(run):
         header = '<ir_version: 10, opset_import: ["": 18]>'
         onnxscript.optimizer.optimize(onnx.parser.parse_model(header + "g (float[1] x) => (float[1] y) {y = Abs(x)}"))
     """
-    (line,) = said(run(code))
+    (line,) = messages(run(code))
     assert "onnx-fix does not correct the ONNX optimizer" in line and "(needs onnxscript>=0.5, found 0.4.0)" in line
 
 
@@ -71,5 +68,5 @@ def test_an_old_openvino(run):
             print("autopatch's test:", dtype, file=sys.stderr)
             openvino.convert_model(torch.nn.Linear(2, 2, dtype=dtype), example_input=torch.ones(1, 2, dtype=dtype))
     """
-    _, narrow, line = said(run(code))
+    _, narrow, line = messages(run(code))
     assert "bfloat16" in narrow and "openvino neither corrects nor checks" in line and "(needs openvino>=2025.1" in line

@@ -14,7 +14,6 @@ SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
 def call(*command, **options):
     result = subprocess.run([str(each) for each in command], capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def copy_source(folder):

@@ -15,6 +15,11 @@ _INHERITED = ("PATH", "LANG", "LC_ALL", "TMPDIR")
 _SITE = Path(__file__).with_name("quick_imports")
 
 
+def messages(done):
+    """The lines that autopatch wrote on a finished process's stderr."""
+    return [line for line in done.stderr.splitlines() if line.startswith("autopatch")]
+
+
 class Runner:
     """`cwd` starts empty, so a test can see what a program left there. `env` applies to every run.
 

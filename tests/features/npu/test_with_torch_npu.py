@@ -7,6 +7,7 @@ import pytest
 
 from tests.rigs import cann
 from tests.rigs.cases import Program
+from tests.rigs.runner import messages
 from tests.rigs.versions import marked, needs
 
 pytestmark = [
@@ -22,10 +23,6 @@ AUTOLOADS = "torch>=2.5"
 NO_CANN = "found no NPU (torch_npu cannot be imported: ImportError: libhccl.so"
 TORCH_NPU_FIRST = "try:\n    import torch_npu\nexcept ImportError as error:\n    assert 'libhccl' in str(error)\n"
 either_order = pytest.mark.parametrize("first", ["torch", "torch_npu"])
-
-
-def ours(done):
-    return [line for line in done.stderr.splitlines() if line.startswith("autopatch:")]
 
 
 @needs(AUTOLOADS)
@@ -62,14 +59,14 @@ def test_other_backends_still_load(run, run_on):
 def test_autoloading_that_was_turned_off_stays_off(run_on):
     code = "import sys, torch; assert 'torch_npu' not in sys.modules"
     done = run_on(cann.with_cann(2), code, env={"TORCH_DEVICE_BACKEND_AUTOLOAD": 0, "AUTOPATCH_STRICT": 1})
-    (line,) = ours(done)
+    (line,) = messages(done)
     assert "no NPU until the program imports torch_npu" in line
 
 
 @pytest.mark.parametrize("case", marked(REAL_WHEEL.checks, disabling="torch>=2.9", the_real_format_class="torch>=2.5"))
 @either_order
 def test_checkpoints_load_onto_the_npu(run_on, first, case):
-    assert ours(run_on(cann.with_cann(2), case, env={"AUTOPATCH_STRICT": 1}, preload=[first])) == []
+    assert messages(run_on(cann.with_cann(2), case, env={"AUTOPATCH_STRICT": 1}, preload=[first])) == []
 
 
 @pytest.mark.parametrize(
@@ -87,13 +84,13 @@ def test_with_cann_but_no_device_checkpoints_load_onto_the_cpu(run_on):
             check(path)
             check(path, weights_only=False)
     """
-    (line,) = ours(run_on(cann.with_cann(0), code))
+    (line,) = messages(run_on(cann.with_cann(0), code))
     assert "found no NPU (torch_npu sees no device)" in line
 
 
 def test_a_torch_npu_that_fails_half_way_is_one_message_also_for_other_features(run_on):
     machine = cann.with_cann(2) | {"ASCEND_OPP_PATH": "nowhere"}
-    (line,) = ours(run_on(machine, "import torch; torch.save(1, 'a.pt')", features="npu,petrel"))
+    (line,) = messages(run_on(machine, "import torch; torch.save(1, 'a.pt')", features="npu,petrel"))
     assert "found no NPU (torch_npu cannot be imported" in line and "ASCEND_OPP_PATH" in line
 
 
@@ -108,22 +105,22 @@ def test_devices_in_another_order_are_all_used(run_on, late):
     env, arguments = ({}, ["CUDA_VISIBLE_DEVICES=1,0"]) if late else ({"CUDA_VISIBLE_DEVICES": "1,0"}, [])
     done = run_on(cann.with_cann(2), VISIBLE_DEVICES, *arguments, env=env | {"AUTOPATCH_STRICT": 1})
     assert done.stdout.splitlines()[-1] == "npu:0 2"
-    (line,) = ours(done)
+    (line,) = messages(done)
     assert line.endswith("ascending order, so CUDA_VISIBLE_DEVICES=1,0 counts as 0,1")
 
 
 def test_a_choice_after_the_import_still_counts(run_on):
     done = run_on(cann.with_cann(2), VISIBLE_DEVICES, "CUDA_VISIBLE_DEVICES=1", env={"AUTOPATCH_STRICT": 1})
-    assert (done.stdout.splitlines()[-1], ours(done)) == ("npu:0 1", [])
+    assert (done.stdout.splitlines()[-1], messages(done)) == ("npu:0 1", [])
 
 
 @pytest.mark.parametrize("setting", ["CUDA_VISIBLE_DEVICES=2", "ASCEND_RT_VISIBLE_DEVICES=1,0"])
 def test_a_choice_that_hides_every_npu_is_fatal_when_strict(run_on, setting):
     done = run_on(cann.with_cann(2), VISIBLE_DEVICES, setting, env={"AUTOPATCH_STRICT": 1}, check=False)
-    (line,) = ours(done)
+    (line,) = messages(done)
     assert done.returncode == 1 and f"found no NPU (torch_npu sees no device with {setting}" in line
 
 
 def test_hiding_every_device_on_purpose_is_no_problem(run_on):
     done = run_on(cann.with_cann(2), VISIBLE_DEVICES, "CUDA_VISIBLE_DEVICES=", env={"AUTOPATCH_STRICT": 1})
-    assert (done.stdout.splitlines()[-1], ours(done)) == ("cpu 0", [])
+    assert (done.stdout.splitlines()[-1], messages(done)) == ("cpu 0", [])

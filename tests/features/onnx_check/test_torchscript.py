@@ -3,6 +3,7 @@ from functools import partial
 import pytest
 
 from tests.rigs.cases import Program
+from tests.rigs.runner import messages
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 EXPORTS = Program(__file__, "programs/torchscript.py")
@@ -15,7 +16,7 @@ def checked(run):
 
 @pytest.mark.parametrize("case", [EXPORTS.traced, EXPORTS.scripted], ids=str)
 def test_a_right_export_passes(checked, case):
-    (said,) = [line for line in checked(case).stderr.splitlines() if line.startswith("autopatch")]
+    (said,) = messages(checked(case))
     assert said.endswith(": whole model passed")
 
 

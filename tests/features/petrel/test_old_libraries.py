@@ -16,7 +16,7 @@ OLDEST = ("pandas==1.3.5", "pyarrow==8.0.0", "fsspec==2022.5.0", "datasets==2.4.
 
 def lay_over(run, pins):
     folder = made_once("-".join(pins).replace("==", "-"), lambda target: install_into(target, *pins))
-    run.env |= {"PYTHONPATH": str(folder), "AUTOPATCH_STRICT": "1", "HF_DATASETS_OFFLINE": "1"}
+    run.env |= {"PYTHONPATH": str(folder), "AUTOPATCH_STRICT": "1"}
 
 
 @pytest.mark.quick_imports

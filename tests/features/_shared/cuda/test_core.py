@@ -7,6 +7,7 @@ import pytest
 from tests.rigs.cann import with_cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
+from tests.rigs.runner import messages
 from tests.rigs.warm import COMPILER
 
 CORE = Program(__file__, "programs/core_checks.py")
@@ -107,5 +108,5 @@ def test_on_the_real_torch_npu_in_either_order(run, first):
     """
     result = run(code, features="npu", env=with_cann(2), check=False)
     assert "npu:1 npu:0 torch.cuda.FloatTensor (8, 0)\ntorch.float64 torch.float64\n" in result.stdout, result.stderr
-    said = [line for line in result.stderr.splitlines() if line.startswith("autopatch:")]
+    said = messages(result)
     assert len(said) == 2 and "Huawei's CUDA switch is on as well" in said[0] and "no float64 kernel" in said[1]

@@ -4,6 +4,7 @@ import pytest
 
 from tests.rigs.cann import with_cpu_kernels
 from tests.rigs.cases import Program
+from tests.rigs.runner import messages
 from tests.rigs.versions import has, needs
 from tests.rigs.warm import COMPILER
 
@@ -11,11 +12,9 @@ pytestmark = pytest.mark.slow
 
 MIXED = Program(__file__, "programs/mixed_precision.py")
 STRICT = {"AUTOPATCH_STRICT": 1}
-BFLOAT16 = "warning: cpu: autocast computes in bfloat16, because this torch lacks float16 kernels for the CPU"
-
-
-def said(done):
-    return [line.removeprefix("autopatch: ") for line in done.stderr.splitlines() if line.startswith("autopatch:")]
+BFLOAT16 = (
+    "autopatch: warning: cpu: autocast computes in bfloat16, because this torch lacks float16 kernels for the CPU"
+)
 
 
 @pytest.mark.parametrize("case", MIXED.checks, ids=str)
@@ -23,7 +22,7 @@ def said(done):
 def test_mixed_precision(run, kind, case):
     done = run(case, features=kind, env=STRICT | (with_cpu_kernels(2) if kind == "npu" else {}), preload=COMPILER)
     falls_back = kind == "cpu" and "autocast" in str(case) and has("torch<2.3")
-    assert said(done) == ([BFLOAT16] if falls_back else [])
+    assert messages(done) == ([BFLOAT16] if falls_back else [])
 
 
 def test_a_loader_pins_memory_for_the_npu(run):
@@ -43,10 +42,11 @@ def test_compiled_code_runs_eagerly_and_says_so_once_at_the_call(run):
             assert model(torch.ones(1).cuda()).is_cuda
         assert torch.compile(fullgraph=True)(lambda x: x + x.is_cuda)(torch.ones(1).cuda()).item() == 2
     """
-    (line,) = said(run(code, features="cpu", warm=True, preload=COMPILER))
-    assert line.startswith("warning: torch.compile does not compile: the code runs eagerly (needs torch>=2.3, found")
+    (line,) = messages(run(code, features="cpu", warm=True, preload=COMPILER))
+    loss = "torch.compile does not compile: the code runs eagerly (needs torch>=2.3, found"
+    assert line.startswith(f"autopatch: warning: {loss}")
     strict = run(code, features="cpu", env=STRICT, warm=True, preload=COMPILER, check=False)
-    assert (strict.returncode, strict.stdout, len(said(strict))) == (1, "started\n", 1)
+    assert (strict.returncode, strict.stdout, len(messages(strict))) == (1, "started\n", 1)
 
 
 def test_torchs_transformer_layers_evaluate_under_autocast(run):
@@ -66,7 +66,7 @@ def test_a_program_that_dies_of_a_dtype_is_told_what_to_do(run, call, advice):
         x = torch.eye(2).cuda()
         {call}
     """
-    (line,) = said(run(code, features="cpu", check=False, warm=True))
+    (line,) = messages(run(code, features="cpu", check=False, warm=True))
     assert advice in line
 
 
