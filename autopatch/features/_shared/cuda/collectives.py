@@ -33,11 +33,11 @@ def reduce_by_gathering(collective: Function, /, *args: Any, **kwargs: Any) -> A
     tensor: Any = args[0] if args else kwargs.get("tensor")
     if not (call := _refused(collective, tensor, args, kwargs)):
         return collective(*args, **kwargs)
-    total, work = _reduced(tensor, tensor.device, call)
+    total = _reduced(tensor, tensor.device, call)
     rank = torch.distributed.get_rank
     if collective.__name__ == "all_reduce" or call["dst"] == rank() or call["group_dst"] == rank(call["group"]):
-        tensor.detach().copy_(total.view(tensor.shape))
-    return work
+        _write(tensor, total)
+    return _done([tensor]) if call["async_op"] else None
 
 
 @patch(f"{C10D}:reduce_scatter", aliases=in_both_modules(*_SCATTERS))
@@ -50,10 +50,13 @@ def scatter_by_gathering(collective: Function, /, *args: Any, **kwargs: Any) -> 
     if not (call := _refused(collective, output, args, kwargs)):
         return collective(*args, **kwargs)
     parts = call["input_list"] or [call["input"]]
-    total, work = _reduced(torch.cat([part.detach().cpu().reshape(-1) for part in parts]), output.device, call)
-    shares = total.view(torch.distributed.get_world_size(call["group"]), *output.shape)
-    output.detach().copy_(shares[torch.distributed.get_rank(call["group"])])
-    return work
+    total = _reduced(torch.cat([part.detach().cpu().reshape(-1) for part in parts]), output.device, call)
+    if call["input_list"]:  # whose parts may differ in size
+        shares = total.split([part.numel() for part in parts])
+    else:
+        shares = total.view(torch.distributed.get_world_size(call["group"]), output.numel())
+    _write(output, shares[torch.distributed.get_rank(call["group"])])
+    return _done([output]) if call["async_op"] else None
 
 
 @patch(
@@ -71,7 +74,8 @@ def gather_into_parts(
     if not target().is_cpu or not _is_member(group):
         return collective(output_tensor, input_tensor, group, async_op)
     parts = output_tensor.view(torch.distributed.get_world_size(group), *input_tensor.shape).unbind()
-    return torch.distributed.all_gather(list(parts), input_tensor, group, async_op)
+    _finish(torch.distributed.all_gather(list(parts), input_tensor, group, async_op=True))
+    return _done([output_tensor]) if async_op else None
 
 
 @patch(f"{C10D}:all_to_all", aliases=in_both_modules("all_to_all"))
@@ -87,16 +91,16 @@ def exchange_as_one_tensor(
     sizes = [[each.numel() for each in tensors] for tensors in (output_tensor_list, input_tensor_list)]
     sent = torch.cat([each.detach().reshape(-1) for each in input_tensor_list])
     received = sent.new_empty(sum(sizes[0]))
-    work = _finished(torch.distributed.all_to_all_single(received, sent, *sizes, group, async_op=True))
+    _finish(torch.distributed.all_to_all_single(received, sent, *sizes, group, async_op=True))
     for output, part in zip(output_tensor_list, received.split(sizes[0]), strict=True):
-        output.detach().copy_(part.view(output.shape))
-    return work if async_op else None
+        _write(output, part)
+    return _done(list(output_tensor_list)) if async_op else None
 
 
 def _refused(collective: Function, tensor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments | None:
     """The call, if the backend would refuse it and we can carry it."""
     accelerator = target()
-    if not isinstance(tensor, torch.Tensor) or tensor.device.type != accelerator.name or not tensor.numel():
+    if not isinstance(tensor, torch.Tensor) or tensor.device.type != accelerator.name:
         return None
     operation = _operation(*args, *kwargs.values())
     if not operation or accelerator.can_reduce(collective.__name__, tensor.dtype, operation):
@@ -117,18 +121,38 @@ def _is_member(group: Any) -> bool:
     return bool(torch.distributed.is_initialized() and torch.distributed.get_rank(group) >= 0)
 
 
-def _finished(work: Any) -> Any:
+def _finish(work: Any) -> None:
     work.wait()
     _latest_work.append(work)
-    return work
 
 
-def _reduced(tensor: Any, device: Any, call: Arguments) -> tuple[Any, Any]:
-    """The flat result on the CPU, and what the call returns: with `async_op`, work that is already done."""
-    totals, reduce = [], getattr(torch, _REDUCTIONS[str(_operation(call["op"]))])
-    for piece in tensor.detach().cpu().contiguous().view(-1).split(_PIECE):
+def _write(output: Any, values: Any) -> None:
+    """As a backend does: unseen by autograd, and also into a tensor that was made in inference mode."""
+    with torch.inference_mode(output.is_inference()):
+        output.detach().copy_(values.view(output.shape))
+
+
+def _done(outputs: list[Any]) -> Any:
+    """Finished work whose future holds the program's tensors, not ours. DDP's hooks take their gradients from it."""
+    future: Any = torch.futures.Future()
+    future.set_result(outputs)
+    return torch._C._distributed_c10d._create_work_from_future(future)
+
+
+def _reduced(tensor: Any, device: Any, call: Arguments) -> Any:
+    """The flat result, on the CPU."""
+    flat = tensor.detach().cpu().reshape(-1)
+    total, operation = flat.new_empty(len(flat)), str(_operation(call["op"]))
+    for start in range(0, len(flat), _PIECE):
+        piece = flat[start : start + _PIECE].clone(memory_format=torch.contiguous_format)  # one element has any stride
         own = piece.view(torch.uint8).to(device)
         gathered = own.new_empty(torch.distributed.get_world_size(call["group"]) * len(own))
-        work = _finished(torch.distributed.all_gather_into_tensor(gathered, own, call["group"], async_op=True))
-        totals.append(reduce(gathered.cpu().view(piece.dtype).view(-1, len(piece)), 0))
-    return torch.cat(totals), work if call["async_op"] else None
+        _finish(torch.distributed.all_gather_into_tensor(gathered, own, call["group"], async_op=True))
+        total[start : start + _PIECE] = _reduce_rows(gathered.cpu().view(piece.dtype).view(-1, len(piece)), operation)
+    return total
+
+
+def _reduce_rows(rows: Any, operation: str) -> Any:
+    if operation == "AVG" and not (rows.is_floating_point() or rows.is_complex()):
+        return rows.sum(0).div(len(rows), rounding_mode="trunc")  # as NCCL does
+    return getattr(torch, _REDUCTIONS[operation])(rows, 0)

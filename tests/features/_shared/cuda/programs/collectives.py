@@ -26,6 +26,15 @@ def reduced(*args, **kwargs):
     return tensor.tolist()
 
 
+def outputs(work):
+    return [each.tolist() for each in work.get_future().wait()]
+
+
+def average(state, bucket):
+    work = dist.all_reduce(bucket.buffer(), dist.ReduceOp.AVG, async_op=True)
+    return work.get_future().then(lambda done: done.value()[0])
+
+
 dist.all_reduce(single := torch.tensor([rank + 1.0]).cuda())
 assert single.tolist() == [3]
 
@@ -54,14 +63,32 @@ assert share.tolist() == [LARGE if rank else 0.5]
 dist.all_gather_into_tensor(both := doubles(0, 0), doubles(rank + 1))
 assert both.tolist() == [1, 2]
 
+dist.reduce_scatter(uneven := doubles(*[0] * 2 * rank), [doubles(), doubles(LARGE, rank)], dist.ReduceOp.AVG)
+assert uneven.tolist() == ([LARGE, 0.5] if rank else [])
+dist.all_reduce(column := doubles([rank, 5])[:, 0], dist.ReduceOp.AVG)
+assert column.tolist() == [0.5]
+with torch.inference_mode():
+    metric = doubles(rank)
+dist.all_reduce(metric, dist.ReduceOp.AVG)
+assert metric.tolist() == [0.5]
+
+assert outputs(dist.all_reduce(doubles(rank), dist.ReduceOp.AVG, async_op=True)) == [[0.5]]
+assert outputs(dist.reduce_scatter(share, [doubles(rank)] * 2, dist.ReduceOp.AVG, async_op=True)) == [[0.5]]
+
 if KIND == "cpu":  # the stand-in HCCL has none of these
     dist.all_reduce(short := torch.tensor([rank + 1.0], dtype=torch.bfloat16).cuda())
     assert short.tolist() == [3]
     received = [torch.empty(rank + 1, 2).cuda() for _ in range(2)]
-    dist.all_to_all(
-        received, [torch.full((to + 1, 2), 10.0 * rank + to).cuda() for to in range(2)], async_op=True
-    ).wait()
-    assert [each.tolist() for each in received] == [[[10.0 * sender + rank] * 2] * (rank + 1) for sender in range(2)]
+    sent = [torch.full((to + 1, 2), 10.0 * rank + to).cuda() for to in range(2)]
+    expected = [[[10.0 * sender + rank] * 2] * (rank + 1) for sender in range(2)]
+    assert outputs(dist.all_to_all(received, sent, async_op=True)) == [each.tolist() for each in received] == expected
+    dist.all_reduce(whole := torch.tensor([rank + 1, -rank - 1]).cuda(), dist.ReduceOp.AVG)
+    assert whole.tolist() == [1, -1]
+
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1, bias=False).cuda())
+    model.register_comm_hook(None, average)
+    model(torch.tensor([[1.0 + rank, 10.0 + rank]]).cuda()).sum().backward()
+    assert model.module.weight.grad.tolist() == [[1.5, 10.5]]
 
 time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
 dist.destroy_process_group()
