@@ -1,4 +1,4 @@
-"""What `pip check` would say of the packages that talk to S3. They pin each other narrowly, and mean it."""
+"""What `pip check` would say of autopatch, and of the packages that talk to S3, which pin each other narrowly."""
 
 from collections.abc import Iterator
 from importlib import metadata
@@ -12,6 +12,7 @@ from autopatch.cli.findings import Finding
 _OURS = ("autopatch", "botocore")
 _OTHERS = ("aioboto3", "aiobotocore", "awscli", "boto3", "fsspec", "s3fs", "s3transfer", "urllib3", "wrapt")
 _S3_PACKAGES = (*_OURS, *_OTHERS)
+_MISSED_ELSEWHERE = ("botocore", "wrapt")  # other checks say that these are absent; only petrel needs botocore
 
 
 def check(build: bool) -> Iterator[Finding]:
@@ -20,10 +21,9 @@ def check(build: bool) -> Iterator[Finding]:
     for name, distribution in installed.items():
         for wanted in _requirements(distribution):
             other = canonical(wanted.name)
-            found = installed[other].version if other in installed else None
-            if name == "autopatch" and not found:  # only petrel needs botocore, and its own check says so
-                continue
-            if other in _S3_PACKAGES and not _satisfies(found, wanted):
+            found = next((each.version for each in metadata.distributions(name=other)), None)
+            matters = (found or other not in _MISSED_ELSEWHERE) if name == "autopatch" else other in _S3_PACKAGES
+            if matters and not _satisfies(found, wanted):
                 detail = f"{name} {distribution.version} needs {other}{wanted.specifier}, found {found or 'none'}"
                 yield Finding("requirements", name, "note" if build and name not in _OURS else "problem", detail)
 

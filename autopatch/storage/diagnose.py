@@ -1,6 +1,7 @@
 """What `autopatch doctor` reports about storage. Never a secret."""
 
 from collections.abc import Callable
+from importlib import import_module
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
@@ -13,6 +14,8 @@ from autopatch.storage.writes.upload import Upload
 
 def why_no_client() -> str | None:
     try:
+        for name in ("platformdirs", "tqdm"):  # a transfer imports them only when it needs them
+            import_module(name)
         for scheme in SCHEMES.values():
             store_for(scheme.canonical)
     except Exception as cause:  # botocore and urllib3 of versions that do not fit fail in many ways

@@ -20,7 +20,8 @@ def bare_python(run, toys):
     venv.create(run.folder / "venv", symlinks=True)
     site = Path(sysconfig.get_path("purelib"))
     old_packagings_needs = (*site.glob("pyparsing"), *site.glob("six.py"))
-    for source in (*site.glob("wrapt*"), *site.glob("autopatch*.dist-info"), site / "packaging", *old_packagings_needs):
+    needs = [each for name in ("wrapt", "packaging", "platformdirs", "tqdm") for each in site.glob(f"{name}*")]
+    for source in (*needs, *site.glob("autopatch*.dist-info"), *old_packagings_needs):
         (toys.folder / source.name).symlink_to(source)
     (toys.folder / "autopatch").symlink_to(Path(autopatch.__file__).parent)
     shutil.copy(site / "autopatch.pth", toys.folder)

@@ -38,6 +38,21 @@ def test_a_broken_requirement_of_ours_fails_a_build(cli, toys):
     assert result.returncode == 1 and "needs wrapt>=1.14, found 1.12.1" in result.stdout
 
 
+@pytest.mark.parametrize("name", ["platformdirs", "tqdm"])
+def test_a_missing_requirement_of_ours_fails_a_build(cli, toys, bare_python, name):
+    for link in list(toys.folder.glob(f"{name}*")):
+        link.unlink()
+    result = cli("doctor", "--build", features="shout", python=bare_python, check=False)
+    (line,) = (each for each in starting("Problem", result.stdout) if name in each)
+    assert line.endswith("found none")
+
+
+def test_a_location_is_not_tried_without_what_a_transfer_needs(cli, toys, bucket):
+    toys.write("platformdirs.py", "raise ImportError('it is gone')")
+    result = cli("doctor", bucket.url, features="petrel", check=False)
+    assert starting("Problem", result.stdout) == ["Problem: client: cannot be imported: ImportError: it is gone"]
+
+
 def test_a_build_needs_no_configuration_but_a_client_that_imports(cli, toys):
     options = {"features": "petrel", "env": {"AUTOPATCH_PETREL_CONF": "/absent.conf", "AUTOPATCH_STRICT": "1"}}
     assert "credentials are not checked" in cli("doctor", "--build", **options).stdout
