@@ -27,5 +27,11 @@ def parse_visible(value: str) -> list[str]:
     return names
 
 
+def asks_for_no_device() -> bool:
+    """A value such as `all` or `[0,1]` hides every device too, but by mistake."""
+    value = os.environ.get(VISIBLE_DEVICES)
+    return value is not None and value.strip() in ("", "-1")
+
+
 def visible_count() -> int | None:
     return len(parse_visible(os.environ[VISIBLE_DEVICES])) if VISIBLE_DEVICES in os.environ else None

@@ -60,7 +60,7 @@ class Ascend(Accelerator):
     def why_unavailable(self) -> str:
         if self.import_error or not self.module:
             return self.import_error or "torch did not load torch_npu"
-        if not (visible := os.environ.get(_VISIBLE_DEVICES)):
+        if (visible := os.environ.get(_VISIBLE_DEVICES)) is None:
             return "torch_npu sees no device"
         if not _user_has_chosen_devices():
             return f"torch_npu sees no device with {cuda.VISIBLE_DEVICES}={os.environ.get(cuda.VISIBLE_DEVICES)}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from autopatch.base import log, strict
 from autopatch.devices.ascend import ASCEND, AUTOLOAD, is_installed, may_autoload, reordering
-from autopatch.devices.cuda import has_gpu
+from autopatch.devices.cuda import asks_for_no_device, has_gpu
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.registry import is_enabled
 
@@ -49,7 +49,7 @@ def report_hidden_npu(is_available: Function, /) -> Any:
     answer = is_available()
     if answer and (reordered := reordering()):
         log.warning(f"npu: {reordered}")
-    elif not answer and _is_reporting and not ASCEND.is_importing and not ASCEND.is_hidden():
+    elif not answer and _is_reporting and not ASCEND.is_importing and not (ASCEND.is_hidden() and asks_for_no_device()):
         _report(ASCEND.why_unavailable())
     return answer
 

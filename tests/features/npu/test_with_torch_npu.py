@@ -114,7 +114,9 @@ def test_a_choice_after_the_import_still_counts(run_on):
     assert (done.stdout.splitlines()[-1], messages(done)) == ("npu:0 1", [])
 
 
-@pytest.mark.parametrize("setting", ["CUDA_VISIBLE_DEVICES=2", "ASCEND_RT_VISIBLE_DEVICES=1,0"])
+@pytest.mark.parametrize(
+    "setting", ["CUDA_VISIBLE_DEVICES=2", "CUDA_VISIBLE_DEVICES=all", "ASCEND_RT_VISIBLE_DEVICES=1,0"]
+)
 def test_a_choice_that_hides_every_npu_is_fatal_when_strict(run_on, setting):
     done = run_on(cann.with_cann(2), VISIBLE_DEVICES, setting, env={"AUTOPATCH_STRICT": 1}, check=False)
     (line,) = messages(done)
