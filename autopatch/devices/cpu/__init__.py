@@ -8,6 +8,7 @@ from autopatch.devices.accelerator import Accelerator
 
 _NO_FLOAT16 = "this torch has no float16 kernel on the CPU for the call above; use bfloat16, float32 or a newer torch"
 _NO_TYPE_IN_GLOO = "Gloo stands in for NCCL, and in this torch cannot carry that dtype; use float32 or a newer torch"
+_OTHER_HALF = "autocast runs in one 16-bit type and the call above got a tensor of the other; use .float() on it"
 
 
 class Cpu(Accelerator):
@@ -15,7 +16,11 @@ class Cpu(Accelerator):
     backend = "gloo"
     dispatch_key = "CPU"
     is_cpu = True
-    advice = {"not implemented for 'Half'": _NO_FLOAT16, "^Invalid scalar type$": _NO_TYPE_IN_GLOO}  # noqa: RUF012
+    advice = {  # noqa: RUF012
+        "not implemented for 'Half'": _NO_FLOAT16,
+        "^Invalid scalar type$": _NO_TYPE_IN_GLOO,
+        "at::autocast::prioritize": _OTHER_HALF,
+    }
 
     @cached_property
     def module(self) -> Any:

@@ -70,6 +70,16 @@ def test_a_program_that_dies_of_a_dtype_is_told_what_to_do(run, call, advice):
     assert advice in line
 
 
+def test_a_program_that_dies_of_float16_in_a_bfloat16_region_is_told_what_to_do(run):
+    code = """
+        import torch
+        with torch.autocast("cuda", torch.bfloat16):
+            torch.cat([torch.ones(2).half().cuda()] * 2)
+    """
+    (line,) = messages(run(code, features="cpu", check=False, warm=True))
+    assert "use .float()" in line
+
+
 @needs("torch<2.3")
 def test_fsdp_on_the_cpu_is_refused_at_the_call(run):
     code = "import torch.distributed.fsdp as fsdp, torch; fsdp.FullyShardedDataParallel(torch.nn.Linear(1, 1))"
