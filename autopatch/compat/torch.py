@@ -21,7 +21,6 @@ SPLIT_GROUP = Versions("torch>=2.5")
 PUBLIC_MESHES = Versions("torch>=2.2")
 TRACE_RULES = Versions("torch>=2.3")  # the one module in which torch.compile decides what it reads
 GLOO_TAKES_WHOLE_TENSORS = Versions("torch>=2.2")  # `all_gather_into_tensor` and `reduce_scatter_tensor`; bfloat16 too
-GLOO_AVERAGES = Versions("torch>=2.9")  # and it has `reduce_scatter`
 CHECKPOINT_IDS = Versions("torch>=2.3")  # before, a distributed checkpoint is named only to a writer or a reader
 
 # Before, the zip writer holds the interpreter's lock, so a write in a thread would stop the program just as long.
@@ -82,13 +81,19 @@ def move_storage(storage: Any, device: Any, non_blocking: bool) -> Any:
 
 
 def gloo_can_reduce(collective: str, dtype: Any, operation: str) -> bool:
-    if GLOO_AVERAGES:
-        return True
+    # Gloo has these two from torch 2.9, but not as NCCL does. Its `reduce_scatter` has no future. Its average divides
+    # in place, which autograd records, and which fails on integers, parameters and inference tensors.
     if operation == "AVG" or collective == "reduce_scatter":
         return False
     return bool(
         GLOO_TAKES_WHOLE_TENSORS or ("scatter" not in collective and dtype is not sys.modules["torch"].bfloat16)
     )
+
+
+def all_gather_single(*args: Any, **kwargs: Any) -> Any:
+    """The older name warns where the newer one exists."""
+    distributed = sys.modules["torch"].distributed
+    return getattr(distributed, "all_gather_single", distributed.all_gather_into_tensor)(*args, **kwargs)
 
 
 def user_allowed_globals() -> dict[str, Any]:

@@ -129,7 +129,7 @@ def _finish(work: Any) -> None:
 def _write(output: Any, values: Any) -> None:
     """As a backend does: unseen by autograd, and also into a tensor that was made in inference mode."""
     with torch.inference_mode(output.is_inference()):
-        output.detach().copy_(values.view(output.shape))
+        output.data.copy_(values.view(output.shape))
 
 
 def _done(outputs: list[Any]) -> Any:
@@ -147,7 +147,7 @@ def _reduced(tensor: Any, device: Any, call: Arguments) -> Any:
         piece = flat[start : start + _PIECE].clone(memory_format=torch.contiguous_format)  # one element has any stride
         own = piece.view(torch.uint8).to(device)
         gathered = own.new_empty(torch.distributed.get_world_size(call["group"]) * len(own))
-        _finish(torch.distributed.all_gather_into_tensor(gathered, own, call["group"], async_op=True))
+        _finish(compat.all_gather_single(gathered, own, call["group"], async_op=True))
         total[start : start + _PIECE] = _reduce_rows(gathered.cpu().view(piece.dtype).view(-1, len(piece)), operation)
     return total
 

@@ -71,11 +71,13 @@ with torch.inference_mode():
     metric = doubles(rank)
 dist.all_reduce(metric, dist.ReduceOp.AVG)
 assert metric.tolist() == [0.5]
+dist.all_reduce(weight := torch.nn.Parameter(doubles(rank)), dist.ReduceOp.AVG)
+assert weight.tolist() == [0.5] and weight.is_leaf
 
 assert outputs(dist.all_reduce(doubles(rank), dist.ReduceOp.AVG, async_op=True)) == [[0.5]]
 assert outputs(dist.reduce_scatter(share, [doubles(rank)] * 2, dist.ReduceOp.AVG, async_op=True)) == [[0.5]]
 
-if KIND == "cpu":  # the stand-in HCCL has none of these
+if KIND == "cpu":  # the stand-in CANN has none of these
     dist.all_reduce(short := torch.tensor([rank + 1.0], dtype=torch.bfloat16).cuda())
     assert short.tolist() == [3]
     received = [torch.empty(rank + 1, 2).cuda() for _ in range(2)]
@@ -84,6 +86,9 @@ if KIND == "cpu":  # the stand-in HCCL has none of these
     assert outputs(dist.all_to_all(received, sent, async_op=True)) == [each.tolist() for each in received] == expected
     dist.all_reduce(whole := torch.tensor([rank + 1, -rank - 1]).cuda(), dist.ReduceOp.AVG)
     assert whole.tolist() == [1, -1]
+    dist.all_reduce(loss := (3 * weight).relu(), dist.ReduceOp.AVG)
+    loss.backward()
+    assert weight.grad.tolist() == [3]  # autograd does not see a collective
 
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1, bias=False).cuda())
     model.register_comm_hook(None, average)
