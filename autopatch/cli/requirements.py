@@ -17,15 +17,23 @@ _MISSED_ELSEWHERE = ("botocore", "wrapt")  # other checks say that these are abs
 
 def check(build: bool) -> Iterator[Finding]:
     """An image's own conflict does not fail its build, unless it lies in what autopatch runs on."""
-    installed = {name: each for name in _S3_PACKAGES for each in list(metadata.distributions(name=name))[:1]}
-    for name, distribution in installed.items():
+    for name in _S3_PACKAGES:
+        if not (distribution := _installed(name)):
+            continue
         for wanted in _requirements(distribution):
             other = canonical(wanted.name)
-            found = next((each.version for each in metadata.distributions(name=other)), None)
-            matters = (found or other not in _MISSED_ELSEWHERE) if name == "autopatch" else other in _S3_PACKAGES
-            if matters and not _satisfies(found, wanted):
+            if name != "autopatch" and other not in _S3_PACKAGES:
+                continue
+            found = dependency.version if (dependency := _installed(other)) else None
+            if name == "autopatch" and not found and other in _MISSED_ELSEWHERE:
+                continue
+            if not _satisfies(found, wanted):
                 detail = f"{name} {distribution.version} needs {other}{wanted.specifier}, found {found or 'none'}"
                 yield Finding("requirements", name, "note" if build and name not in _OURS else "problem", detail)
+
+
+def _installed(name: str) -> metadata.Distribution | None:
+    return next(iter(metadata.distributions(name=name)), None)
 
 
 def _requirements(distribution: metadata.Distribution) -> Iterator[Requirement]:
