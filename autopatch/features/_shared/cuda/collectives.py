@@ -127,9 +127,8 @@ def _finish(work: Any) -> None:
 
 
 def _write(output: Any, values: Any) -> None:
-    """As a backend does: unseen by autograd, and also into a tensor that was made in inference mode."""
-    with torch.inference_mode(output.is_inference()):
-        output.data.copy_(values.view(output.shape))
+    """As a backend does. Unlike `detach`, `data` hides it from autograd, and can write into an inference tensor."""
+    output.data.copy_(values.view(output.shape))
 
 
 def _done(outputs: list[Any]) -> Any:
