@@ -1,5 +1,6 @@
 """A fresh bucket, seen through a client that shares no code with autopatch."""
 
+import time
 import uuid
 
 from tests.rigs.s3_server import boto3_client
@@ -15,7 +16,12 @@ class Bucket:
             self.client.create_bucket(Bucket=self.name)
 
     def put(self, key, data):
+        started = time.time()
         self.client.put_object(Bucket=self.name, Key=key, Body=data)
+        # A time with no fraction looks rounded, so `recover` would hold back a file written in the next second.
+        if int(started - 0.001) != int(time.time() + 0.001):
+            time.sleep(0.002)
+            self.client.put_object(Bucket=self.name, Key=key, Body=data)
 
     def get(self, key):
         return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()

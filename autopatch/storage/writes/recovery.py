@@ -165,7 +165,7 @@ def _replaceable_version(each: Spool, is_whole: bool) -> str:
 
 def _written_at(version: Object) -> int:
     """By this node's clock, and never too early. A file's own time will not do: a copy or a rename keeps it."""
+    skew = time.time() - version.seen_ns / SECOND  # before the listing, whose duration would count as skew
     listed = objects.listed(version.location) or version
     precision = 10**6 if listed.mtime_ns % SECOND else SECOND
-    skew = time.time() - version.seen_ns / SECOND
     return listed.mtime_ns + precision + (int(skew * SECOND) if abs(skew) > _CLOCKS_AGREE_SECONDS else 0)
