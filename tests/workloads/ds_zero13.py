@@ -5,6 +5,7 @@ import runpy
 import shutil
 import sys
 import tempfile
+import time
 
 os.environ.update(DS_ACCELERATOR="cpu", GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
 
@@ -78,6 +79,7 @@ def worker(rank, root, rendezvous):
     deepspeed.init_distributed("gloo", auto_mpi_discovery=False, init_method=rendezvous, rank=rank, world_size=2)
     for stage in (1, 3):
         train(stage, rank, os.path.join(root, f"zero{stage}"))
+    time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
     torch.distributed.destroy_process_group()
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import time
 
 import deepspeed
 import torch
@@ -61,6 +62,7 @@ def main(rank):
     trainer(want)
     fsdp_plugin()
     torch.distributed.barrier()
+    time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
     torch.distributed.destroy_process_group()
 
 

@@ -3,6 +3,7 @@
 import copy
 import os
 import sys
+import time
 
 import torch
 import torch.distributed as dist
@@ -102,6 +103,7 @@ def main(rank, rendezvous):
     for part in (groups_and_collectives, ddp_with_sync_batch_norm, sharding):
         part(rank, device)
     dist.barrier()
+    time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
     dist.destroy_process_group()
 
 
