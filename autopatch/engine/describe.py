@@ -1,6 +1,7 @@
 """The names and docstrings of a feature's patches, read from source so that no patched library is needed."""
 
 import ast
+import functools
 import inspect
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -23,12 +24,19 @@ def describe(feature: Feature) -> list[Description]:
         name, module = f"{feature.name}.{each.name}", each.function.__module__
         found.append(Description(name, module, each.library, each.targets, inspect.cleandoc(each.doc)))
     for module, library in feature.modules().items():
-        for node in ast.parse(_source(module)).body:
-            if isinstance(node, ast.FunctionDef) and (call := _declaration(node)):
-                targets = tuple(str(arg.value) for arg in call.args if isinstance(arg, ast.Constant))
-                name = f"{feature.name}.{canonical(node.name)}"
-                found.append(Description(name, module, library, targets, ast.get_docstring(node) or ""))
+        found += _declared_in(module, feature.name, library)
     return found
+
+
+@functools.cache  # start-up asks once for each patch that AUTOPATCH leaves out
+def _declared_in(module: str, feature: str, library: str) -> tuple[Description, ...]:
+    found = []
+    for node in ast.parse(_source(module)).body:
+        if isinstance(node, ast.FunctionDef) and (call := _declaration(node)):
+            targets = tuple(str(arg.value) for arg in call.args if isinstance(arg, ast.Constant))
+            name = f"{feature}.{canonical(node.name)}"
+            found.append(Description(name, module, library, targets, ast.get_docstring(node) or ""))
+    return tuple(found)
 
 
 def _source(module: str) -> str:

@@ -1,8 +1,6 @@
 """Print as JSON what `autopatch explain NAME` says, for each name given. One process, for there are hundreds."""
 
-import ast
 import contextlib
-import functools
 import importlib.metadata
 import io
 import json
@@ -10,8 +8,6 @@ import sys
 
 (command,) = importlib.metadata.entry_points(group="console_scripts", name="autopatch")
 main = command.load()
-for name in ("parse", "unparse", "get_docstring"):  # every call reads the same sources again
-    setattr(ast, name, functools.cache(getattr(ast, name)))
 
 said = {}
 for name in sys.argv[1:]:

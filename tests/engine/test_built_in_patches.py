@@ -1,7 +1,9 @@
 """Rules that hold for every built-in patch, on whichever of its libraries are installed."""
 
+import ast
 import json
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -17,6 +19,13 @@ def test_each_patch_has_its_own_name_and_says_why_it_exists(name):
     patches = describe(*catalog.find(name))
     assert len({patch.name for patch in patches}) == len(patches) > 0
     assert [patch.name for patch in patches if "\n\nWhy: " not in patch.doc] == []
+
+
+def test_leaving_out_more_patches_parses_no_more_source():
+    catalog.select(["petrel,-listdir"])
+    with mock.patch("ast.parse", wraps=ast.parse) as parse:
+        left_out = catalog.select(["petrel,-stat,-petrel.scandir"]).left_out
+    assert (left_out, parse.call_count) == ({"petrel.stat", "petrel.scandir"}, 0)
 
 
 @pytest.mark.slow
