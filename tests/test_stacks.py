@@ -84,6 +84,7 @@ def test_the_page_lists_every_loss():
 
 
 @pytest.mark.slow
+@pytest.mark.quick_imports
 def test_this_stack_is_its_column_and_doctor_agrees(run):
     installed = {name: Version(version(name)).base_version for name in LIBRARIES}
     (stack,) = (name for name, column in COLUMNS.items() if installed.items() <= column.items())
