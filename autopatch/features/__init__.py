@@ -24,6 +24,7 @@ BUILT_IN = {
     "s3": ("petrel",),
     "npu": ("npu",),
     "cpu": ("cpu",),
+    "cuda-libs": ("cuda-libs",),
     "async-save": ("async-save",),
     "onnx-check": ("onnx-check",),
     "onnx-fix": ("onnx-fix",),
