@@ -1,10 +1,13 @@
-"""What the CUDA translation needs to know of a device."""
+"""What the CUDA translation needs to know of a device, and the kernels that a device may have fused."""
 
 import sys
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from autopatch.devices import cuda
+
+if TYPE_CHECKING:
+    from autopatch.devices.kernels.scoring import Scoring
 
 
 class Accelerator(Protocol):
@@ -59,3 +62,33 @@ class Accelerator(Protocol):
     def deepspeed_name(self) -> str | None:
         """The value for `DS_ACCELERATOR`, or None if DeepSpeed cannot use the device."""
         return self.name
+
+    def attention(self, q: Any, k: Any, v: Any, scoring: "Scoring") -> Any:
+        """Of (batch, length, heads, head size). Heads of `q` may share keys. A query that sees none gives zeros."""
+        from autopatch.devices.kernels import attention
+
+        return attention.attention(q, k, v, scoring)
+
+    def packed_attention(self, q: Any, k: Any, v: Any, lengths: Sequence[tuple[int, int]], scoring: "Scoring") -> Any:
+        """Of (tokens, heads, head size), in which sequences with those numbers of queries and keys lie end to end."""
+        from autopatch.devices.kernels import packed
+
+        return packed.packed_attention(self.attention, q, k, v, lengths, scoring)
+
+    def rms_norm(self, x: Any, weight: Any, eps: float) -> Any:
+        """Over as many last dimensions as `weight` has."""
+        from autopatch.devices.kernels import layers
+
+        return layers.rms_norm(x, weight, eps)
+
+    def rotary(self, x: Any, cos: Any, sin: Any, interleaved: bool) -> Any:
+        """Rotate (batch, length, heads, size) by angles of ([batch,] length, size / 2). Pairs are halves by default."""
+        from autopatch.devices.kernels import layers
+
+        return layers.rotary(x, cos, sin, interleaved)
+
+    def swiglu(self, x: Any) -> Any:
+        """The SiLU of the first half of the last dimension, times the second half."""
+        from autopatch.devices.kernels import layers
+
+        return layers.swiglu(x)

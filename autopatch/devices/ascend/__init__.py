@@ -3,16 +3,19 @@
 import ctypes
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import PathFinder
 from importlib.metadata import distributions
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from autopatch.base import log
 from autopatch.devices import cuda
 from autopatch.devices.accelerator import Accelerator
+
+if TYPE_CHECKING:
+    from autopatch.devices.kernels.scoring import Scoring
 
 AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _VISIBLE_DEVICES = "ASCEND_RT_VISIBLE_DEVICES"
@@ -92,6 +95,36 @@ class Ascend(Accelerator):
 
     def deepspeed_name(self) -> str | None:
         return self.name if is_installed() else None  # DeepSpeed knows the NPU only through torch_npu
+
+    def attention(self, q: Any, k: Any, v: Any, scoring: "Scoring") -> Any:
+        from autopatch.devices.ascend import kernels
+
+        fused = kernels.attention(q, k, v, scoring)
+        return super().attention(q, k, v, scoring) if fused is None else fused
+
+    def packed_attention(self, q: Any, k: Any, v: Any, lengths: Sequence[tuple[int, int]], scoring: "Scoring") -> Any:
+        from autopatch.devices.ascend import kernels
+
+        fused = kernels.packed_attention(q, k, v, lengths, scoring)
+        return super().packed_attention(q, k, v, lengths, scoring) if fused is None else fused
+
+    def rms_norm(self, x: Any, weight: Any, eps: float) -> Any:
+        from autopatch.devices.ascend import kernels
+
+        fused = kernels.rms_norm(x, weight, eps)
+        return super().rms_norm(x, weight, eps) if fused is None else fused
+
+    def rotary(self, x: Any, cos: Any, sin: Any, interleaved: bool) -> Any:
+        from autopatch.devices.ascend import kernels
+
+        fused = kernels.rotary(x, cos, sin, interleaved)
+        return super().rotary(x, cos, sin, interleaved) if fused is None else fused
+
+    def swiglu(self, x: Any) -> Any:
+        from autopatch.devices.ascend import kernels
+
+        fused = kernels.swiglu(x)
+        return super().swiglu(x) if fused is None else fused
 
 
 ASCEND = Ascend()

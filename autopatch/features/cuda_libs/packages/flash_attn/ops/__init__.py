@@ -1,0 +1,1 @@
+"""Norms, and the functions behind the layers and losses."""

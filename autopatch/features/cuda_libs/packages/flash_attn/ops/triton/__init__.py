@@ -1,0 +1,1 @@
+"""What FlashAttention writes in Triton. Nothing here needs it."""
