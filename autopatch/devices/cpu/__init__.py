@@ -1,5 +1,9 @@
 """The CPU, standing in for a GPU."""
 
+import os
+import shutil
+import sysconfig
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +38,16 @@ class Cpu(Accelerator):
 
     def can_reduce(self, collective: str, dtype: Any, operation: str) -> bool:
         return gloo_can_reduce(collective, dtype, operation)
+
+    def why_no_inductor(self, options: Mapping[str, Any]) -> str | None:
+        from torch._inductor import config
+
+        chosen = options.get("cpp.cxx") or config.cpp.cxx
+        compilers = [chosen] if isinstance(chosen, str) else list(filter(None, chosen))
+        if not any(map(shutil.which, compilers)):
+            return f"there is no C++ compiler named {' or '.join(compilers)}"
+        has_headers = os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h"))
+        return None if has_headers else "Python's C headers are not installed"
 
 
 CPU = Cpu()
