@@ -8,7 +8,7 @@ from importlib import import_module
 from autopatch.base import log, settings, versions
 from autopatch.engine import catalog
 
-COMMANDS = ("list", "explain", "doctor", "run", "cache", "recover")
+COMMANDS = ("list", "explain", "doctor", "scan", "run", "cache", "recover")
 
 
 def _parser() -> argparse.ArgumentParser:
