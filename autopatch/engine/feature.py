@@ -15,6 +15,7 @@ class Manifest:
 
     at_start: loaded as soon as the feature is enabled.
     before_import, after_import: for each library, those to load just before its code runs, or once it has.
+    when_sought: for each module, those to load when Python looks for it, whether or not it is there.
     includes: other manifests, whose patches count as this one's.
     unless: returns a reason to skip quietly, or None. It holds for the modules named here, not for those included.
     """
@@ -26,6 +27,7 @@ class Manifest:
         at_start: "Sequence[str]" = (),
         before_import: "Mapping[str, Sequence[str]] | None" = None,
         after_import: "Mapping[str, Sequence[str]] | None" = None,
+        when_sought: "Mapping[str, Sequence[str]] | None" = None,
         includes: "Sequence[Manifest]" = (),
         unless: "Condition | None" = None,
     ) -> None:
@@ -35,18 +37,22 @@ class Manifest:
         self.at_start = full(at_start)
         self.before_import = {library: full(names) for library, names in (before_import or {}).items()}
         self.after_import = {library: full(names) for library, names in (after_import or {}).items()}
+        self.when_sought = {library: full(names) for library, names in (when_sought or {}).items()}
         self.conditions = dict.fromkeys(self.modules(), unless) if unless else {}
         for other in includes:
             self.at_start += other.at_start
             self.conditions |= other.conditions
-            for ours, theirs in (self.before_import, other.before_import), (self.after_import, other.after_import):
+            for ours, theirs in zip(self._tables(), other._tables(), strict=True):
                 for library, names in theirs.items():
                     ours.setdefault(library, []).extend(names)
+
+    def _tables(self) -> tuple[dict[str, list[str]], ...]:
+        return self.before_import, self.after_import, self.when_sought
 
     def modules(self) -> dict[str, str]:
         """Each module of patches, with the first library that brings it in."""
         found = dict.fromkeys(self.at_start, START)
-        for library, modules in (*self.before_import.items(), *self.after_import.items()):
+        for library, modules in (item for table in self._tables() for item in table.items()):
             for module in modules:
                 found.setdefault(module, library)
         return found

@@ -4,6 +4,7 @@ Applying a patch needs wrapt, whose import costs ten times as much as starting P
 never imports a watched library do without it.
 """
 
+import _imp
 import _thread
 import sys
 
@@ -15,12 +16,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-class Finder:
-    def __init__(self, before: "Callable[[str], None]", after: "Callable[[str], None]") -> None:
-        self.before = before
-        self.after = after
-        self._watched: frozenset[str] = frozenset()
-        self._asking: set[tuple[int, str]] = set()
+class _Watcher:
+    _watched: frozenset[str] = frozenset()
 
     def watch(self, names: frozenset[str]) -> None:
         self._watched = names
@@ -29,6 +26,39 @@ class Finder:
         elif not names and self in sys.meta_path:
             # A new list: an import that is walking the old one would skip a finder.
             sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        raise NotImplementedError
+
+
+class Listener(_Watcher):
+    """Tells us that a watched module is being looked for. It is the only sign of an import that finds nothing."""
+
+    def __init__(self, sought: "Callable[[str], None]") -> None:
+        self._sought = sought
+
+    def find_spec(self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None) -> None:
+        if name not in self._watched:
+            return
+        # The callback imports, which under the global import lock could deadlock with another thread.
+        try:
+            _imp.release_lock()
+        except RuntimeError:  # the caller is not the import system, and does not hold it
+            self._sought(name)
+            return
+        try:
+            self._sought(name)
+        finally:
+            _imp.acquire_lock()
+
+
+class Finder(_Watcher):
+    def __init__(self, before: "Callable[[str], None]", after: "Callable[[str], None]") -> None:
+        self.before = before
+        self.after = after
+        self._asking: set[tuple[int, str]] = set()
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None

@@ -5,7 +5,7 @@ import sys
 from autopatch.base import strict
 from autopatch.engine.catalog import Selection, load_module
 from autopatch.engine.feature import Feature
-from autopatch.engine.finder import Finder
+from autopatch.engine.finder import Finder, Listener
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +32,9 @@ class EnabledFeature:
         for library, modules in self.feature.after_import.items():
             if sys.modules.get(library) is not None and not _is_namesake(library):
                 load_module(library)  # waits, if another thread is still importing it
+                self.load(modules)
+        for library, modules in self.feature.when_sought.items():
+            if library in sys.modules:
                 self.load(modules)
 
     def imported(self, library: str) -> None:
@@ -97,15 +100,22 @@ def _after_import(library: str) -> None:
             each.imported(library)
 
 
+def _sought(library: str) -> None:
+    for each in _in_order():
+        each.load(each.feature.when_sought.get(library, ()))
+
+
 def _in_order() -> list[EnabledFeature]:
     return sorted(features.values(), key=lambda each: (each.feature.order, each.feature.name))
 
 
 _finder = Finder(_before_import, _after_import)
+_listener = Listener(_sought)
 
 
 def _watch() -> None:
     _finder.watch(frozenset(library for each in _in_order() for library in each.feature.libraries()))
+    _listener.watch(frozenset(library for each in _in_order() for library in each.feature.when_sought))
 
 
 def is_enabled(name: str) -> bool:

@@ -63,4 +63,5 @@ LIBRARY_MARKS = {
     "torch": "_VF",
     "torch_npu": "npu",
     "transformers": "dependency_versions_check",
+    "triton": "_C",
 }

@@ -9,8 +9,10 @@ FEATURE = Feature(
     "Stand-ins for flash_attn, xformers, apex and other CUDA-only packages",
     __name__,
     at_start=["finder"],
-    # The first stand-in to be loaded imports `packages`. Until then, no import statement passes through a patch.
-    after_import={f"{__name__}.packages": ["statements"]},
+    when_sought={
+        f"{__name__}.packages": ["statements"],  # the first stand-in imports it; until then no `import` is patched
+        "triton.runtime": ["real_triton"],
+    },
     includes=[COMPILER, LAUNCHER],
     order=Order.DEVICE,
 )

@@ -43,7 +43,7 @@ class _Finder:
             return _find_submodule(name) if loading.is_loaded(package) else None
         spec = _choose(name)
         if spec and isinstance(spec.loader, loading.Loader) and not sees_stand_ins():
-            raise Absent(f"No module named {name!r}", name=name)
+            raise _hidden(name)
         return spec
 
     def find_distributions(self, context: Any = None) -> Iterator[Any]:
@@ -59,6 +59,10 @@ class _Finder:
                 spec = getattr(sys.modules.get(package), "__spec__", None) or _choose(package)
                 if spec and isinstance(spec.loader, loading.Loader):
                     yield StandInDistribution(context.name, spec.loader.path)
+
+
+def _hidden(package: str) -> Absent:
+    return Absent(f"No module named {package!r}: autopatch's stand-in is not shown to this library", name=package)
 
 
 def _choose(name: str) -> ModuleSpec | None:
@@ -123,7 +127,7 @@ class _Trial:
 
 def _stand_in_after(error: Exception, name: str) -> ModuleType:
     """The stand-in's module, which has yet to be run. Raises the error if it is not one that a stand-in is for."""
-    from autopatch.features.cuda_libs.installed import is_build_mismatch
+    from autopatch.features._shared.cuda.failed_imports import is_build_mismatch
 
     spec = loading.spec_of(name, replaces=f"importing it raised {type(error).__name__}: {error}")
     if not (spec and is_build_mismatch(name, error) and sees_stand_ins()):
@@ -149,7 +153,7 @@ def hide_if_loaded(name: object) -> None:
     """Python asks no finder about a module that is in `sys.modules`, so the patches of its callers ask here."""
     package = name.partition(".")[0] if isinstance(name, str) else ""
     if package in COVERED and loading.is_loaded(package) and not sees_stand_ins():
-        raise Absent(f"No module named {package!r}", name=package)
+        raise _hidden(package)
 
 
 @patch("importlib.util:find_spec")

@@ -11,13 +11,11 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from autopatch.features._shared.cuda.failed_imports import CUDA_LIBRARY, KERNEL_MODULES
 from autopatch.features._shared.cuda_packages import COVERED
 
 # The names under which pip knows each package.
 DISTRIBUTIONS = {name: (name,) for name in COVERED} | {"pynvml": ("nvidia_ml_py", "nvidia_ml_py3", "pynvml")}
-# The native modules that hold a package's kernels, inside it or beside it.
-_KERNELS = {"apex": ("amp_C",), "flash_attn": ("flash_attn_2_cuda", "flash_attn_cuda"), "xformers": ("_C",)}
-_CUDA_LIBRARY = r"lib(cuda|cublas|c10_cuda|torch_cuda)"
 
 
 def is_mere_folder(spec: ModuleSpec) -> bool:
@@ -54,12 +52,6 @@ def why_useless(spec: ModuleSpec) -> str | None:
     return None
 
 
-def is_build_mismatch(name: str, error: BaseException) -> bool:
-    """Whether an import died because the package was built for a CUDA or a torch that is not here."""
-    lacks_kernels = isinstance(error, ModuleNotFoundError) and error.name in _KERNELS.get(name, ())
-    return lacks_kernels or bool(re.search(f"{_CUDA_LIBRARY}|undefined symbol", str(error)))
-
-
 @cache
 def has_gpu() -> bool:
     """Asks the driver, since torch may not have been imported. NVML neither starts CUDA nor spoils a later fork."""
@@ -80,7 +72,7 @@ def _is_native(spec: ModuleSpec) -> bool:
 def _kernel_files(spec: ModuleSpec) -> list[str]:
     folders = list(spec.submodule_search_locations or ())
     folders += map(os.path.dirname, folders.copy())
-    modules = [spec, *(PathFinder.find_spec(name, folders) for name in _KERNELS.get(spec.name, ()))]
+    modules = [spec, *(PathFinder.find_spec(name, folders) for name in KERNEL_MODULES.get(spec.name, ()))]
     return [str(each.origin) for each in modules if each and _is_native(each)]
 
 
@@ -89,4 +81,4 @@ def _links_to_cuda(path: str) -> bool:
     if not os.path.getsize(path):
         return False
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return bool(re.search(_CUDA_LIBRARY.encode(), content))
+        return bool(re.search(CUDA_LIBRARY.encode(), content))

@@ -9,6 +9,7 @@ from typing import Any
 from autopatch.base import log
 from autopatch.devices import ACCELERATORS
 from autopatch.engine.patch import Function, patch
+from autopatch.features._shared.cuda.failed_imports import stand_in_for
 from autopatch.features._shared.cuda.target import Untranslatable, target
 
 _NO_EXTENSIONS = "CUDA kernels run on NVIDIA GPUs only; use the library's PyTorch fallback, or a port of the extension"
@@ -83,6 +84,8 @@ def advise_on_failure(show: Function, kind: Any, error: Any, trace: Any, /) -> A
     Why: such errors come from operators and imports, which are not wrapped.
     """
     result = show(kind, error, trace)
+    if stand_in_for(error):  # it gets better advice
+        return result
     of_devices = [item for accelerator in ACCELERATORS for item in accelerator.advice.items()]
     for pattern, advice in (*of_devices, *_ADVICE.items()):
         if re.search(pattern, str(error)):

@@ -7,8 +7,16 @@ from ._kernels import Config, JITFunction, OutOfResources, autotune, heuristics,
 
 __version__ = "3.3.1"
 __all__ = [
-    *("Config", "JITFunction", "OutOfResources", "autotune", "heuristics", "jit"),
-    *("cdiv", "language", "next_power_of_2", "testing"),
+    "Config",
+    "JITFunction",
+    "OutOfResources",
+    "autotune",
+    "cdiv",
+    "heuristics",
+    "jit",
+    "language",
+    "next_power_of_2",
+    "testing",
 ]
 
 _submodule_spec = _placeholders.spec_of  # the finder asks it for a submodule that has no file
