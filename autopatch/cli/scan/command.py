@@ -17,6 +17,7 @@ SCRIPT = "SCRIPT.py"
 _MAP_SYNTAX = re.compile(r"""[,;=:$`"'*\[{]| $""")
 # What a repository keeps in a data folder that is yet to be filled
 _PLACEHOLDER = re.compile(r"\.|readme|license|(prepare|download).*\.py$|.*\.(md|sh|pyc)$", re.IGNORECASE)
+_HOMES = re.compile(r"/(home|Users)(/[^/]+)?|/(mnt|opt|root|var)")
 _MAX_FOLDERS = 200
 _WOULD_HIDE = "the repository has files there, which a map would hide"
 _SCRIPTS = ("train", "pretrain", "main", "finetune", "run")
@@ -43,6 +44,8 @@ def decide_folders(root: str, findings: list[Finding]) -> list[Finding]:
 def _obstacle(root: str, folder: Finding) -> str | None:
     if _MAP_SYNTAX.search(folder.subject) or not folder.subject.isprintable():
         return "AUTOPATCH_PETREL_MAP cannot spell it"
+    if _HOMES.fullmatch(folder.subject):
+        return "programs and their settings are there too"
     for start in (root, os.path.dirname(os.path.join(root, folder.file))):  # where the program may be started
         path = _on_disk(start, folder.subject)
         if any(PurePath(form(start)).is_relative_to(form(path)) for form in (os.path.abspath, os.path.realpath)):

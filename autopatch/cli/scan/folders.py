@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, TypeGuard
+from typing import NamedTuple
 
 from autopatch.cli.scan.findings import Finding, Role
 from autopatch.cli.scan.paths import UNKNOWN, folder_of, spell
@@ -21,29 +21,16 @@ _DATASET = re.compile(r"(^|\.)(datasets|dsets?)\.[A-Z]|MNIST$|CIFAR10+$")
 _OPTIONS = ("add_argument", "add_option", "option", "DEFINE_string")
 # One of these is on the line of every use.
 _HINTS = (
-    *(
-        "dir",
-        "path",
-        "folder",
-        "root",
-        "data",
-        "dset",
-        "output",
-        "out_",
-        "outf",
-        "ckpt",
-        "checkpoint",
-        "resume",
-        "file",
-    ),
-    *("save", "load", "open(", "read", "write", "glob(", "memmap", "to_csv", "to_parquet", "mnist", "cifar", "logger("),
-    *("add_argument", "option(", "define_string", "arguments(", "./", "/mnt/", "/home/", "/scratch/"),
+    *("dir", "path", "folder", "root", "data", "dset", "out_", "outf", "ckpt", "checkpoint", "resume", "_file"),
+    *("output =", "output=", "output:", "save", "load", "open(", "read_", "imread", "imwrite", "writer(", "logger("),
+    *("tofile", "filehandler", "glob(", "memmap", "to_csv", "to_parquet", "mnist", "cifar", "arguments("),
+    *("add_argument", "option(", "define_string", "./", "/mnt/", "/home/", "/scratch/"),
 )
 
 _FOLDER_NAME = re.compile(
     r"(^|[_-]|out|output|log|data|save|work|ckpt|model|train|val)(dir|directory|folder|root)$|outf$"
 )
-_PATH_NAME = re.compile(r"(path|file|(^|[_-])(data|dataset|out|output|save|ckpt|checkpoint|resume))$")
+_PATH_NAME = re.compile(r"(path|_file|(^|[_-])(data|dataset|out|output|save|ckpt|checkpoint|resume))$")
 _ROLES: dict[Role, re.Pattern[str]] = {
     "output": re.compile(
         r"\b(out(puts?|f)?|sav(e|ed|ing)|ckpts?|checkpoints?|log(s|ging)?|results?|runs?|exps?|experiments?|snapshots?"
@@ -81,7 +68,8 @@ def find(source: Source) -> Iterator[Finding]:
     uses = [use for node in nodes for use in _uses(node)]
     judged = [(use, finding) for use in uses if (finding := _judge(source, use))]
     lines = {line for use, _ in judged for line in range(use.value.lineno, (use.value.end_lineno or 0) + 1)}
-    literals = [_Use(node) for node in nodes if _is_whole_path(source, node) and node.lineno not in lines]
+    constants = [node for node in nodes if isinstance(node, ast.Constant) and node.lineno not in lines]
+    literals = [_Use(node) for node in constants if _is_whole_path(source, node)]
     judged += [(use, finding) for use in literals if (finding := _judge(source, use))]
     found: dict[str, Finding] = {}
     for use, finding in sorted(judged, key=lambda each: each[0].value.lineno):
@@ -91,7 +79,7 @@ def find(source: Source) -> Iterator[Finding]:
     yield from found.values()
 
 
-def _is_whole_path(source: Source, node: ast.AST) -> TypeGuard[ast.Constant]:
+def _is_whole_path(source: Source, node: ast.Constant) -> bool:
     """A string that looks like a path wherever it stands, and is not the end of a longer one."""
     if not _ANCHORED.match(string(node) or ""):
         return False

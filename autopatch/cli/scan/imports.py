@@ -13,6 +13,7 @@ from autopatch.cli.scan.source import Source
 from autopatch.cli.scan.syntax import dotted, last_name, string
 from autopatch.features._shared.cuda_packages import COVERED, NOT_COVERED
 
+_PACKAGES = tuple(f"{name}." for name in COVERED | NOT_COVERED)
 _GUARDS = {
     "try": "guarded by try",
     "availability": "guarded by a test of availability",
@@ -31,12 +32,10 @@ class _Import(NamedTuple):
 
 
 def find(source: Source, root: str, extensions: frozenset[str]) -> Iterator[Finding]:
-    packages = COVERED | NOT_COVERED
-    hints = {name.rpartition(".")[2] for name in packages | extensions}
     variables: dict[str, tuple[str, Guard]] = {}
-    for each in (each for node in source.near(hints) for each in _imports(node, source.file)):
+    for each in (each for node in source.near(["import"]) for each in _imports(node, source.file)):
         package = each.name.partition(".")[0]
-        is_known = not each.is_relative and any(f"{each.name}.".startswith(f"{name}.") for name in packages)
+        is_known = not each.is_relative and f"{each.name}.".startswith(_PACKAGES)
         if is_known and not _is_own(each.name, root, source.file):
             covered = stand_ins.offers(each.name)
             lack = "the stand-in lacks it" if package in COVERED else "no stand-in"

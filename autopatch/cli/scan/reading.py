@@ -9,13 +9,12 @@ import stat
 import symtable
 import sys
 import warnings
-from importlib.util import decode_source
 
 from autopatch.cli.scan.findings import Finding, skipped
 from autopatch.cli.scan.source import Source
 
 # A syntax tree takes up to some hundred times the memory of its text. A notebook is mostly output, which is not parsed.
-_MAX_CODE_BYTES = 5_000_000
+_MAX_CODE_BYTES = 2_000_000
 _MAX_NOTEBOOK_BYTES = 100_000_000
 _SAFE_LENGTH = 50_000
 _MAGIC = re.compile(r"^([ \t]*)(?:(?:[\w, ]+= *)?[!%](?:.*\\\n)*.*|[\w.]+\?+|(?:pip|cd|ls) .*)$", re.MULTILINE)
@@ -35,30 +34,27 @@ def read(root: str, file: str) -> tuple[Source | None, list[Finding]]:
             content = stream.read()
         if is_notebook:
             return _notebook(file, content)
-        text = _decode(content)
-        return Source(file, text, _parse(text)), []
+        # The parser knows the encoding. The text is only searched for ASCII words, so any decoding does for it.
+        return Source(file, _unix_lines(content.decode("latin-1")), _parse(content)), []
     except OSError as error:
         return None, [skipped(file, f"cannot be read: {error.strerror}")]
     except SyntaxError as error:
         return None, [_not_parsed(file, error)]
 
 
-def _decode(content: bytes) -> str:
-    try:
-        return decode_source(content)
-    except (UnicodeError, LookupError) as error:
-        raise SyntaxError(str(error)) from None
+def _unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _parse(text: str) -> ast.Module:
+def _parse(text: str | bytes) -> ast.Module:
     """Whatever is wrong with the text, the error is a SyntaxError."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # such as of an invalid escape, which is not ours to report
             if sys.version_info < (3, 11) and len(text) > _SAFE_LENGTH:
-                symtable.symtable(text, "", "exec")  # raises for a depth at which that ast.parse would crash
+                symtable.symtable(text, "", "exec")  # raises at a depth at which ast.parse would crash
             return ast.parse(text)
-    except ValueError as error:  # a null byte
+    except ValueError as error:  # a null byte, or an undecodable one
         raise SyntaxError(str(error)) from None
     except (RecursionError, MemoryError):
         raise SyntaxError("nested too deeply") from None
@@ -81,7 +77,7 @@ def _notebook(file: str, content: bytes) -> tuple[Source | None, list[Finding]]:
     text, first_lines, bad = "", {}, []
     for number, cell in code.items():
         try:
-            python = _without_magics(re.sub(r"\r\n?", "\n", cell))
+            python = _without_magics(_unix_lines(cell))
         except SyntaxError as error:
             bad.append(_not_parsed(file, error, number))
             continue

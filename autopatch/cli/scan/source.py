@@ -10,6 +10,7 @@ from autopatch.cli.scan.syntax import FUNCTIONS, dotted, statements
 
 Value = ast.expr | ast.arg  # what was assigned, or the parameter that brought it
 _Assignments = dict[str, list[tuple[ast.stmt, Value]]]
+_LEAVES = (ast.Name, ast.Constant, ast.Import, ast.ImportFrom)
 _SCOPES = (*FUNCTIONS, ast.ClassDef)
 
 
@@ -34,6 +35,8 @@ class Source:
         while pending:
             node = pending.pop()
             yield node
+            if isinstance(node, _LEAVES):
+                continue
             for child in ast.iter_child_nodes(node):
                 if _spans_any(child, lines):
                     self._parents[child] = node

@@ -5,15 +5,15 @@ COVERED = frozenset(
     {"apex", "dropout_layer_norm", "flash_attn", "pynvml", "rotary_emb", "triton", "xentropy_cuda_lib", "xformers"}
 )
 
-# These have no stand-in. Some also run on AMD's GPUs, but none on an NPU or a CPU. Packages with a back end for one of
-# those, such as bitsandbytes, deepspeed and vllm, do not belong here.
+# These have no stand-in, and as their makers publish them they need a GPU: NVIDIA's, or for some also AMD's. Packages
+# that can work on a CPU, such as bitsandbytes, DALI, deepspeed and numba, do not belong here.
 NOT_COVERED = frozenset(
     {
         # CUDA from Python
-        *("cupy", "cupyx", "pycuda", "numba.cuda", "cutlass", "cudnn", "py3nvml", "nvidia_smi"),
+        *("cupy", "cupyx", "pycuda", "cutlass", "cudnn", "py3nvml", "nvidia_smi"),
         *("cuda.bindings", "cuda.core", "cuda.cuda", "cuda.cudart", "cuda.nvrtc"),
         # NVIDIA's libraries
-        *("transformer_engine", "tensorrt", "tensorrt_llm", "torch_tensorrt", "torch2trt", "nvidia.dali"),
+        *("transformer_engine", "tensorrt", "tensorrt_llm", "torch_tensorrt", "torch2trt"),
         *("cudf", "cuml", "cugraph", "rmm", "nvdiffrast", "tinycudann"),
         # Kernels for language models
         *("mamba_ssm", "selective_scan_cuda", "causal_conv1d", "causal_conv1d_cuda"),
