@@ -89,7 +89,7 @@ def _find_submodule(name: str) -> ModuleSpec:
     package = sys.modules[name.partition(".")[0]]
     make_up = vars(package).get("_submodule_spec")  # of a stand-in that has every submodule
     if spec := loading.spec_of(name) or (make_up and make_up(name)):
-        return spec  # type: ignore[no-any-return]
+        return spec
     raise Absent(loading.lacks(name), name=name)
 
 

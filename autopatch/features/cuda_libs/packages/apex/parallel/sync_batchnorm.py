@@ -31,7 +31,7 @@ def convert_syncbn_model(module: Any, process_group: Any = None, channel_last: b
     converted = module
     if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
         options = module.num_features, module.eps, module.momentum, module.affine, module.track_running_stats
-        converted = SyncBatchNorm(*options, process_group, channel_last).train(module.training)  # type: ignore[call-arg]
+        converted = SyncBatchNorm(*options, process_group, channel_last).train(module.training)
         for name in ("weight", "bias", "running_mean", "running_var", "num_batches_tracked"):
             setattr(converted, name, getattr(module, name))
     for name, child in module.named_children():
