@@ -12,6 +12,15 @@ pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 
 DOCTOR = ["-m", "autopatch", "doctor", "--device"]
 
+FUSED = {
+    "transformer": "npu_fusion_attention",
+    "attention": "npu_fusion_attention",
+    "packed attention": "npu_fusion_attention",
+    "rms norm": "npu_rms_norm",
+    "rotary embedding": "npu_rotary_mul",
+    "swiglu": "npu_swiglu",
+}
+
 SABOTAGE = """
 import os, time, torch
 
@@ -46,7 +55,7 @@ def test_every_check_passes_on_the_cpu_and_says_what_it_did(run):
     rows = [" ".join(line.split()) for line in run(DOCTOR, "--verbose", features="npu,cpu").stdout.splitlines()]
     assert "note target the CPU, for want of an NPU: torch did not load torch_npu" in rows
     assert "ok training eight steps of AdamW give the CPU's losses" in rows
-    assert rows[-3].startswith("ok collective") and rows[-1] == "No problem found."
+    assert rows[-3].startswith("ok swiglu") and rows[-1] == "No problem found."
     assert not list(run.cwd.iterdir())
 
 
@@ -73,8 +82,8 @@ def test_on_the_real_torch_npu_only_ascends_own_attention_is_missing(run, toys):
     )
     assert findings["target"][1].startswith("2 x Ascend910B1 (NPU)")
     found = problems(findings)
-    assert list(found) == ["transformer"] and len(findings) == 14
-    assert "npu_fusion_attention" in found["transformer"]
+    assert list(found) == list(FUSED) and len(findings) == 19
+    assert all(kernel in found[name] for name, kernel in FUSED.items()), found
 
 
 def test_on_the_simulated_npu_it_outlives_a_wrong_result_a_crash_and_a_hang(run, toys):
@@ -84,7 +93,7 @@ def test_on_the_simulated_npu_it_outlives_a_wrong_result_a_crash_and_a_hang(run,
     assert found.pop("matrix product").startswith("WrongResult: the product differs from the CPU's by")
     assert found.pop("convolution") == "Python ended (Killed): kernel fault"
     assert found.pop("transformer") == "no answer within 20 s"
-    assert list(found) == ["collective"] and len(findings) == 14  # the simulated device has no HCCL
+    assert list(found) == ["collective"] and len(findings) == 19  # the simulated device has no HCCL
 
 
 @pytest.mark.parametrize("seconds", ["0", "nan", "soon"])

@@ -50,7 +50,8 @@ def main(folder: str, *features: str) -> None:
         print(json.dumps([level, detail, []]), file=answers)
         return
 
-    from autopatch.cli.device.checks import CHECKS
+    from autopatch.cli.device import checks, kernels  # noqa: F401  (they fill CHECKS)
+    from autopatch.cli.device.expectations import CHECKS
 
     os.chdir(folder)
     print(json.dumps([level, detail, list(CHECKS)]), file=answers)
