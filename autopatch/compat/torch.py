@@ -21,6 +21,8 @@ SPLIT_GROUP = Versions("torch>=2.5")
 PUBLIC_MESHES = Versions("torch>=2.2")
 TRACE_RULES = Versions("torch>=2.3")  # the one module in which torch.compile decides what it reads
 GLOO_TAKES_WHOLE_TENSORS = Versions("torch>=2.2")  # `all_gather_into_tensor` and `reduce_scatter_tensor`; bfloat16 too
+GENERIC_STREAMS = Versions("torch>=2.5")  # `torch.Stream` and `torch.Event` take a device; `get_device_module` too
+FSDP_GATHERS_INTO_ONE_BUFFER = Versions("torch>=2.3")  # an optimizer's states, one after the other
 CHECKPOINT_IDS = Versions("torch>=2.3")  # before, a distributed checkpoint is named only to a writer or a reader
 
 # Before, the zip writer holds the interpreter's lock, so a write in a thread would stop the program just as long.
@@ -42,6 +44,11 @@ def device_mesh_class() -> str:
 
 def flat_param_handle_class() -> str:
     return f"torch.distributed.fsdp.{'_flat_param' if PUBLIC_MESHES else 'flat_param'}:FlatParamHandle"
+
+
+def accelerator_lacks(name: str) -> str | None:
+    """The `unless` of a patch for a name in `torch.accelerator`, which grows with each release."""
+    return None if hasattr(sys.modules["torch.accelerator"], name) else f"this version of torch has no {name}"
 
 
 def skip_rules_module() -> str:

@@ -10,6 +10,11 @@ CHECKS_DEVICE_MAPS_APART = Versions("transformers>=5")  # before, `from_pretrain
 # Before, `from_pretrained` asks for one file at a time, and looks for the weights itself.
 FINDS_FILES_TOGETHER = Versions("transformers>=4.50")
 
+# Before, a class method chooses the attention, and only flash attention keeps packed sequences apart.
+CHECKS_ATTENTION_AT_INIT = Versions("transformers>=4.54")
+PACKS_FOR_FLASH = Versions("transformers>=4.44")  # `position_ids` that start again mean another sequence
+_VMAPS_MASKS = Versions("torch>=2.6")
+
 # These took their own reference to `cached_file`, perhaps before a feature was enabled.
 _FINDERS_USERS = (
     *("utils", "utils.peft_utils", "configuration_utils", "generation.configuration_utils", "modeling_utils"),
@@ -50,3 +55,8 @@ def leave_fp16_to_accelerate(arguments: Any) -> None:
     """Version 4 has a choice of backends. This old name of the default is one for which Trainer itself does nothing."""
     if getattr(arguments, "half_precision_backend", None) == "auto":
         arguments.half_precision_backend = "cuda_amp"
+
+
+def masks_packed_sequences() -> bool:
+    """Whether attention other than flash keeps packed sequences apart. It does so only where there is no cache."""
+    return bool(CHECKS_ATTENTION_AT_INIT and _VMAPS_MASKS)

@@ -51,6 +51,14 @@ class Accelerator(Protocol):
         """Whether its backend has a reduction, such as "all_reduce" by "SUM". Asked at every call."""
         return True
 
+    def has_data_parallel(self) -> bool:
+        """Whether its package teaches `nn.DataParallel` to spread a module over its devices."""
+        return False
+
+    def why_no_inductor(self, options: Mapping[str, Any]) -> str | None:
+        """What torch.compile's default back end lacks to compile for it with these options, or None."""
+        return None
+
     def check_loss_scaling(self) -> None:
         """Warn if torch's GradScaler would miss an overflow."""
         return

@@ -2,7 +2,6 @@
 import argparse
 import json
 import os
-import time
 
 import torch
 import torch.distributed as dist
@@ -105,7 +104,6 @@ def main():
         result = {"start": start, "losses": losses, "scale": scaler.get_scale(), "world": world}
         print("RESULT", json.dumps({**result, "device": str(logits.device), "dtype": str(logits.dtype)}))
     if world > 1:
-        time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
         dist.destroy_process_group()
 
 

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import PathFinder
 from importlib.metadata import distributions
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _VISIBLE_DEVICES = "ASCEND_RT_VISIBLE_DEVICES"
+_INDUCTOR_BACKEND = "TORCHINDUCTOR_NPU_BACKEND"
 _COPIED = "_AUTOPATCH_COPIED_DEVICES"  # tells a child that the Ascend variable is our copy, and not the user's choice
 _NO_FLOAT64 = "the NPU has no float64 kernel for the call above; use .float() on its inputs, or .cpu() for that step"
 _SATURATES = "npu: this NPU saturates instead of overflowing to inf; only torch.npu.amp.GradScaler notices that"
@@ -77,6 +78,18 @@ class Ascend(Accelerator):
 
     def can_reduce(self, collective: str, dtype: Any, operation: str) -> bool:
         return dtype is not sys.modules["torch"].float64
+
+    def has_data_parallel(self) -> bool:
+        """In a CUDA build of torch, the copies between devices stay CUDA's."""
+        return self.extension in sys.modules and not sys.modules["torch"].backends.cuda.is_built()
+
+    def why_no_inductor(self, options: Mapping[str, Any]) -> str | None:
+        configured = getattr(sys.modules.get("torch._inductor.config"), "npu_backend", None)
+        if {options.get("npu_backend"), configured, os.environ.get(_INDUCTOR_BACKEND)} - {None, "", "default"}:
+            return None  # the user has chosen one that needs no Triton
+        folders = getattr(find_spec("triton"), "submodule_search_locations", None) or ()
+        has_triton = any(os.path.isdir(os.path.join(folder, "backends", "ascend")) for folder in folders)
+        return None if has_triton else "triton-ascend is not installed"
 
     def check_loss_scaling(self) -> None:
         has_inf = getattr(getattr(self.module, "utils", None), "is_support_inf_nan", None)

@@ -1,6 +1,7 @@
 """Patches that several features include, and helpers for patches of more than one feature."""
 
 from autopatch.engine.feature import Manifest
+from autopatch.features._shared.cuda_packages import COVERED
 
 COMPILER = Manifest(__name__, after_import={"torch._dynamo": ["compiler"]})
 EXITS = Manifest(__name__, at_start=["exits"])
@@ -23,14 +24,15 @@ def _why_not_place_checkpoints() -> str | None:
 
 _CUDA, _ASCEND = f"{__name__}.cuda", f"{__name__}.ascend"
 _ON_TORCH = ("tensors", "legacy_types", "runtime", "amp", "profiler", "torchscript", "refusals")
+_ASK_FOR_PROGRAMS = ("transformers.utils.import_utils", "accelerate.utils.imports", "mmengine.device.utils")
 
 CUDA = Manifest(
     _CUDA,
     after_import={
-        "torch": [*_ON_TORCH, "distributed", "collectives", "parallel", "eager"],
+        "torch": [*_ON_TORCH, "generic", "distributed", "gloo", "collectives", "parallel", "data_parallel", "eager"],
         "torch._dynamo": ["dynamo"],
-        "accelerate": ["libraries.accelerate"],
-        "transformers.modeling_utils": ["libraries.transformers_4"],
+        "accelerate": ["libraries.accelerate", "libraries.accelerate_fsdp"],
+        "transformers.modeling_utils": ["libraries.transformers_4", "libraries.transformers_attention"],
         "transformers.integrations.accelerate": ["libraries.transformers"],
         "transformers.pipelines.base": ["libraries.transformers_pipelines"],
         "transformers.training_args": ["libraries.transformers_trainer"],
@@ -40,6 +42,9 @@ CUDA = Manifest(
     includes=[
         Manifest(_CUDA, after_import={"torch": ["checkpoints"]}, unless=_why_not_place_checkpoints),
         Manifest(_CUDA, after_import={"safetensors": ["libraries.safetensors"]}),
+        # Such an import may come before torch's.
+        Manifest(_CUDA, when_sought=dict.fromkeys(sorted(COVERED), ("advice",))),
+        Manifest(_CUDA, after_import=dict.fromkeys(_ASK_FOR_PROGRAMS, ("libraries.questions",))),
         COMPILER,
         LAUNCHER,
     ],

@@ -11,7 +11,7 @@ from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.target import is_cuda, sees_cuda, target, translate_type
 
 _NO_FLOAT16 = "cpu: autocast computes in bfloat16, because this torch lacks float16 kernels for the CPU"
-_ATTENTION_LAYERS = ("torch.nn.modules.activation", "torch.nn.modules.transformer")
+_ASK_FOR_CUDA = ("torch.nn.modules.activation", "torch.nn.modules.transformer", "torch.nn.parallel.parallel_apply")
 _STATE = ("is_autocast_enabled", "set_autocast_enabled", "get_autocast_dtype", "set_autocast_dtype")
 _FUSED_KERNELS = {"Adam": "_fused_adam_", "AdamW": "_fused_adamw_", "SGD": "_fused_sgd_", "Adagrad": "_fused_adagrad_"}
 
@@ -52,10 +52,10 @@ def autocast_state(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Let the program read and set the target's autocast state as CUDA's.
 
     Why: attention layers cast their inputs to `get_autocast_gpu_dtype()` if `is_autocast_enabled()`. torch's own ask it
-    before they take a fast path that does not cast.
+    before they take a fast path that does not cast, and DataParallel to hand it on to its threads.
     """
     named = args[0] if args and isinstance(args[0], str) else kwargs.get("device_type", "cuda")
-    if not is_cuda(named) or not sees_cuda(also=_ATTENTION_LAYERS):
+    if not is_cuda(named) or not sees_cuda(also=_ASK_FOR_CUDA):
         return original(*args, **kwargs)
     name = original.__name__.replace("_gpu", "")
     if name == "get_autocast_dtype":

@@ -4,7 +4,6 @@ For a reduction, every rank gathers the others' bytes and reduces them on the CP
 keeps all of a float64.
 """
 
-from collections import deque
 from typing import Any
 
 import torch
@@ -18,10 +17,6 @@ from autopatch.features._shared.cuda.target import target
 _SCATTERS = ("reduce_scatter", "reduce_scatter_tensor", "reduce_scatter_single", "_reduce_scatter_base")
 _REDUCTIONS = {"SUM": "sum", "AVG": "mean", "PRODUCT": "prod", "MIN": "amin", "MAX": "amax"}
 _PIECE = 2**20  # elements gathered from each rank at a time, which bounds the memory
-
-# Gloo's thread must not be the last to hold our tensors. To free them it needs the interpreter's lock, and a group that
-# is destroyed meanwhile holds that lock and waits for the thread.
-_latest_work: deque[Any] = deque(maxlen=1)
 
 
 @patch(f"{C10D}:all_reduce", aliases=in_both_modules("all_reduce", "reduce"))
@@ -74,7 +69,7 @@ def gather_into_parts(
     if not target().is_cpu or not _is_member(group):
         return collective(output_tensor, input_tensor, group, async_op)
     parts = output_tensor.view(torch.distributed.get_world_size(group), *input_tensor.shape).unbind()
-    _finish(torch.distributed.all_gather(list(parts), input_tensor, group, async_op=True))
+    torch.distributed.all_gather(list(parts), input_tensor, group)
     return _done([output_tensor]) if async_op else None
 
 
@@ -91,7 +86,7 @@ def exchange_as_one_tensor(
     sizes = [[each.numel() for each in tensors] for tensors in (output_tensor_list, input_tensor_list)]
     sent = torch.cat([each.detach().reshape(-1) for each in input_tensor_list])
     received = sent.new_empty(sum(sizes[0]))
-    _finish(torch.distributed.all_to_all_single(received, sent, *sizes, group, async_op=True))
+    torch.distributed.all_to_all_single(received, sent, *sizes, group)
     for output, part in zip(output_tensor_list, received.split(sizes[0]), strict=True):
         _write(output, part)
     return _done(list(output_tensor_list)) if async_op else None
@@ -121,11 +116,6 @@ def _is_member(group: Any) -> bool:
     return bool(torch.distributed.is_initialized() and torch.distributed.get_rank(group) >= 0)
 
 
-def _finish(work: Any) -> None:
-    work.wait()
-    _latest_work.append(work)
-
-
 def _write(output: Any, values: Any) -> None:
     """As a backend does. Unlike `detach`, `data` hides it from autograd, and can write into an inference tensor."""
     output.data.copy_(values.view(output.shape))
@@ -146,7 +136,7 @@ def _reduced(tensor: Any, device: Any, call: Arguments) -> Any:
         piece = flat[start : start + _PIECE].clone(memory_format=torch.contiguous_format)  # one element has any stride
         own = piece.view(torch.uint8).to(device)
         gathered = own.new_empty(torch.distributed.get_world_size(call["group"]) * len(own))
-        _finish(compat.all_gather_single(gathered, own, call["group"], async_op=True))
+        compat.all_gather_single(gathered, own, call["group"])
         total[start : start + _PIECE] = _reduce_rows(gathered.cpu().view(piece.dtype).view(-1, len(piece)), operation)
     return total
 

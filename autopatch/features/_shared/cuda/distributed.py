@@ -61,6 +61,15 @@ def name_requested_backend(get_backend: Function, /, group: Any = None) -> Any:
     return (backends.requested(group) or backend) if sees_cuda() else backend
 
 
+@patch("torch.distributed:ProcessGroup._get_backend")
+def backend_for_device(get: Function, self: Any, /, device: Any) -> Any:
+    """Give the target's backend where the program asks a group for CUDA's.
+
+    Why: it is how programs reach a backend's options, and the group has none for that device.
+    """
+    return get(self, torch.device(translate(device)) if is_cuda(device) and sees_cuda() else device)
+
+
 @patch(f"{C10D}:is_nccl_available", aliases=["torch.distributed:is_nccl_available"])
 def report_nccl(is_nccl_available: Function, /) -> Any:
     """Say that NCCL is available if what stands in for it is.

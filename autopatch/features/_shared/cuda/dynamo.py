@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 
-from autopatch.compat.torch import TRACE_RULES
+from autopatch.compat.torch import GENERIC_STREAMS, TRACE_RULES
 from autopatch.engine.patch import Function, patch, setup
+from autopatch.features._shared.cuda.generic import ACTIONS
+from autopatch.features._shared.cuda.runtime import DeviceProperties
 from autopatch.features._shared.cuda.target import chooses_its_device, target
 
 
@@ -33,6 +35,42 @@ def streams_outside_graphs() -> Iterator[None]:
     """
     cuda = torch.cuda
     yield from _outside_graphs([cuda.stream, cuda.current_stream, cuda.default_stream, cuda.set_stream])
+
+
+@setup("torch._dynamo.trace_rules", unless=GENERIC_STREAMS.unmet)
+def generic_calls_outside_graphs() -> Iterator[None]:
+    """Make torch.compile leave `torch.Stream`, `torch.Event` and the actions of `torch.accelerator` to Python.
+
+    Why: it would call them itself, and be told that there is no CUDA.
+    """
+    names = (*ACTIONS, "synchronize", "device_count", "device_index")
+    functions = [getattr(getattr(torch, "accelerator", None), name, None) for name in names]
+    yield from _outside_graphs([*filter(None, functions), torch.Stream, torch.Event, torch.get_device_module])
+
+
+@setup("torch._dynamo.utils", unless=TRACE_RULES.unmet)
+def constant_properties() -> Iterator[None]:
+    """Let torch.compile take the target's properties for a constant, as it takes a GPU's.
+
+    Why: it knows them by their class, and some versions fail on another.
+    """
+    kinds = sys.modules["torch._dynamo.utils"].common_constant_types
+    kinds.add(DeviceProperties)
+    yield
+    kinds.discard(DeviceProperties)
+
+
+@setup("torch._dynamo.variables.torch", unless=TRACE_RULES.unmet)
+def unguarded_answers() -> Iterator[None]:
+    """Keep torch.compile from asking again, at each call, which accelerator there is and whether CUDA has started.
+
+    Why: then it asks on its own behalf, gets another answer than the program did, and fails.
+    """
+    guarded = getattr(sys.modules["torch._dynamo.variables.torch"], "constant_fold_functions_need_guards", {})
+    asked = torch.cuda.is_initialized, getattr(getattr(torch, "accelerator", None), "current_accelerator", None)
+    taken = {function: guarded.pop(function) for function in asked if function in guarded}
+    yield
+    guarded.update(taken)
 
 
 @setup("torch._dynamo", unless=TRACE_RULES.unmet)

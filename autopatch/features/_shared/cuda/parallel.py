@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from autopatch.compat.torch import FSDP_ON_CPU, flat_param_handle_class
+from autopatch.compat.torch import FSDP_GATHERS_INTO_ONE_BUFFER, FSDP_ON_CPU, flat_param_handle_class
 from autopatch.devices.cpu.batch_norm import normalise_over_ranks
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.arguments import Arguments
@@ -86,3 +86,15 @@ def fsdp_offload_to_cpu(to_cpu: Function, self: Any, /) -> Any:
     Why: FSDP frees the original after the move, and there the original is the only copy.
     """
     return nullcontext() if target().is_cpu else to_cpu(self)
+
+
+@patch(f"{_FSDP}._optim_utils:_unflatten_orig_param_states", unless=FSDP_GATHERS_INTO_ONE_BUFFER.unmet)
+def fsdp_copy_optimizer_state(unflatten: Function, /, *args: Any, **kwargs: Any) -> None:
+    """Have FSDP copy each optimizer state out of the buffer that it gathers them in.
+
+    Why: it counts on the move to the CPU for that, so here Adam's second moment would be saved as its first, too.
+    """
+    call = Arguments(unflatten, args, kwargs)
+    if target().is_cpu:
+        call["cpu_offload"] = False
+    unflatten(*call.args, **call.kwargs)

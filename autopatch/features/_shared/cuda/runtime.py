@@ -99,15 +99,6 @@ def exchange_device(original: Function, /, device: Any) -> Any:
     return previous
 
 
-@patch("torch.accelerator:synchronize")
-def synchronize_accelerator(original: Function, device: Any = None, /) -> Any:
-    """Wait for the target when a CUDA device is named.
-
-    Why: this is what torch.compile makes of `torch.cuda.synchronize`.
-    """
-    return _call("synchronize", device) if target() and is_cuda(device) else original(device)
-
-
 @patch("torch.cuda:get_device_capability")
 def capability(original: Function, /, device: Any = None) -> Any:
     """Report the oldest compute capability with the target's dtypes: 8.0, or 7.0 without bfloat16.
@@ -125,14 +116,23 @@ def capability(original: Function, /, device: Any = None) -> Any:
 def properties(original: Function, /, device: Any = None) -> Any:
     """Give the target's properties, with the fields of CUDA's that programs read.
 
-    Why: they size batches by `total_memory`, and print `major` and `minor`.
+    Why: they size batches by `total_memory`, and print `major` and `minor`. torch's compiler would take them for a GPU's.
     """
-    if not target():
+    if not sees_cuda():
         return original(device)
-    return _Properties(_call("get_device_properties", device), *torch.cuda.get_device_capability(device))
+    return DeviceProperties(_call("get_device_properties", device), *torch.cuda.get_device_capability(device))
 
 
-class _Properties:
+@patch("torch.cuda.nccl:version")
+def nccl_version(original: Function, /) -> Any:
+    """Report the oldest NCCL that has what the target's collectives have: bfloat16 and averages.
+
+    Why: programs print it, and compare it with 2.10 before they choose bfloat16.
+    """
+    return (2, 10, 3) if sees_cuda() else original()
+
+
+class DeviceProperties:
     def __init__(self, own: Any, major: int, minor: int) -> None:
         self._own, self.major, self.minor = own, major, minor
         self.multi_processor_count = getattr(own, "multi_processor_count", None) or getattr(own, target().core_count, 1)

@@ -1,12 +1,17 @@
 """Classes that take the place of torch's, and make the target's objects.
 
-They are real classes, unlike the engine's wrappers: programs derive classes and metaclasses from them.
+They are real classes, unlike the engine's wrappers: programs derive classes and metaclasses from them. A class that
+torch knows by identity cannot be replaced, so its calls are intercepted instead.
 """
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
+
+from autopatch.engine.slots import force_metaclass
+
+Maker = Callable[[type, tuple[Any, ...], dict[str, Any]], Any]
 
 _users: Counter[tuple[ModuleType, str]] = Counter()  # the features of several accelerators may be on
 _originals: dict[tuple[ModuleType, str], Any] = {}
@@ -45,3 +50,26 @@ def replacing(module: ModuleType, makers: Mapping[str, Callable[[Any], Any]]) ->
         _users[module, name] -= 1
         if not _users[module, name]:
             setattr(module, name, _originals.pop((module, name)))
+
+
+_makers: dict[type, list[Maker]] = {}
+
+
+class _Intercepted(type):
+    __module__ = "torch"  # a native class has no such entry, so it shows its metaclass's, also to pickle
+
+    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
+        makers = _makers.get(cls)  # a subclass has none
+        return makers[-1](cls, args, kwargs) if makers else super().__call__(*args, **kwargs)
+
+
+def intercepting(makers: Mapping[type, Maker]) -> Iterator[None]:
+    """A `setup` that sends the calls of torch's native classes to makers. The original is `type.__call__`."""
+    for kind, make in makers.items():
+        _makers.setdefault(kind, []).append(make)
+        force_metaclass(kind, _Intercepted)
+    yield
+    for kind in makers:
+        _makers[kind].pop()
+        if not _makers[kind]:
+            force_metaclass(kind, type)

@@ -17,6 +17,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 
 
 GROUPS = Program(__file__, "programs/groups.py")
+GLOO_EXIT = Program(__file__, "programs/gloo_exit.py")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is built for Linux only")
 on_each_rig = pytest.mark.parametrize(
     "machine", [with_simulated_npu, lambda: cann.with_cann(2)], ids=["simulated", "wheel"]
@@ -39,6 +40,18 @@ def test_two_cpu_ranks_that_ask_for_nccl_train_as_one_process_does(run):
 def test_two_ranks_have_nccls_collectives_and_reduce_float64_exactly(run, kind):
     machine = cann.with_cann(2) if kind == "npu" else {}
     run(PROGRAMS / "collectives.py", features=kind, env=machine | {"AUTOPATCH_STRICT": 1})
+
+
+@on_linux
+@pytest.mark.parametrize("holder", ["group", "ddp"])
+def test_a_gloo_group_is_freed_while_its_thread_is_busy(run, holder):
+    assert run(GLOO_EXIT.main, holder, 60, features="cpu", preload=COMPILER).stdout == "Gloo's threads: 0\n"
+
+
+@on_linux
+def test_without_the_patch_that_deadlocks(run):
+    done = run(GLOO_EXIT.main, "ddp", 1, "cpu.free-ddp-unlocked", features="cpu", preload=COMPILER, check=False)
+    assert "Timeout" in done.stderr
 
 
 @on_linux

@@ -8,6 +8,7 @@ import pytest
 from tests.rigs import cann
 from tests.rigs.cases import Program
 from tests.rigs.npu_device import with_simulated_npu
+from tests.rigs.runner import messages
 
 pytestmark = [
     pytest.mark.slow,
@@ -18,6 +19,10 @@ pytestmark = [
 PROGRAMS = Path(__file__).with_name("programs")
 NO_CUDA = ".*(CUDA|NVIDIA)"  # the words depend on the build of torch
 HUGGING_FACE = Program(__file__, "programs/hugging_face.py")
+FLASH = Program(__file__, "programs/flash.py")
+REPLACED = (
+    "autopatch: warning: {}: flash_attention_2 needs a CUDA GPU, so transformers uses {}, which gives the same result"
+)
 
 
 def with_path(env, folder):
@@ -53,9 +58,20 @@ def test_transformers_and_accelerate_on_the_simulated_npu(run, case, devices):
     )
 
 
+@pytest.mark.parametrize("case", FLASH.checks, ids=str)
+def test_flash_attention_and_questions_on_the_cpu(run, case):
+    done = run(case, features="cpu")
+    assert messages(done) == [REPLACED.format("cpu", chosen) for chosen in done.stdout.split()]
+
+
+@pytest.mark.parametrize("case", [FLASH.check_questions, FLASH.check_a_soft_cap], ids=str)
+def test_flash_attention_and_questions_on_the_simulated_npu(run, case):
+    done = run(case, features="npu", env=with_path(with_simulated_npu(), PROGRAMS / "stub"))
+    assert messages(done) == [REPLACED.format("npu", chosen) for chosen in done.stdout.split()]
+
+
 def test_trainer_and_deepspeed_on_two_cpu_ranks(run):
-    done = run(PROGRAMS / "launched.py", features="cpu", env={"DS_ACCELERATOR": "cuda", "AUTOPATCH_STRICT": 1})
-    assert done.stdout.count("autopatch cannot run accelerate's FSDP plug-in on the CPU") == 2
+    run(PROGRAMS / "launched.py", features="cpu", env={"DS_ACCELERATOR": "cuda", "AUTOPATCH_STRICT": 1})
 
 
 def test_accelerate_and_deepspeed_pick_hccl_with_the_real_wheel(run):

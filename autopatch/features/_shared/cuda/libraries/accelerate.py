@@ -40,19 +40,34 @@ def accelerate_cpu_ranks(
 
 @patch("accelerate.accelerator:Accelerator.__init__")
 def accelerator_on_cpu(init: Function, self: Any, /, *args: Any, **kwargs: Any) -> None:
-    """Keep fp16 mixed precision on the CPU, and refuse the FSDP and Megatron-LM plug-ins there.
+    """Keep fp16 mixed precision on the CPU, and refuse the Megatron-LM plug-in there.
 
-    Why: accelerate ignores all three on the CPU without a word.
+    Why: accelerate ignores both on the CPU without a word.
     """
     init(self, *args, **kwargs)
-    if not target().is_cpu or self.device.type != "cpu" or self.state._cpu:  # the program asked for the CPU itself
+    if not stands_in_for_gpus(self.state):
         return
-    for plugin in ("FSDP", "MEGATRON_LM"):
-        if self.distributed_type == "MULTI_CPU" and os.environ.get(f"ACCELERATE_USE_{plugin}", "").lower() == "true":
-            raise Untranslatable(f"accelerate's {plugin} plug-in", "it needs an accelerator; turn it off to use DDP")
+    if self.distributed_type in ("MULTI_CPU", "FSDP") and uses_plugin("MEGATRON_LM"):
+        raise Untranslatable("accelerate's MEGATRON_LM plug-in", "it needs an accelerator; turn it off to use DDP")
     if self.mixed_precision == "fp16" and self.distributed_type != "DEEPSPEED":
+        options = self.scaler_handler.to_kwargs() if self.scaler_handler else {}
         self.native_amp = True
-        self.scaler = grad_scaler(**(self.scaler_handler.to_kwargs() if self.scaler_handler else {}))
+        if self.distributed_type == "FSDP" and not getattr(self, "is_fsdp2", False):
+            from torch.distributed.fsdp.sharded_grad_scaler import ShardedGradScaler  # the ranks agree on an overflow
+
+            self.scaler = ShardedGradScaler(**options)
+        else:
+            self.scaler = grad_scaler(**options)
+
+
+def stands_in_for_gpus(state: Any) -> bool:
+    """Whether accelerate is on the CPU, though the program did not ask for the CPU itself."""
+    return bool(target().is_cpu and state.device.type == "cpu" and not state._cpu)
+
+
+def uses_plugin(name: str) -> bool:
+    """accelerate sets the variable itself when it is handed a plug-in."""
+    return os.environ.get(f"ACCELERATE_USE_{name}", "").lower() == "true"
 
 
 @patch(

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 
 import torch
 import torch.distributed as dist
@@ -95,6 +94,5 @@ if KIND == "cpu":  # the stand-in CANN has none of these
     model(torch.tensor([[1.0 + rank, 10.0 + rank]]).cuda()).sum().backward()
     assert model.module.weight.grad.tolist() == [[1.5, 10.5]]
 
-time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
 dist.destroy_process_group()
 assert not other or other.wait() == 0

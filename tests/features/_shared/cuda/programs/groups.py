@@ -39,6 +39,12 @@ def check_a_new_group():
     assert dist.get_backend_config(dist.new_group(backend=dist.Backend.NCCL)) == "npu:hccl"
 
 
+def check_the_backend_for_cuda():
+    start("cpu:gloo,cuda:nccl")
+    group = dist.group.WORLD
+    assert group._get_backend(torch.device("cuda")) is group._get_backend(torch.device("npu"))
+
+
 def check_refusals():
     assert refusal("cpu:gloo,cuda:gloo").startswith(
         "Untranslatable: autopatch cannot run the backend 'cpu:gloo,cuda:gloo'"

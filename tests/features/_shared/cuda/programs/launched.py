@@ -1,23 +1,23 @@
-"""Two ranks as a launcher starts them: Trainer and DeepSpeed, both asking for NCCL."""
+"""Two ranks as a launcher starts them: Trainer with DDP and FSDP, and DeepSpeed, all asking for NCCL."""
 
 import copy
 import os
-import time
 
 import deepspeed
 import torch
-from accelerate import Accelerator
-from accelerate.state import AcceleratorState
+import transformers
 from hugging_face import tiny_model, trainer_for
 
 # Otherwise DeepSpeed compiles an extension first, which takes minutes.
 deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
 
+# With so large an epsilon, a gradient's rounding stays small in the update.
+ADAM = {"learning_rate": 1, "adam_epsilon": 1, "lr_scheduler_type": "constant", "max_grad_norm": 0}
+
 
 def trained(checkpoint=None, **flags):
     """Each step sees all the data, so the number of ranks makes no difference."""
-    recipe = {"optim": "sgd", "learning_rate": 1, "lr_scheduler_type": "constant", "max_grad_norm": 0}
-    trainer = trainer_for(tiny_model(), **recipe, **flags)
+    trainer = trainer_for(tiny_model(), **ADAM, **flags)
     trainer.train(checkpoint)
     return trainer.model.state_dict()
 
@@ -27,13 +27,22 @@ def trainer(want):
         torch.testing.assert_close(trained(checkpoint, ddp_backend="nccl", per_device_train_batch_size=4), want)
 
 
-def fsdp_plugin():
-    AcceleratorState._reset_state(reset_partial_state=True)
-    os.environ["ACCELERATE_USE_FSDP"] = "true"
-    try:
-        Accelerator()
-    except RuntimeError as error:
-        print(error, flush=True)
+def sharded(want):
+    """The script saves at the end, as most do. An optimizer with a state shows that resuming restores its shards."""
+    wrapping = {"transformer_layer_cls_to_wrap": "GPT2Block"}
+    for version in (1, 2) if transformers.__version__ >= "5" else (None,):
+        flags = {"fsdp": "full_shard auto_wrap", "fsdp_config": wrapping | ({"version": version} if version else {})}
+        for checkpoint in (None, "run/checkpoint-1"):
+            trainer = trainer_for(tiny_model(), **ADAM, **copy.deepcopy(flags), per_device_train_batch_size=4)
+            trainer.train(checkpoint)
+            held = sum(getattr(each, "_local_tensor", each).numel() for each in trainer.model.parameters())
+            assert held < 0.6 * sum(each.numel() for each in want.values()), (version, held)
+            trainer.save_model("final")
+            torch.distributed.barrier()
+            torch.testing.assert_close(type(tiny_model()).from_pretrained("final").state_dict(), want)
+            torch.distributed.barrier()
+    trainer = trainer_for(tiny_model(), fsdp="full_shard", fp16=True, save_strategy="no")
+    assert trainer.train().training_loss > 0 and trainer.accelerator.scaler.is_enabled()
 
 
 def zero(rank):
@@ -60,9 +69,8 @@ def main(rank):
     deepspeed.init_distributed("nccl", auto_mpi_discovery=False, init_method=rendezvous, rank=rank, world_size=2)
     zero(rank)
     trainer(want)
-    fsdp_plugin()
+    sharded(want)
     torch.distributed.barrier()
-    time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
     torch.distributed.destroy_process_group()
 
 

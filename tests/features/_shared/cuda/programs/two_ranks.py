@@ -3,7 +3,6 @@
 import copy
 import os
 import sys
-import time
 
 import torch
 import torch.distributed as dist
@@ -27,6 +26,7 @@ def groups_and_collectives(rank, device):
     assert dist.get_backend(both) == "cpu:gloo,cuda:nccl"
 
     for group in (None, both):
+        assert (group or dist.group.WORLD)._get_backend(device).size() == 2
         value = torch.full([2], rank + 1.0, device=device)
         dist.all_reduce(value, dist.ReduceOp.AVG, group)
         assert value.tolist() == [1.5, 1.5]
@@ -103,7 +103,6 @@ def main(rank, rendezvous):
     for part in (groups_and_collectives, ddp_with_sync_batch_norm, sharding):
         part(rank, device)
     dist.barrier()
-    time.sleep(0.5)  # torch deadlocks if a Gloo group is destroyed while its thread is still freeing tensors
     dist.destroy_process_group()
 
 
