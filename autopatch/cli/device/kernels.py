@@ -3,7 +3,8 @@
 from typing import Any
 
 from autopatch.cli.device.expectations import HALF, check, compare, sample
-from autopatch.devices import CPU, accelerator_of
+from autopatch.devices import accelerator_of
+from autopatch.devices.cpu import CPU
 from autopatch.devices.kernels.scoring import Scoring
 
 _SCALE = 0.125

@@ -39,16 +39,15 @@ def attention(q: Tensor, k: Tensor, v: Tensor, scoring: Scoring) -> Tensor:
     with without_autocast(q):
         whole = _whole(q, k, v, scoring)
         if _torch_can(whole, scoring) and not _needs_mask(whole, scoring):
-            out = _by_torch(whole, scoring)
-        else:
-            # Blocks are computed again in the backward pass, or their scores and masks would all be kept until then.
-            recompute = end - start > BLOCK and torch.is_grad_enabled()
-            parts = [
-                checkpoint(_attend, scoring, *block, use_reentrant=False) if recompute else _attend(scoring, *block)
-                for block in _blocks(whole, scoring)
-            ]
-            out = functional.pad(torch.cat(parts, 2), (0, 0, start, queries - end))
-        return out.transpose(1, 2).to(q.dtype).contiguous()
+            return _by_torch(whole, scoring).transpose(1, 2).to(q.dtype).contiguous()
+        # Blocks are computed again in the backward pass, or their scores and masks would all be kept until then.
+        recompute = end - start > BLOCK and torch.is_grad_enabled()
+        parts = [
+            checkpoint(_attend, scoring, *block, use_reentrant=False) if recompute else _attend(scoring, *block)
+            for block in _blocks(whole, scoring)
+        ]
+        before, after = (q.new_zeros((q.shape[0], rows, q.shape[2], v.shape[3])) for rows in (start, queries - end))
+        return torch.cat([before, *(each.transpose(1, 2).to(q.dtype) for each in parts), after], 1).contiguous()
 
 
 def log_sum_exp(q: Tensor, k: Tensor, scoring: Scoring) -> Tensor:
@@ -91,10 +90,17 @@ def _torch_can(block: _Block, scoring: Scoring) -> bool:
     """A program may forbid some of torch's kernels, which does not bind the packages that this stands in for."""
     if scoring.changes_scores or scoring.dropout or (scoring.deterministic and block.q.device.type != "cpu"):
         return False
-    if torch.backends.cuda.math_sdp_enabled():
-        return True
+    has_math, has_flash = _allowed_kernels()
     suits_flash = block.q.shape[3] == block.v.shape[3] and not _needs_mask(block, scoring)
-    return suits_flash and torch.backends.cuda.flash_sdp_enabled()
+    return has_math or (has_flash and suits_flash)
+
+
+def _allowed_kernels() -> tuple[bool, bool]:
+    return torch.backends.cuda.math_sdp_enabled(), torch.backends.cuda.flash_sdp_enabled()
+
+
+# torch.compile cannot trace those questions. This is `assume_constant_result`, without the cost of importing it.
+vars(_allowed_kernels)["_dynamo_marked_constant"] = True
 
 
 def _hides_keys(block: _Block, scoring: Scoring) -> bool:
