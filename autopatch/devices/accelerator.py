@@ -20,6 +20,7 @@ class Accelerator(Protocol):
     is_cpu: bool = False  # its tensors are the CPU's, so they have no index and nothing is pinned or offloaded
     casts_to_float64: bool = True
     core_count: str = "core_count"  # the device property to give where it has no `multi_processor_count`
+    reads_cuda_autocast: tuple[str, ...] = ()  # modules of its package that ask for CUDA's state and mean its own
     graph_class: str | None = None  # its counterpart of CUDAGraph
     advice: Mapping[str, str] = {}  # what to do about an error, by a pattern that its message matches
 

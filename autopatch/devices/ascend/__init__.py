@@ -31,6 +31,7 @@ class Ascend(Accelerator):
     extension = "torch_npu"
     casts_to_float64 = False  # it gives float32 instead
     core_count = "cube_core_num"
+    reads_cuda_autocast = ("torch_npu.utils._module",)  # for the threads of its DataParallel
     graph_class = "torch.npu.NPUGraph"
     advice = {"DT_DOUBLE": _NO_FLOAT64}  # noqa: RUF012
 

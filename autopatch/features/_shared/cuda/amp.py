@@ -55,7 +55,7 @@ def autocast_state(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     before they take a fast path that does not cast, and DataParallel to hand it on to its threads.
     """
     named = args[0] if args and isinstance(args[0], str) else kwargs.get("device_type", "cuda")
-    if not is_cuda(named) or not sees_cuda(also=_ASK_FOR_CUDA):
+    if not is_cuda(named) or not sees_cuda(also=(*_ASK_FOR_CUDA, *target().reads_cuda_autocast)):
         return original(*args, **kwargs)
     name = original.__name__.replace("_gpu", "")
     if name == "get_autocast_dtype":

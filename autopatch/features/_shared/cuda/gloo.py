@@ -1,8 +1,8 @@
 """Keep a Gloo group from deadlocking as it is freed.
 
-Gloo's destructor waits for its threads, which may need the interpreter's lock to free the last collective's tensors. The
-backend's own Python object gives that lock up when it goes, but the native objects that hold a group do not. So each of
-those is made to hold that Python object, and drops it just after its own reference. No group lives longer for it.
+Gloo's destructor waits for its threads, which may need the interpreter's lock to free the last collective's tensors.
+The backend's own Python object gives that lock up when it goes, but the native objects that hold a group do not. So
+each of those is made to hold that Python object, and drops it just after its own reference. No group lives longer.
 """
 
 from contextlib import suppress

@@ -116,7 +116,8 @@ def capability(original: Function, /, device: Any = None) -> Any:
 def properties(original: Function, /, device: Any = None) -> Any:
     """Give the target's properties, with the fields of CUDA's that programs read.
 
-    Why: they size batches by `total_memory`, and print `major` and `minor`. torch's compiler would take them for a GPU's.
+    Why: they size batches by `total_memory`, and print `major` and `minor`. torch's compiler is not shown them,
+    because it would take them for a GPU's.
     """
     if not sees_cuda():
         return original(device)

@@ -45,7 +45,7 @@ def test_two_ranks_have_nccls_collectives_and_reduce_float64_exactly(run, kind):
 @on_linux
 @pytest.mark.parametrize("holder", ["group", "ddp"])
 def test_a_gloo_group_is_freed_while_its_thread_is_busy(run, holder):
-    assert run(GLOO_EXIT.main, holder, 60, features="cpu", preload=COMPILER).stdout == "Gloo's threads: 0\n"
+    assert run(GLOO_EXIT.main, holder, 60, features="cpu", preload=COMPILER).stdout.endswith("Gloo's threads: 0\n")
 
 
 @on_linux

@@ -41,7 +41,7 @@ def sharded(want):
             torch.distributed.barrier()
             torch.testing.assert_close(type(tiny_model()).from_pretrained("final").state_dict(), want)
             torch.distributed.barrier()
-    trainer = trainer_for(tiny_model(), fsdp="full_shard", fp16=True, save_strategy="no")
+    trainer = trainer_for(tiny_model(), fsdp="full_shard", fp16=True, optim="adamw_torch", save_strategy="no")
     assert trainer.train().training_loss > 0 and trainer.accelerator.scaler.is_enabled()
 
 
