@@ -22,3 +22,8 @@ def test_unless_skips_its_own_modules_quietly_and_not_those_included(run, toys):
     toys.tagger("inner")
     result = run(Program(__file__, "programs/manifests.py").conditional, warm=False)
     assert (result.stdout, result.stderr) == ("inner(hello you)\nskipped: not today\n", "")
+
+
+def test_a_search_that_finds_nothing_loads_the_modules_that_wait_for_it(run, toys):
+    result = run(Program(__file__, "programs/manifests.py").sought, warm=False)
+    assert (result.stdout, result.stderr) == ("hello you\nHELLO YOU\n", "")

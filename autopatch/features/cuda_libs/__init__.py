@@ -9,6 +9,7 @@ FEATURE = Feature(
     "Stand-ins for flash_attn, xformers, apex and other CUDA-only packages",
     __name__,
     at_start=["finder"],
+    after_import={"torch._dynamo": ["compiler"]},
     when_sought={
         f"{__name__}.packages": ["statements"],  # the first stand-in imports it; until then no `import` is patched
         "triton.runtime": ["real_triton"],

@@ -14,4 +14,9 @@ def hide_from_import_statements(
     """
     if not level and fromlist != []:  # native code passes a list, as pickle does for the program's classes
         hide_if_loaded(name)
-    return original(name, globals, locals, fromlist, level)
+    try:
+        return original(name, globals, locals, fromlist, level)
+    except BaseException as error:
+        # Or this frame would stand between every two modules of a failed import's traceback.
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        raise

@@ -1,6 +1,19 @@
+import importlib.util
+
 import autopatch
 from autopatch.engine import catalog, registry
 from autopatch.engine.feature import Feature, Manifest
+
+
+def sought():
+    selection = catalog.Selection()
+    selection.features["lazy"] = Feature("lazy", "", when_sought={"absent": ["plug_shout"]})
+    registry.enable(selection)
+    import toy
+
+    print(toy.greet())
+    assert importlib.util.find_spec("absent") is None
+    print(toy.greet())
 
 
 def conditional():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.rigs.cann import with_cpu_kernels
 from tests.rigs.cases import Program
 
 CALL = Program(__file__, "programs/with_torch.py").call
@@ -20,3 +21,11 @@ def test_stand_in(run, case):
 @cases("libraries")
 def test_libraries_do_not_take_one_for_the_real_thing(run, case):
     run(CALL, case.file, case.function, features="cpu,cuda-libs")
+
+
+@pytest.mark.slow
+@pytest.mark.quick_imports
+def test_pynvml_describes_the_npus_and_leaves_them_usable(run):
+    case = Program(__file__, "programs/monitor.py").read_every_npu_and_train
+    result = run(case, features="npu,cuda-libs", env=with_cpu_kernels(2), warm=False)
+    assert result.stdout.splitlines() == ["Ascend910B1 True", "Ascend910B1 True", "npu:0"]

@@ -134,7 +134,10 @@ def nvmlDeviceGetName(handle: c_nvmlDevice_t) -> str:
 def nvmlDeviceGetMemoryInfo(handle: c_nvmlDevice_t, version: int | None = None) -> c_nvmlMemory_t:
     if version not in (None, nvmlMemory_v2):
         raise NVMLError_InvalidArgument(f"Invalid Argument: version must be None or nvmlMemory_v2, not {version!r}")
-    free, total = _devices().mem_get_info(handle.index)
+    devices = _devices()
+    with devices.device(handle.index):
+        devices.current_stream()  # torch_npu aborts in a backward pass if a device was started without its stream
+        free, total = devices.mem_get_info(handle.index)
     return c_nvmlMemory_t(total, free, total - free)
 
 

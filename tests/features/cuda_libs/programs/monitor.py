@@ -13,6 +13,18 @@ def check_no_target_has_no_device():
     assert pynvml.nvmlDeviceGetCount() == 0
 
 
+def read_every_npu_and_train():
+    from cpu_kernels import CpuKernels
+
+    pynvml.nvmlInit()
+    for handle in map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())):
+        print(pynvml.nvmlDeviceGetName(handle), pynvml.nvmlDeviceGetMemoryInfo(handle).total > 0)
+    with CpuKernels():
+        loss = torch.nn.Linear(2, 2).cuda()(torch.ones(2).cuda()).sum()
+        loss.backward()
+    print(loss.device)
+
+
 def check_names_and_memory_are_the_targets():
     pynvml.nvmlInit()
     handle = pynvml.nvmlDeviceGetHandleByIndex(0)

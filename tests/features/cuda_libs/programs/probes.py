@@ -72,6 +72,13 @@ def check_it_says_what_it_lacks():
     assert not hasattr(pynvml, "nvmlNothing")
 
 
+def check_a_failed_imports_traceback_has_no_frame_of_ours():
+    importlib.import_module("pynvml")
+    with pytest.raises(ModuleNotFoundError) as caught:
+        import no_such_module  # noqa: F401
+    assert len(caught.traceback) == 1 or sys.version_info < (3, 11)
+
+
 def check_a_namesake_of_a_library_is_shown_it():
     with open("transformers.py", "w") as file:
         file.write("import pynvml")
