@@ -31,12 +31,12 @@ def accelerate_fsdp(init: Function, /, *args: Any, **kwargs: Any) -> None:
 
 
 @patch(fsdp_device_question())
-def accelerate_fsdp_device(ask: Function, /) -> Any:
+def accelerate_fsdp_device(ask: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Let the CPU pass for a GPU where the plug-in's `sync_module_states` looks for one.
 
     Why: Trainer sets it by default, and the plug-in refuses it on the CPU, though Gloo can broadcast there.
     """
-    answer = ask()
+    answer = ask(*args, **kwargs)
     if not target().is_cpu:
         return answer
     return ("cuda", torch.cuda) if isinstance(answer, tuple) else True

@@ -5,19 +5,24 @@ from typing import Any
 from autopatch.base import log
 from autopatch.compat.transformers import asks_no_xla_type, leave_fp16_to_accelerate
 from autopatch.engine.patch import Function, patch
-from autopatch.features._shared.cuda.target import target
+from autopatch.features._shared.cuda.target import sees_cuda, target
+
+_ARGUMENTS = "transformers.training_args"
 
 
-@patch("transformers.training_args:is_torch_bf16_gpu_available")
+@patch(
+    f"{_ARGUMENTS}:is_torch_bf16_gpu_available", aliases=["transformers.utils.import_utils:is_torch_bf16_gpu_available"]
+)
 def trainer_bf16(is_available: Function, /) -> Any:
     """Accept `bf16=True` on the CPU.
 
     Why: Trainer runs it there, but only admits that with `use_cpu=True`.
     """
-    return target().is_cpu or is_available()
+    is_for_trainer = sees_cuda(also=(_ARGUMENTS,)) and not sees_cuda()  # programs get their answer in questions.py
+    return (is_for_trainer and target().is_cpu) or is_available()
 
 
-@patch("transformers.training_args:TrainingArguments.__post_init__")
+@patch(f"{_ARGUMENTS}:TrainingArguments.__post_init__")
 def trainer_tf32(check: Function, self: Any, /) -> None:
     """Accept `tf32=True`, and go on computing in float32.
 
@@ -34,7 +39,7 @@ def trainer_tf32(check: Function, self: Any, /) -> None:
         self.tf32 = asked
 
 
-@patch("transformers.training_args:get_xla_device_type", unless=asks_no_xla_type)
+@patch(f"{_ARGUMENTS}:get_xla_device_type", unless=asks_no_xla_type)
 def trainer_fp16_device(ask: Function, /, device: Any) -> Any:
     """Let the CPU pass for a GPU where `fp16=True` is checked.
 
@@ -43,7 +48,7 @@ def trainer_fp16_device(ask: Function, /, device: Any) -> Any:
     return "GPU" if target().is_cpu and device.type == "cpu" else ask(device)
 
 
-@patch("transformers.training_args:TrainingArguments.__post_init__")
+@patch(f"{_ARGUMENTS}:TrainingArguments.__post_init__")
 def trainer_fp16(check: Function, self: Any, /) -> None:
     """Have accelerate run `fp16=True` on the CPU, as it does on a GPU.
 
