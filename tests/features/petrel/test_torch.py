@@ -26,6 +26,7 @@ SAVED = {
     "mapped": ["again.pt", "zip.pt"],
     "mapped_to_write": ["small.pt"],
     "missing": [],
+    "read_lazily": ["lazy.pt"],
     "scripted": ["function.pt", "script.pt"],
     "traced": ["trace.pt"],
     "lite_interpreter": ["lite.ptl"],

@@ -60,6 +60,16 @@ def torch_save(save: Function, /, obj: Any, f: Any, *args: Any, **kwargs: Any) -
     return save(obj, f, *args, **kwargs)
 
 
+@patch("torch._C:PyTorchFileReader.__init__")
+def torch_file_reader(open_zip: Function, self: Any, source: Any, /) -> None:
+    """Let torch's zip reader read remote checkpoints, as Lightning's lazy loading and `torch.package` have it do.
+
+    Why: it opens the path in native code. It keeps the file open, so the cache may drop it meanwhile.
+    """
+    with readable(source) as path:
+        open_zip(self, path)
+
+
 @patch("torch._C:import_ir_module")
 def jit_load(load: Function, unit: Any, filename: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Let `torch.jit.load` read remote files.

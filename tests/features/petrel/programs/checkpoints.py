@@ -103,3 +103,11 @@ def lite_interpreter():
 def exported():
     torch.export.save(torch.export.export(layer, (x,)), ROOT + "/exported.pt2")
     computes_the_same(torch.export.load(ROOT + "/exported.pt2").module())
+
+
+def read_lazily():
+    torch.save(torch.arange(3, dtype=torch.uint8), ROOT + "/lazy.pt")
+    reader = torch.PyTorchFileReader(ROOT + "/lazy.pt")
+    assert reader.get_record("data/0") == bytes(range(3))
+    with pytest.raises(FileNotFoundError):
+        torch.PyTorchFileReader(ROOT + "/absent.pt")
