@@ -1,6 +1,9 @@
 """transformers, from 4.40."""
 
+import inspect
+import re
 import sys
+from functools import cache
 from typing import Any
 
 from autopatch.base.versions import Versions
@@ -10,10 +13,10 @@ CHECKS_DEVICE_MAPS_APART = Versions("transformers>=5")  # before, `from_pretrain
 # Before, `from_pretrained` asks for one file at a time, and looks for the weights itself.
 FINDS_FILES_TOGETHER = Versions("transformers>=4.50")
 
-# Before, a class method chooses the attention, and only flash attention keeps packed sequences apart.
-CHECKS_ATTENTION_AT_INIT = Versions("transformers>=4.54")
+CHECKS_ATTENTION_AT_INIT = Versions("transformers>=4.54")  # before, a class method chooses it
 PACKS_FOR_FLASH = Versions("transformers>=4.44")  # `position_ids` that start again mean another sequence
-_VMAPS_MASKS = Versions("torch>=2.6")
+_VMAPS_MASKS = Versions("torch>=2.6")  # before, transformers leaves packing out of its masks
+_MASKS_BY_POSITION = re.compile(r'create_\w*causal_mask\([^)]*position_ids=(?!None)|mask_kwargs = {[^}]*"position_ids"')
 
 # These took their own reference to `cached_file`, perhaps before a feature was enabled.
 _FINDERS_USERS = (
@@ -57,6 +60,11 @@ def leave_fp16_to_accelerate(arguments: Any) -> None:
         arguments.half_precision_backend = "cuda_amp"
 
 
-def masks_packed_sequences() -> bool:
-    """Whether attention other than flash keeps packed sequences apart. It does so only where there is no cache."""
-    return bool(CHECKS_ATTENTION_AT_INIT and _VMAPS_MASKS)
+@cache
+def masks_packed_sequences(kind: Any) -> bool:
+    """Whether a class of model hands `position_ids` to the maker of its masks. They were taught that one by one."""
+    try:
+        source = inspect.getsource(kind.forward)
+    except OSError:
+        return False
+    return bool(_VMAPS_MASKS and _MASKS_BY_POSITION.search(source))

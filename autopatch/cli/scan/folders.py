@@ -30,7 +30,7 @@ _HINTS = (
 _FOLDER_NAME = re.compile(
     r"(^|[_-]|out|output|log|data|save|work|ckpt|model|train|val)(dir|directory|folder|root)$|outf$"
 )
-_PATH_NAME = re.compile(r"(path|_file|(^|[_-])(data|dataset|out|output|save|ckpt|checkpoint|resume))$")
+_PATH_NAME = re.compile(r"(path|_file|(^|[_-])(data|dataset|out|output|save|ckpt|checkpoint|resume)|^--project)$")
 _ROLES: dict[Role, re.Pattern[str]] = {
     "output": re.compile(
         r"\b(out(puts?|f)?|sav(e|ed|ing)|ckpts?|checkpoints?|log(s|ging)?|results?|runs?|exps?|experiments?|snapshots?"

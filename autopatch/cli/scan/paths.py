@@ -11,7 +11,8 @@ from autopatch.cli.scan.syntax import argument, dotted, keyword, last_name, stri
 UNKNOWN = "\0"  # stands for a part that only the running program knows
 
 _JOINS = ("Path", "PurePath", "PosixPath", "pjoin", "opj")
-_SAME_PLACE = ("str", "fspath", "expanduser", "abspath", "realpath", "normpath", "resolve", "absolute", "as_posix")
+_SAME_PLACE = {"str", "fspath", "expanduser", "abspath", "realpath", "normpath", "relpath"}
+_SAME_PLACE |= {"resolve", "absolute", "as_posix"}
 _FIELD = re.compile(r"\{[^{}]*\}|%[-+#0-9.]*(?:\(\w+\))?[a-z]")
 _MAX_DEPTH = 10
 # Names such as `data_dir` hold files too.

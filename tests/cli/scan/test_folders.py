@@ -20,6 +20,8 @@ from autopatch.storage import location, mapping
         ("parser.add_argument(\n '-o',\n '--output-dir',\n default='exp',\n)", "./exp", "output"),
         ("parser.add_argument('--output', default='output')", "./output", "output"),
         ("parser.add_argument('data', metavar='DIR', default='imagenet')", "./imagenet", "data"),
+        ("parser.add_argument('--project', default='runs/train')", "./runs/train", "output"),
+        ("R = Path(__file__).parent\nR = Path(os.path.relpath(R, Path.cwd()))\nout_dir = R / 'out'", "./out", "output"),
         ("flags.DEFINE_string('workdir', 'work', '')", "./work", "output"),
         ("def main(a, *, ckpt_path=Path('weights/last.pt')): ...", "./weights", "output"),
         ("class A:\n output_dir: str = field(default='./results')", "./results", "output"),

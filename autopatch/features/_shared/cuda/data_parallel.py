@@ -8,6 +8,12 @@ from autopatch.base import log
 from autopatch.engine.patch import Function, patch
 from autopatch.features._shared.cuda.target import target, translate
 
+_PARALLEL = "torch.nn.parallel"
+
+
+def _copies(name: str) -> list[str]:
+    return [f"{_PARALLEL}:{name}", f"{_PARALLEL}.data_parallel:{name}"]
+
 
 def _keeps_to_one_device() -> bool:
     return bool(target()) and not target().has_data_parallel()
@@ -18,7 +24,7 @@ def _index(device: Any) -> int:
     return int(torch.cuda.current_device() if index is None else index)
 
 
-@patch("torch.nn.parallel.data_parallel:DataParallel.__init__")
+@patch(f"{_PARALLEL}.data_parallel:DataParallel.__init__")
 def data_parallel(
     init: Function, self: Any, /, module: Any, device_ids: Any = None, output_device: Any = None, dim: int = 0
 ) -> None:
@@ -44,7 +50,7 @@ def data_parallel(
     module.to(self.src_device_obj)
 
 
-@patch("torch.nn.parallel._functions:Scatter.apply")
+@patch(f"{_PARALLEL}._functions:Scatter.apply")
 def scatter_by_moving(scatter: Function, kind: type, /, devices: Any, sizes: Any, dim: int, tensor: Any) -> Any:
     """Move DataParallel's inputs with ordinary operators.
 
@@ -58,7 +64,41 @@ def scatter_by_moving(scatter: Function, kind: type, /, devices: Any, sizes: Any
     return tuple(part.to(translate(device)) for part, device in zip(parts, devices, strict=False))
 
 
-@patch("torch.nn.parallel:data_parallel")
+@patch(f"{_PARALLEL}._functions:Gather.apply")
+def gather_by_moving(gather: Function, kind: type, /, device: Any, dim: int, *parts: Any) -> Any:
+    """Join outputs with ordinary operators, for subclasses that gather them even from one device.
+
+    Why: that, too, is CUDA's native code.
+    """
+    if not _keeps_to_one_device():
+        return gather(kind, device, dim, *parts)
+    return torch.cat([torch.atleast_1d(part).to("cpu" if device == -1 else translate(device)) for part in parts], dim)
+
+
+@patch(f"{_PARALLEL}.replicate:replicate", aliases=_copies("replicate"))
+def replicate_as_itself(replicate: Function, /, network: Any, devices: Any, detach: bool = False) -> Any:
+    """Let a module be its own replica, where it is on the one device that is asked for.
+
+    Why: subclasses replicate it even then.
+    """
+    if not _keeps_to_one_device() or detach or not (target().is_cpu or len(devices) == 1):
+        return replicate(network, devices, detach)
+    return [network] * len(devices)
+
+
+@patch(f"{_PARALLEL}.parallel_apply:parallel_apply", aliases=_copies("parallel_apply"))
+def apply_in_turn(apply: Function, /, modules: Any, inputs: Any, kwargs_tup: Any = None, devices: Any = None) -> Any:
+    """Run replicas one after the other.
+
+    Why: torch gives each a thread with a stream of a device that it does not see.
+    """
+    if not _keeps_to_one_device():
+        return apply(modules, inputs, kwargs_tup, devices)
+    calls = zip(modules, inputs, kwargs_tup or [{}] * len(modules), strict=True)
+    return [module(*(args if isinstance(args, list | tuple) else [args]), **kwargs) for module, args, kwargs in calls]
+
+
+@patch(f"{_PARALLEL}:data_parallel", aliases=[f"{_PARALLEL}.data_parallel:data_parallel"])
 def data_parallel_function(
     original: Function,
     /,

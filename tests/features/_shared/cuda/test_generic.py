@@ -22,13 +22,13 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="torch_npu is buil
 @pytest.mark.parametrize("case", GENERIC.checks, ids=str)
 def test_on_the_cpu(run, case):
     done = run(case, features="cpu", preload=COMPILER)
-    assert messages(done) == ([ONE_DEVICE.format("cpu")] if "data_parallel" in str(case) else [])
+    assert messages(done) == ([ONE_DEVICE.format("cpu")] if "as_on_one_gpu" in str(case) else [])
 
 
 @pytest.mark.parametrize("case", GENERIC.checks, ids=str)
 def test_on_the_simulated_npu(run, case):
     done = run(case, features="npu", env=with_simulated_npu(), preload=COMPILER)
-    assert messages(done) == ([ONE_DEVICE.format("npu")] if "data_parallel" in str(case) else [])
+    assert messages(done) == ([ONE_DEVICE.format("npu")] if "as_on_one_gpu" in str(case) else [])
 
 
 @on_linux

@@ -20,9 +20,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 NO_CUDA = ".*(CUDA|NVIDIA)"  # the words depend on the build of torch
 HUGGING_FACE = Program(__file__, "programs/hugging_face.py")
 FLASH = Program(__file__, "programs/flash.py")
-REPLACED = (
-    "autopatch: warning: {}: flash_attention_2 needs a CUDA GPU, so transformers uses {}, which gives the same result"
-)
+REPLACED = "autopatch: warning: {}: flash_attention_2 needs a CUDA GPU, so transformers uses {} in its place"
 
 
 def with_path(env, folder):
@@ -68,6 +66,12 @@ def test_flash_attention_and_questions_on_the_cpu(run, case):
 def test_flash_attention_and_questions_on_the_simulated_npu(run, case):
     done = run(case, features="npu", env=with_path(with_simulated_npu(), PROGRAMS / "stub"))
     assert messages(done) == [REPLACED.format("npu", chosen) for chosen in done.stdout.split()]
+
+
+@pytest.mark.parametrize(("model", "chosen"), [("Llama", "flash_attention_2"), ("Mistral", "sdpa")])
+def test_the_npu_keeps_transformers_adapter_unless_there_is_a_window(run, model, chosen):
+    done = run(FLASH.chosen, model, features="npu", env=with_path(with_simulated_npu(), PROGRAMS / "stub"))
+    assert done.stdout.split() == [chosen]
 
 
 def test_trainer_and_deepspeed_on_two_cpu_ranks(run):

@@ -3,17 +3,19 @@
 import re
 from importlib.util import find_spec
 from typing import Any
-from weakref import WeakValueDictionary
 
 from autopatch.base import log
-from autopatch.compat.transformers import CHECKS_ATTENTION_AT_INIT, PACKS_FOR_FLASH, masks_packed_sequences
+from autopatch.compat.transformers import CHECKS_ATTENTION_AT_INIT, PACKS_FOR_FLASH
 from autopatch.engine.patch import Function, patch
-from autopatch.features._shared.cuda.target import Untranslatable, target
+from autopatch.features._shared.cuda.libraries.packed_sequences import keep_apart
+from autopatch.features._shared.cuda.target import target
 
 _MODEL = "transformers.modeling_utils:PreTrainedModel"
 _FLASH = re.compile(r"flash_attention_\d|kernels-community/.*flash-attn.*")
 
-_replaced: WeakValueDictionary[int, Any] = WeakValueDictionary()  # configurations, which have no hash, by their id
+# Strings of our own, told from equal ones by identity. So every copy of a configuration shows that it asked for flash
+# attention, while nothing is added to what it saves.
+_REPLACEMENTS = {name: name.encode().decode() for name in ("sdpa", "eager")}
 
 
 @patch(f"{_MODEL}._check_and_adjust_attn_implementation", unless=CHECKS_ATTENTION_AT_INIT.unmet)
@@ -26,9 +28,7 @@ def transformers_flash_attention(
     """
     if not _must_replace(attn_implementation, type(self), self.config):
         return check(self, attn_implementation, *args, **kwargs)
-    chosen = check(self, _replacement(self.config), *args, **kwargs)
-    _note(self.config, attn_implementation, chosen)
-    return chosen
+    return _marked(check(self, _replacement(self.config), *args, **kwargs), attn_implementation)
 
 
 @patch(f"{_MODEL}._autoset_attn_implementation", unless=CHECKS_ATTENTION_AT_INIT.met)
@@ -43,7 +43,7 @@ def transformers_4_flash_attention(choose: Function, kind: type, /, config: Any,
     kwargs.pop("use_flash_attention_2", None)
     config._attn_implementation = _replacement(config)
     config = choose(kind, config, **kwargs)
-    _note(config, asked, config._attn_implementation)
+    config._attn_implementation = _marked(config._attn_implementation, asked)
     return config
 
 
@@ -54,14 +54,20 @@ def transformers_packed_sequences(original: Function, self: Any, /, *args: Any, 
     Why: flash attention always does. The others do only without a cache and a mask, and else mix them in silence.
     """
     result = original(self, *args, **kwargs)
-    for module in self.modules() if _replaced else ():
-        is_replaced = hasattr(module, "post_init") and id(module.config) in _replaced
-        if is_replaced and _keep_packed_apart not in module._forward_pre_hooks.values():
-            module.register_forward_pre_hook(_keep_packed_apart, with_kwargs=True)
+    if _is_replacement(self.config._attn_implementation):
+        for model in self.modules():
+            if hasattr(model, "post_init") and keep_apart not in model._forward_pre_hooks.values():
+                model.register_forward_pre_hook(keep_apart, with_kwargs=True)
     return result
 
 
+def _is_replacement(name: Any) -> bool:
+    return any(name is each for each in _REPLACEMENTS.values())
+
+
 def _must_replace(asked: Any, kind: type, config: Any) -> bool:
+    if _is_replacement(asked):  # for another model, which may support other kinds
+        return True
     if not isinstance(asked, str) or not _FLASH.fullmatch(asked) or not (accelerator := target()):
         return False
     # A model's own code, unlike that in transformers, imports flash_attn itself.
@@ -93,23 +99,7 @@ def _replacement(config: Any) -> str | None:
     return "eager" if _has_soft_cap(config) else None
 
 
-def _note(config: Any, asked: str, chosen: str) -> None:
-    _replaced[id(config)] = config
-    log.warning(
-        f"{target().name}: {asked} needs a CUDA GPU, so transformers uses {chosen}, which gives the same result"
-    )
-
-
-def _keep_packed_apart(model: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    positions, mask = kwargs.get("position_ids"), kwargs.get("attention_mask")
-    if positions is None or positions.dim() != 2 or kwargs.get("past_key_values") is not None:
-        return None
-    if not (positions[:, 1:] <= positions[:, :-1]).any():
-        return None
-    if mask is not None and (isinstance(mask, dict) or mask.dim() != 2 or not mask.all()):
-        return None  # flash attention, too, follows a mask that hides something
-    if not masks_packed_sequences():
-        advice = "only flash attention keeps them apart before transformers 4.54 and torch 2.6; pad the batch instead"
-        raise Untranslatable("a model on packed sequences", advice)
-    no_cache = {"use_cache": False} if kwargs.get("use_cache") or getattr(model.config, "use_cache", False) else {}
-    return args, kwargs | no_cache | ({} if mask is None else {"attention_mask": None})
+def _marked(chosen: str, asked: str) -> str:
+    if not _is_replacement(asked):
+        log.warning(f"{target().name}: {asked} needs a CUDA GPU, so transformers uses {chosen} in its place")
+    return _REPLACEMENTS.get(chosen, chosen)

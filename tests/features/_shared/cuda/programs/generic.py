@@ -106,6 +106,19 @@ def check_data_parallel_runs_as_on_one_gpu():
             torch.testing.assert_close(torch.autograd.grad(found.square().sum(), batch)[0], gradient)
 
 
+def check_data_parallel_subclasses_that_take_every_step():
+    class Stepwise(nn.DataParallel):
+        def forward(self, x):
+            inputs, kwargs = self.scatter((x,), {}, self.device_ids)
+            outputs = self.parallel_apply(self.replicate(self.module, self.device_ids), inputs, kwargs)
+            return self.gather([each.sum() for each in outputs], self.output_device)
+
+    layer = nn.Linear(2, 1)
+    loss = Stepwise(layer, [0])(torch.ones(3, 2))
+    loss.backward()
+    assert loss.shape == (1,) and loss.is_cuda and layer.weight.grad.tolist() == [[3, 3]]
+
+
 def spread_over_two_devices():
     """Each replica runs in a thread of its own, which must turn the rig's kernels on again."""
     from cpu_kernels import CpuKernels
