@@ -11,7 +11,8 @@ from autopatch.cli.scan.findings import Finding, Guard, Level
 from autopatch.cli.scan.guards import GUARDED, guard_of
 from autopatch.cli.scan.source import Source
 from autopatch.cli.scan.syntax import dotted, last_name, string
-from autopatch.features._shared.cuda_packages import COVERED, NOT_COVERED
+from autopatch.cli.scan.uncovered import NOT_COVERED
+from autopatch.features._shared import COVERED
 
 _PACKAGES = tuple(f"{name}." for name in COVERED | NOT_COVERED)
 _GUARDS = {

@@ -1,7 +1,11 @@
 """Patches that several features include, and helpers for patches of more than one feature."""
 
 from autopatch.engine.feature import Manifest
-from autopatch.features._shared.cuda_packages import COVERED
+
+# The packages for which cuda-libs has a stand-in. A module of their own would make start-up dearer.
+COVERED = frozenset(
+    {"apex", "dropout_layer_norm", "flash_attn", "pynvml", "rotary_emb", "triton", "xentropy_cuda_lib", "xformers"}
+)
 
 COMPILER = Manifest(__name__, after_import={"torch._dynamo": ["compiler"]})
 EXITS = Manifest(__name__, at_start=["exits"])

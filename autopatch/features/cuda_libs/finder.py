@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from autopatch.engine.patch import Function, patch, setup
-from autopatch.features._shared.cuda_packages import COVERED
+from autopatch.features._shared import COVERED
 from autopatch.features.cuda_libs import loading
 from autopatch.features.cuda_libs.audience import sees_stand_ins
 from autopatch.features.cuda_libs.loading import Absent

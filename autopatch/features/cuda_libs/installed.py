@@ -11,8 +11,8 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from autopatch.features._shared import COVERED
 from autopatch.features._shared.cuda.failed_imports import CUDA_LIBRARY, KERNEL_MODULES
-from autopatch.features._shared.cuda_packages import COVERED
 
 # The names under which pip knows each package.
 DISTRIBUTIONS = {name: (name,) for name in COVERED} | {"pynvml": ("nvidia_ml_py", "nvidia_ml_py3", "pynvml")}

@@ -1,7 +1,8 @@
 import pytest
 
 from autopatch.cli.scan import stand_ins
-from autopatch.features._shared.cuda_packages import COVERED, NOT_COVERED
+from autopatch.cli.scan.uncovered import NOT_COVERED
+from autopatch.features._shared import COVERED
 
 SETUP = "from torch.utils.cpp_extension import *\n"
 

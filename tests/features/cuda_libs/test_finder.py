@@ -7,8 +7,8 @@ from importlib.machinery import EXTENSION_SUFFIXES, PathFinder
 
 import pytest
 
+from autopatch.features._shared import COVERED
 from autopatch.features._shared.cuda.failed_imports import stand_in_for
-from autopatch.features._shared.cuda_packages import COVERED
 from autopatch.features.cuda_libs import installed, loading
 from autopatch.features.cuda_libs.metadata import StandInDistribution
 from tests.rigs.cases import Program

@@ -34,6 +34,6 @@ def test_a_program_without_torch_pays_for_nothing(run_on):
     done = run_on({}, "import sys; print(*sys.modules)")
     modules = done.stdout.split()
     ours = {name for name in modules if name.startswith("autopatch.features.")}
-    assert ours == {f"autopatch.features.{name}" for name in ("_shared", "_shared.cuda_packages", "npu")}
+    assert ours == {"autopatch.features._shared", "autopatch.features.npu"}
     assert not {"torch", "wrapt"} & set(modules)
     assert done.stderr == ""

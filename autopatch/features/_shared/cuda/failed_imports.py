@@ -3,7 +3,7 @@
 import re
 import traceback
 
-from autopatch.features._shared.cuda_packages import COVERED
+from autopatch.features._shared import COVERED
 
 CUDA_LIBRARY = r"lib(cuda|cublas|c10_cuda|torch_cuda)"
 # The native modules that hold a package's kernels, inside it or beside it.

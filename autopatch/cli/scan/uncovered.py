@@ -1,11 +1,6 @@
-"""The packages that need an NVIDIA GPU, by the names under which they are imported. Nothing here imports torch."""
+"""The packages that need an NVIDIA GPU and have no stand-in, by the names under which they are imported."""
 
-# The feature cuda-libs has a stand-in for each, in its folder `packages`.
-COVERED = frozenset(
-    {"apex", "dropout_layer_norm", "flash_attn", "pynvml", "rotary_emb", "triton", "xentropy_cuda_lib", "xformers"}
-)
-
-# These have no stand-in, and as their makers publish them they need a GPU: NVIDIA's, or for some also AMD's. Packages
+# As their makers publish them they need a GPU: NVIDIA's, or for some also AMD's. Packages
 # that can work on a CPU, such as bitsandbytes, DALI, deepspeed and numba, do not belong here.
 NOT_COVERED = frozenset(
     {
