@@ -16,7 +16,8 @@ from pathlib import Path
 from tests.rigs import installs
 
 # The most that each value of AUTOPATCH may cost, against a bare interpreter.
-START_UP_TARGETS = {"": 1.03, "npu": 1.3, "npu,cpu": 1.3, "async-save": None, "petrel": None, "npu,petrel": None}
+START_UP_TARGETS = {"": 1.03, "npu": 1.3, "npu,cpu": 1.3}
+START_UP_TARGETS |= dict.fromkeys(("cuda-libs", "async-save", "petrel", "npu,petrel"))
 CALL_TARGET_US = 1.5
 
 # Short runs that take turns, and the fastest of each: other load on the machine then hardly counts.

@@ -114,8 +114,9 @@ _listener = Listener(_sought)
 
 
 def _watch() -> None:
-    _finder.watch(frozenset(library for each in _in_order() for library in each.feature.libraries()))
-    _listener.watch(frozenset(library for each in _in_order() for library in each.feature.when_sought))
+    enabled = [each.feature for each in features.values()]
+    _finder.watch(frozenset().union(*[feature.libraries() for feature in enabled]))
+    _listener.watch(frozenset().union(*[feature.when_sought for feature in enabled]))
 
 
 def is_enabled(name: str) -> bool:

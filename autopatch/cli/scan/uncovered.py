@@ -1,7 +1,7 @@
 """The packages that need an NVIDIA GPU and have no stand-in, by the names under which they are imported."""
 
-# As their makers publish them they need a GPU: NVIDIA's, or for some also AMD's. Packages
-# that can work on a CPU, such as bitsandbytes, DALI, deepspeed and numba, do not belong here.
+# As their makers publish them they need a GPU: NVIDIA's, or for some also AMD's. Packages that can work on a CPU, such
+# as bitsandbytes, DALI, deepspeed and numba, do not belong here.
 NOT_COVERED = frozenset(
     {
         # CUDA from Python
