@@ -35,7 +35,7 @@ def _is_library(name: str, place: str, folders: tuple[str, ...]) -> bool:
     if name in sys.stdlib_module_names:
         return parent == os.path.dirname(getattr(os, "__file__", place))
     mark = catalog.library_marks().get(name)
-    if mark is None or PathFinder.find_spec(f"{name}.{mark}", folders):
+    if mark is None or PathFinder.find_spec(mark, folders):  # a dotted name could need its package imported
         return True
     from importlib.metadata import distributions
 

@@ -111,15 +111,3 @@ def force_attribute(owner: type, name: str, value: Any) -> None:
 
     gc.get_referents(vars(owner))[0][name] = value
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
-
-
-def force_metaclass(owner: type, metaclass: type) -> None:
-    """`owner.__class__ = metaclass` for a native class. Both metaclasses must have the layout of `type`."""
-    import ctypes
-
-    if not type(owner).__basicsize__ == metaclass.__basicsize__ == type.__basicsize__:
-        raise TypeError(f"{metaclass.__name__} cannot take the place of {type(owner).__name__}")
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(metaclass))  # for good: a native class outlives every module
-    # In every build of CPython, an object's header ends with the pointer to its class.
-    pointer = ctypes.c_void_p.from_address(id(owner) + object.__basicsize__ - ctypes.sizeof(ctypes.c_void_p))
-    pointer.value = id(metaclass)

@@ -85,3 +85,9 @@ def test_the_installed_libraries_have_their_marks():
         name: PathFinder.find_spec(LIBRARY_MARKS[name], spec.submodule_search_locations) for name, spec in specs.items()
     }
     assert [name for name, mark in marks.items() if not mark] == []
+
+
+def test_a_mark_may_be_a_folder_without_an_init(tmp_path):
+    write(tmp_path, "triton")
+    (tmp_path / "triton" / LIBRARY_MARKS["triton"]).mkdir()
+    assert namesake_at("triton", PathFinder.find_spec("triton", [str(tmp_path)])) is None

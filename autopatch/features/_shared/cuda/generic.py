@@ -123,14 +123,14 @@ def generic_streams() -> Iterator[None]:
     yield from intercepting({torch.Stream: _stream_or_event, torch.Event: _stream_or_event})
 
 
-def _stream_or_event(kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _stream_or_event(new: Function, kind: type, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) > 1 or "stream_id" in kwargs:  # a stream that exists, named by its numbers
-        return type.__call__(kind, *args, **kwargs)
+        return new(kind, *args, **kwargs)
     args, kwargs = translated(args, kwargs)
     device = args[0] if args else kwargs.get("device")
-    if target().is_cpu and str(device or "cpu") == "cpu" and sees_cuda():
+    if kind in (torch.Stream, torch.Event) and target().is_cpu and str(device or "cpu") == "cpu" and sees_cuda():
         return getattr(target().module, kind.__name__)(**{key: kwargs[key] for key in kwargs.keys() - {"device"}})
-    return type.__call__(kind, *args, **kwargs)
+    return new(kind, *args, **kwargs)
 
 
 def _reads_an_index_as_cuda() -> str | None:
@@ -149,7 +149,7 @@ def device_from_index() -> Iterator[None]:
     yield from intercepting({torch.device: _device})
 
 
-def _device(kind: type, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _device(new: Function, kind: type, /, *args: Any, **kwargs: Any) -> Any:
     if len(args) == 1 and not kwargs and hasattr(args[0], "__index__") and target().is_cpu:
         args = "cuda", args[0]
-    return type.__call__(kind, *args, **kwargs)
+    return new(kind, *args, **kwargs)

@@ -9,9 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
-from autopatch.engine.slots import force_metaclass
-
-Maker = Callable[[type, tuple[Any, ...], dict[str, Any]], Any]
+from autopatch.engine.constructors import replace_new
 
 _users: Counter[tuple[ModuleType, str]] = Counter()  # the features of several accelerators may be on
 _originals: dict[tuple[ModuleType, str], Any] = {}
@@ -52,24 +50,18 @@ def replacing(module: ModuleType, makers: Mapping[str, Callable[[Any], Any]]) ->
             setattr(module, name, _originals.pop((module, name)))
 
 
-_makers: dict[type, list[Maker]] = {}
+_undo: dict[type, Callable[[], None]] = {}
+_interceptors: Counter[type] = Counter()
 
 
-class _Intercepted(type):
-    __module__ = "torch"  # a native class has no such entry, so it shows its metaclass's, also to pickle
-
-    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
-        makers = _makers.get(cls)  # a subclass has none
-        return makers[-1](cls, args, kwargs) if makers else super().__call__(*args, **kwargs)
-
-
-def intercepting(makers: Mapping[type, Maker]) -> Iterator[None]:
-    """A `setup` that sends the calls of torch's native classes to makers. The original is `type.__call__`."""
+def intercepting(makers: Mapping[type, Callable[..., Any]]) -> Iterator[None]:
+    """A `setup` that has makers stand for the `__new__` of native classes. Each is given the original in front."""
     for kind, make in makers.items():
-        _makers.setdefault(kind, []).append(make)
-        force_metaclass(kind, _Intercepted)
+        if not _interceptors[kind]:
+            _undo[kind] = replace_new(kind, make)
+        _interceptors[kind] += 1
     yield
     for kind in makers:
-        _makers[kind].pop()
-        if not _makers[kind]:
-            force_metaclass(kind, type)
+        _interceptors[kind] -= 1
+        if not _interceptors[kind]:
+            _undo.pop(kind)()

@@ -1,7 +1,5 @@
 """The idioms of tests/idioms, run as for docs/cuda-idioms.md."""
 
-from importlib.metadata import requires
-
 import pytest
 
 from scripts import cuda_idioms
@@ -12,11 +10,9 @@ from tests.rigs.versions import marked, needs
 pytestmark = pytest.mark.slow
 as_on_the_page = needs(npu_device.TORCH)
 
-# The class torch.device is left alone, and under `cpu` there is one memory where CUDA has two.
+# The class torch.device is not replaced, and under `cpu` there is one memory where CUDA has two.
 LIMITS = {"faults.device_equality", "tensors.device_type"}
 CPU_LIMITS = {"tensors.move_copies", "tensors.flag_on_the_host"}
-if not any(each.startswith("nvidia") for each in requires("torch")):  # a CUDA build takes `torch.device(0)` for a GPU
-    CPU_LIMITS.add("tensors.to_device_of_integer")
 REFUSED = {"runtime.graph", "runtime.extension"}
 NEED_KERNELS = {"libraries.data_parallel"}  # inside a collective, where the rig has none
 NEWER = {

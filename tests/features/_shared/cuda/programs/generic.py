@@ -1,8 +1,10 @@
 """Programs written for whichever accelerator there is, and DataParallel."""
 
+import abc
 import copy
 import os
 import pickle
+import sys
 
 import pytest
 import torch
@@ -58,7 +60,22 @@ def check_a_device_from_an_index():
     pickled = pickle.dumps([device, torch.Stream, torch.Event])
     autopatch.disable()
     assert pickled == pickle.dumps([device, torch.Stream, torch.Event])
-    assert {type(kind) for kind in (torch.device, torch.Stream, torch.Event)} == {type}
+    assert all(vars(kind)["__new__"].__self__ is kind for kind in (torch.device, torch.Stream, torch.Event))
+
+
+def check_the_native_classes_are_as_they_were():
+    class Marked(torch.Stream, abc.ABC):
+        pass
+
+    assert type(Marked(device="cuda")) is Marked and Marked(device="cuda").device.type == KIND
+    with pytest.raises(RuntimeError, match="Expected one of cpu"):
+        torch.device("gpu")
+    with pytest.raises(TypeError, match="not a sub"):
+        torch.Stream.__new__(dict)
+    device = torch.device("cpu")
+    assert sys.getrefcount(device) == 2
+    autopatch.disable()
+    assert type(Marked(device="cpu")) is Marked
 
 
 def check_generic_streams_and_events():
