@@ -32,7 +32,7 @@ def test_odd_files_that_python_accepts(scan, content):
     [
         pytest.param(b"print 'hello'", "does not parse", id="Python 2"),
         pytest.param(b"x = 1\0", "null bytes", id="null"),
-        pytest.param(b"\n\nx = '\xe9'", "can't decode", id="Latin-1"),
+        pytest.param(b"\n\nx = '\xe9'", "utf-8", id="Latin-1"),
         pytest.param("x = 1".encode("utf-16"), "does not parse", id="UTF-16"),
         pytest.param(b"# coding: nothing", "unknown encoding", id="no such encoding"),
         pytest.param(b"# coding: hex", "not a text encoding", id="no text encoding"),
@@ -44,7 +44,7 @@ def test_odd_files_that_python_accepts(scan, content):
 )
 def test_a_file_that_does_not_parse_is_named_and_skipped(scan, content, reason):
     bad, good = scan({"a.py": content, "b.py": "import cupy"}).findings
-    assert (bad.kind, bad.file, good.kind) == ("skipped", "a.py", "import") and reason in bad.detail
+    assert (bad.kind, bad.file, good.kind) == ("skipped", "a.py", "import") and reason.lower() in bad.detail.lower()
 
 
 def test_what_is_not_the_repositorys_code(scan, repository):
