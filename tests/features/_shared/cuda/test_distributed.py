@@ -49,6 +49,11 @@ def test_a_gloo_group_is_freed_while_its_thread_is_busy(run, holder):
 
 
 @on_linux
+def test_python_waits_for_a_busy_gloo_thread_before_it_ends(run):
+    run(GLOO_EXIT.leave, features="cpu", preload=COMPILER)
+
+
+@on_linux
 def test_without_the_patch_that_deadlocks(run):
     done = run(GLOO_EXIT.main, "ddp", 1, "cpu.free-ddp-unlocked", features="cpu", preload=COMPILER, check=False)
     assert "Timeout" in done.stderr

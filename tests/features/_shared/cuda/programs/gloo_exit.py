@@ -2,8 +2,8 @@
 
 import faulthandler
 import gc
+import hashlib
 import threading
-import time
 from pathlib import Path
 
 import torch
@@ -19,7 +19,7 @@ def keep_gloo_busy():
     def linger(future):
         if threading.current_thread() is not threading.main_thread():
             busy.set()
-            time.sleep(0.1)
+            hashlib.pbkdf2_hmac("sha256", b"", b"", 500_000)  # computes without the lock, and then needs it
 
     while not busy.wait(0.01):
         dist.all_reduce(torch.ones(1 << 20), async_op=True).get_future().add_done_callback(linger)
@@ -43,3 +43,8 @@ def main(holder, seconds, left_out=None):
     gc.collect()
     faulthandler.cancel_dump_traceback_later()
     print("Gloo's threads:", sum("gloo" in name.read_text() for name in Path("/proc/self/task").glob("*/comm")))
+
+
+def leave():
+    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+    keep_gloo_busy()
