@@ -47,7 +47,8 @@ def accelerator_on_cpu(init: Function, self: Any, /, *args: Any, **kwargs: Any) 
     init(self, *args, **kwargs)
     if not stands_in_for_gpus(self.state):
         return
-    if self.distributed_type in ("MULTI_CPU", "FSDP") and uses_plugin("MEGATRON_LM"):
+    uses_megatron = os.environ.get("ACCELERATE_USE_MEGATRON_LM", "").lower() == "true"  # set for a given plug-in too
+    if self.distributed_type in ("MULTI_CPU", "FSDP") and uses_megatron:
         raise Untranslatable("accelerate's MEGATRON_LM plug-in", "it needs an accelerator; turn it off to use DDP")
     if self.mixed_precision == "fp16" and self.distributed_type != "DEEPSPEED":
         options = self.scaler_handler.to_kwargs() if self.scaler_handler else {}
@@ -63,11 +64,6 @@ def accelerator_on_cpu(init: Function, self: Any, /, *args: Any, **kwargs: Any) 
 def stands_in_for_gpus(state: Any) -> bool:
     """Whether accelerate is on the CPU, though the program did not ask for the CPU itself."""
     return bool(target().is_cpu and state.device.type == "cpu" and not state._cpu)
-
-
-def uses_plugin(name: str) -> bool:
-    """accelerate sets the variable itself when it is handed a plug-in."""
-    return os.environ.get(f"ACCELERATE_USE_{name}", "").lower() == "true"
 
 
 @patch(
