@@ -136,7 +136,7 @@ def nvmlDeviceGetMemoryInfo(handle: c_nvmlDevice_t, version: int | None = None) 
         raise NVMLError_InvalidArgument(f"Invalid Argument: version must be None or nvmlMemory_v2, not {version!r}")
     devices = _devices()
     with devices.device(handle.index):
-        devices.current_stream()  # a device that was started without its stream may abort the next backward pass
+        devices.current_stream()  # torch_npu aborts in a backward pass if a device was started without its stream
         free, total = devices.mem_get_info(handle.index)
     return c_nvmlMemory_t(total, free, total - free)
 
