@@ -55,18 +55,28 @@ make_test_venv() {
     install_pinned -e . -r "$PINS"
 }
 
+make_conda_venv() { # FILE OF PACKAGES; the folder is $VENV
+    [ -x "$VENV/bin/uv" ] && return
+    say "Creating $VENV"
+    micromamba create -q -y -p "$PWD/$VENV" -c conda-forge -f "$1" pip >&2
+    cp .venv/bin/uv "$VENV/bin" 2>/dev/null || "$VENV/bin/python" -m pip install -q uv
+}
+
 # Makes .venv-NAME from tests/stacks/NAME: the packages of its conda.txt, and then ours with its pins.txt laid over them.
 make_stack() { # NAME
     local stack=tests/stacks/$1
     VENV=.venv-$1
     [ -d "$stack" ] || die "there is no stack $1; there are: $(ls tests/stacks | xargs)"
-    if ! [ -x "$VENV/bin/uv" ]; then
-        say "Creating $VENV"
-        micromamba create -q -y -p "$PWD/$VENV" -c conda-forge -f "$stack/conda.txt" pip >&2
-        cp .venv/bin/uv "$VENV/bin" 2>/dev/null || "$VENV/bin/python" -m pip install -q uv
-    fi
+    make_conda_venv "$stack/conda.txt"
     # The first pin of a name wins. As overrides, they would also silence what the other packages require.
     awk -F == '!seen[$1]++' "$stack/pins.txt" "$PINS" | "$VENV/bin/uv" pip install -q --python "$VENV/bin/python" -e . -r -
+}
+
+# Makes .venv-formats, with the libraries and programs that tests/formats needs. Its torch is conda-forge's.
+make_formats_venv() {
+    VENV=.venv-formats
+    make_conda_venv tests/formats/conda.txt
+    grep -v '^torch==' "$PINS" | "$VENV/bin/uv" pip install -q --python "$VENV/bin/python" -e . -r tests/formats/pins.txt -c -
 }
 
 install_s3_server() {

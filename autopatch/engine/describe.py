@@ -33,10 +33,26 @@ def _declared_in(module: str, feature: str, library: str) -> tuple[Description, 
     found = []
     for node in ast.parse(_source(module)).body:
         if isinstance(node, ast.FunctionDef) and (call := _declaration(node)):
-            targets = tuple(str(arg.value) for arg in call.args if isinstance(arg, ast.Constant))
             name = f"{feature}.{canonical(node.name)}"
-            found.append(Description(name, module, library, targets, ast.get_docstring(node) or ""))
+            found.append(Description(name, module, library, _targets(call), ast.get_docstring(node) or ""))
+        elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "PATCHES":
+            for line in (each for each in ast.walk(node.value) if isinstance(each, ast.Call)):
+                verb = next(each.arg for each in line.keywords if each.arg in ("reads", "writes", "edits"))
+                name, doc = name_and_doc_of_staged(_targets(line)[0], verb)
+                found.append(Description(f"{feature}.{name}", module, library, _targets(line), doc))
     return tuple(found)
+
+
+def _targets(call: ast.Call) -> tuple[str, ...]:
+    return tuple(str(arg.value) for arg in call.args if isinstance(arg, ast.Constant))
+
+
+def name_and_doc_of_staged(target: str, verb: str) -> tuple[str, str]:
+    """A line in `PATCHES` has no function to give it these. The verb is `reads`, `writes` or `edits`."""
+    module, _, attribute = target.partition(":")
+    library = module.partition(".")[0]
+    name = canonical("-".join([library, *(part.strip("_") for part in attribute.split("."))]))
+    return name, f"Let {library} {verb.removesuffix('s')} remote files.\n\nWhy: it opens the path in native code."
 
 
 def _source(module: str) -> str:

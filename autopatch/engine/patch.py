@@ -79,4 +79,7 @@ def setup(
 
 
 def patches_in(module: ModuleType) -> list[Patch]:
-    return list(dict.fromkeys(value for value in vars(module).values() if type(value) is Patch))
+    """Its own, and those in its list `PATCHES`."""
+    table = vars(module).get("PATCHES")
+    values = (*vars(module).values(), *(table if type(table) is list else ()))
+    return list(dict.fromkeys(value for value in values if type(value) is Patch))
