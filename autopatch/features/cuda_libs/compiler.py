@@ -4,14 +4,14 @@ import os
 import sys
 from typing import Any
 
-import autopatch
 from autopatch.compat.torch import TRACE_RULES
 from autopatch.engine.patch import Function, patch
 
+_PACKAGE = sys.modules["autopatch"].__path__[0]
 # Left out, so that a graph ends at them: writes that autograd must not see, lengths that would compile anew at each
 # call, and Ascend's kernels, whose attention has no graph mode.
 _TRACEABLE = tuple(
-    os.path.join(os.path.dirname(autopatch.__file__), each)
+    os.path.join(_PACKAGE, each)
     for each in (
         *(f"devices/{name}" for name in ("__init__.py", "accelerator.py")),
         *(f"devices/kernels/{name}.py" for name in ("attention", "layers", "precision", "scoring")),
