@@ -5,7 +5,7 @@ from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
-_STDLIB = ("opening", "descriptors", "os", "os_path", "glob", "shutil", "children", "strays")
+_STDLIB = ("opening", "descriptors", "os", "os_path", "links", "glob", "shutil", "children", "strays")
 
 
 def _load_mapping() -> None:
@@ -36,6 +36,9 @@ FEATURE = Feature(
         "torch.autograd.profiler": ["torch.profiler"],
         "torch.distributed.checkpoint.filesystem": ["torch.distributed"],
         "datasets": ["huggingface.datasets"],
+        "huggingface_hub.file_download": ["huggingface.hub_downloads"],
+        "huggingface_hub.hf_api": ["huggingface.hub_api"],
+        "huggingface_hub.hf_file_system": ["huggingface.hub_file_system"],
         "peft.config": ["huggingface.peft_config"],
         "peft.utils.other": ["huggingface.peft_files"],
         "peft.utils.save_and_load": ["huggingface.peft_weights"],
@@ -49,6 +52,9 @@ FEATURE = Feature(
         "lightning.fabric.utilities.cloud_io": ["training.lightning"],
         "lightning_fabric.utilities.cloud_io": ["training.lightning"],
         "mmengine.fileio.io": ["training.mmengine"],
+        "mlflow.tracking.registry": ["training.mlflow"],
+        "tensorboardX.record_writer": ["training.tensorboardx"],
+        "wandb.sdk.wandb_init": ["training.wandb"],
         "tensorboard.compat.tensorflow_stub.io.gfile": ["training.tensorboard"],
         "fsspec": ["tables.fsspec"],
         "numpy": ["tables.numpy"],
