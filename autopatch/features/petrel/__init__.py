@@ -1,16 +1,36 @@
 """Remote locations work wherever a path does."""
 
+import contextlib
+import os
+
 from autopatch.base import settings
 from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
-_STDLIB = ("opening", "descriptors", "os", "os_path", "links", "glob", "shutil", "children", "strays")
+_STDLIB = ("opening", "descriptors", "os", "os_path", "links", "chdir", "glob", "shutil", "children", "commands", "strays")
 
 
 def _load_mapping() -> None:
+    """A child that starts in a bucket reads the mapping as its parent did. Only the mapping can tell that it is in one."""
+    from autopatch.base import workspace
+    from autopatch.storage.location import note_working_directory, remote_cwd
+
+    if inherited := os.environ.get(workspace.STARTED_IN):
+        with contextlib.suppress(settings.SettingError):
+            _load_mapping_from(inherited)
+        note_working_directory()
+    here = ""
+    with contextlib.suppress(OSError):
+        here = os.getcwd()
+    _load_mapping_from(inherited if inherited and remote_cwd else here)
+
+
+def _load_mapping_from(start_folder: str) -> None:
+    from autopatch.base import workspace
     from autopatch.storage.location import mounts
 
+    workspace.start_folder = start_folder
     mounts.clear()
     if settings.text("AUTOPATCH_PETREL_MAP"):  # its parser is dear to import
         from autopatch.storage import mapping
@@ -32,11 +52,11 @@ FEATURE = Feature(
     # The engine itself imports much of the standard library, so none of it is waited for.
     at_start=[*(f"stdlib.{name}" for name in _STDLIB), "sdk.finder"],
     after_import={
-        "torch": ["torch.serialization"],
+        "torch": ["torch.serialization", "torch.open_files", "torch.hub"],
         "torch.autograd.profiler": ["torch.profiler"],
         "torch.distributed.checkpoint.filesystem": ["torch.distributed"],
         "datasets": ["huggingface.datasets"],
-        "huggingface_hub.file_download": ["huggingface.hub_downloads"],
+        "huggingface_hub": ["huggingface.hub_downloads"],
         "huggingface_hub.hf_api": ["huggingface.hub_api"],
         "huggingface_hub.hf_file_system": ["huggingface.hub_file_system"],
         "peft.config": ["huggingface.peft_config"],
@@ -52,10 +72,11 @@ FEATURE = Feature(
         "lightning.fabric.utilities.cloud_io": ["training.lightning"],
         "lightning_fabric.utilities.cloud_io": ["training.lightning"],
         "mmengine.fileio.io": ["training.mmengine"],
-        "mlflow.tracking.registry": ["training.mlflow"],
+        "mlflow": ["training.mlflow"],
         "tensorboardX.record_writer": ["training.tensorboardx"],
         "wandb.sdk.wandb_init": ["training.wandb"],
         "tensorboard.compat.tensorflow_stub.io.gfile": ["training.tensorboard"],
+        "filelock": ["training.filelock"],
         "fsspec": ["tables.fsspec"],
         "numpy": ["tables.numpy"],
         "pandas.io.common": ["tables.pandas"],
@@ -63,7 +84,18 @@ FEATURE = Feature(
         "pyarrow.dataset": ["tables.pyarrow_dataset"],
         "pyarrow.fs": ["tables.pyarrow_fs"],
         "pyarrow.parquet": ["tables.pyarrow_parquet"],
-        "cv2": ["media.cv2"],
+        "duckdb": ["tables.duckdb"],
+        "polars": ["tables.polars"],
+        "av": ["media.av"],
+        "cv2": ["media.cv2", "media.cv2_classes"],
+        "decord": ["media.decord"],
+        "matplotlib.image": ["media.matplotlib"],
+        "SimpleITK": ["media.simpleitk"],
+        "soundfile": ["media.soundfile"],
+        "torchaudio._backend": ["media.torchaudio"],
+        "torchcodec.decoders._decoder_utils": ["media.torchcodec_decoders"],
+        "torchcodec.encoders": ["media.torchcodec_encoders"],
+        "torchvision.io.image": ["media.torchvision"],
         "PIL._imagingft": ["media.pillow"],
         "onnx": ["onnx.onnx"],
         "onnx_ir": ["onnx.onnx_ir"],

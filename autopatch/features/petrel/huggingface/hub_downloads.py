@@ -13,7 +13,7 @@ _AT_ONCE = 8
 
 
 @patch("huggingface_hub.file_download:hf_hub_download", aliases=["huggingface_hub.hub_mixin:hf_hub_download"])
-def hub_download(download: Function, /, repo_id: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
+def hub_file(download: Function, /, repo_id: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
     """Take a repository's file from `AUTOPATCH_PETREL_HUB` first.
 
     Why: it would be downloaded from the Hub.

@@ -38,7 +38,7 @@ class Mirror:
         self._lock, self._closed = threading.RLock(), threading.Event()
         os.mkdir(self.path)
         self._write_journal()
-        threads.start("mirror", self._send_periodically)
+        threads.start("mirror", self._send_periodically, in_background=True)
 
     def fetch(self, name: str) -> None:
         """Start with one of the bucket's files, if it is there."""

@@ -7,6 +7,8 @@ import shutil
 import time
 from typing import Any
 
+import wandb
+
 from autopatch.base import forks, shutdown
 from autopatch.compat.wandb import folder_maker, set_root, tries_no_root
 from autopatch.engine.patch import Function, patch
@@ -61,6 +63,8 @@ def wandb_start(start: Function, /, *args: Any, **kwargs: Any) -> Any:
         if run is not None and run._settings.root_dir == mirror.parent:
             _unfinished[run._settings.sync_dir] = run, mirror
             mirror.send()
+            remote = mirror.remote.child(os.path.basename(run._settings.sync_dir))
+            wandb.termlog(f"That folder lasts until exit. The run is kept in {remote.url}")
     return run
 
 
