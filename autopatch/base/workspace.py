@@ -19,6 +19,10 @@ _DEFAULT_LIMIT = 50 * 10**9
 _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
 
+# Relative settings count from where the program started. A child that starts in a bucket is told where that was.
+STARTED_IN = "_AUTOPATCH_STARTED_IN"
+start_folder = ""
+
 # Storage replaces this with its own test, which knows the other spellings and the mapped folders.
 is_remote: Callable[[str], object] = lambda path: "://" in path  # noqa: E731
 
@@ -30,7 +34,7 @@ def chosen_limit() -> int:
 def chosen_root() -> str:
     """Empty if the variable is not set."""
     chosen = settings.path(_VARIABLE)
-    if is_remote(chosen):
+    if chosen and is_remote(os.path.join(start_folder, chosen)):
         raise settings.SettingError(_VARIABLE, "a folder on a local disk")
     return chosen and _resolve(chosen)
 
@@ -44,7 +48,7 @@ def cache_limit() -> int:
 
 
 def _resolve(path: str) -> str:
-    return _absolute.get(path) or _absolute.setdefault(path, os.path.abspath(path))
+    return _absolute.get(path) or _absolute.setdefault(path, os.path.abspath(os.path.join(start_folder, path)))
 
 
 def _roots() -> list[str]:

@@ -8,8 +8,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from autopatch.storage.fs import shadows
     from autopatch.storage.writes.recovery import recover
 
+    shadows.sweep()  # into the spool
     outcomes = []
     for outcome in recover(dry_run=arguments.dry_run):
         print(f"{outcome.subject}: {outcome.detail}", flush=True)

@@ -48,7 +48,7 @@ def means_no_object(cause: OSError) -> bool:
 
 def means_absent(cause: OSError) -> bool:
     """Whether the server said that nothing is there, as opposed to our being unable to find out."""
-    return cause.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.EILSEQ)
+    return cause.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EILSEQ)
 
 
 def warn_of_missing_bucket(cause: OSError) -> None:

@@ -1,14 +1,17 @@
 """Tell remote locations from local paths.
 
 `Path`, `normpath`, `abspath` and `join` all mangle a URL, but each leaves its `s3:` as a whole component. So a path is
-remote from its last `[cluster:]s3:` component on, just as `join` restarts at the last absolute path.
+remote from its last `[cluster:]s3:` component on, just as `join` restarts at the last absolute path. A mapped folder,
+the working directory or a local link can also lead a path into a bucket.
 """
 
+import contextlib
 import re
 from typing import Any, NamedTuple
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
+from autopatch.storage import threads
 from autopatch.storage.schemes import ANY_SCHEME, SCHEMES
 
 _REMOTE = re.compile(rf"(?:.*/)?(?:([\w.-]+):)?({ANY_SCHEME}):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
@@ -21,6 +24,7 @@ class Location(NamedTuple):
     key: str  # empty for the bucket itself
     path: str | bytes  # as the caller spelt it, for errors and results
     names_folder: bool = False  # it ended in a slash
+    links_followed: int = 0
 
     @property
     def url(self) -> str:
@@ -33,7 +37,7 @@ class Location(NamedTuple):
     @property
     def ends_in_dots(self) -> bool:
         """Such a path names a folder, but no entry that could be removed or renamed."""
-        return os.fsdecode(self.path).rstrip("/").endswith(("/.", "/.."))
+        return os.fsdecode(self.path).rstrip("/").rpartition("/")[2] in (".", "..")
 
     @property
     def prefix(self) -> str:
@@ -67,9 +71,94 @@ class Mount(NamedTuple):
 
 
 mounts: list[Mount] = []  # the deepest first
+remote_cwd: list[str] = []  # holds the working directory while that stands for a remote folder
 
 
-def _mapped(text: str) -> str | None:
+def note_working_directory() -> None:
+    remote_cwd.clear()
+    with contextlib.suppress(OSError):  # it has been deleted
+        if locate_by_name(here := os.getcwd()):
+            remote_cwd.append(here)
+
+
+def locate(path: Any, *, follow: bool = True) -> Location | None:
+    """The location that `path` names. None for anything else, so that the original function can judge that.
+
+    follow: a local link to a bucket counts also as the path's last name. Without it, that is the local link itself.
+    """
+    return locate_by_name(path) or behind_local_link(path, follow=follow)
+
+
+def locate_by_name(path: Any) -> Location | None:
+    """As `locate`, without looking for local links, which takes a system call."""
+    if type(path) is str and ":" not in path and not mounts and not remote_cwd:
+        return None
+    if not (path := _path_of(path)):
+        return None
+    text = os.fsdecode(path)
+    if location := _parse(text, path):
+        return location
+    # An SDK's own relative paths stay local, or it would need itself to find its configuration.
+    if (here := "".join(remote_cwd)) and not os.path.isabs(text) and not threads.current.is_in_sdk:
+        text = os.path.normpath(f"{here}/{text}") + _final_slash(text)
+        if location := _parse(text, path):
+            return location
+    return _parse(_mapped(text), path) if mounts else None
+
+
+def locate_url(path: Any) -> Location | None:
+    """Only a path that spells out its scheme. For names that do not start from the working directory."""
+    return _parse(os.fsdecode(path), path) if (path := _path_of(path)) else None
+
+
+def split_at_scheme(text: str) -> tuple[str, str]:
+    """What does not matter, and the location. That is empty if the path spells out none."""
+    match = _REMOTE.fullmatch(text)
+    at = match.start(1 if match[1] else 2) if match else len(text)
+    return text[:at], text[at:]
+
+
+def locate_at(path: Any, dir_fd: int | None, *, follow: bool = True) -> Location | None:
+    """A bare name in an open folder, such as the `s3:` that a run without autopatch left, is `rmtree`'s to remove."""
+    if dir_fd is None or ((path := _path_of(path)) and os.path.isabs(path)):
+        return locate(path, follow=follow)
+    return locate_url(path) if "/" in os.fsdecode(path) else None
+
+
+def behind_local_link(path: Any, *, follow: bool = True) -> Location | None:
+    """To the kernel such a link dangles, so a path that it finds is behind none."""
+    if not (path := _path_of(path)):
+        return None
+    try:
+        if os.access(path, os.F_OK):
+            return None
+        text = os.fsdecode(path)
+        link = text.rstrip("/") if follow or text.endswith("/") else os.path.dirname(text)
+        while link and not os.access(link, os.F_OK, follow_symlinks=False):
+            link = "" if link == os.path.dirname(link) else os.path.dirname(link)
+        if not link or os.access(link, os.F_OK):
+            return None
+        real = os.path.realpath(link) + text[len(link) :]
+    except (OSError, ValueError):  # the working directory has been deleted, or it is no path
+        return None
+    location = _parse(real, path) or _parse(_mapped(real), path)
+    return location and location._replace(links_followed=1)
+
+
+def _path_of(path: Any) -> str | bytes:
+    """Empty for anything else, such as a descriptor or an open file."""
+    try:
+        return os.fspath(path) if type(path) is not int else ""  # type: ignore[no-any-return]
+    except Exception:
+        return ""
+
+
+def _final_slash(text: str) -> str:
+    return "/" if text.rpartition("/")[2] in ("", ".", "..") else ""
+
+
+def _mapped(text: str) -> str:
+    """Empty if it is in no mapped folder."""
     for mount in mounts:
         if mount.name not in text:
             continue
@@ -77,36 +166,15 @@ def _mapped(text: str) -> str | None:
             absolute = os.path.abspath(text)
             folders = (*mount.folders, os.path.abspath(mount.relative)) if mount.relative else mount.folders
         except FileNotFoundError:  # the working directory has been deleted
-            return None
+            return ""
         for folder in folders:
             if absolute == folder or absolute.startswith(folder + "/"):
-                return mount.remote + absolute[len(folder) :] + ("/" if text.endswith(("/", "/.")) else "")
-    return None
-
-
-def locate(path: Any) -> Location | None:
-    """The location that `path` names. None for anything else, so that the original function can judge that."""
-    if type(path) is str:
-        return _parse(path, path) if ":" in path or mounts else None
-    if type(path) is int:
-        return None
-    try:
-        path = os.fspath(path)
-    except Exception:
-        return None
-    text = path if isinstance(path, str) else os.fsdecode(path)
-    return _parse(text, path) if ":" in text or mounts else None
-
-
-def is_local_entry(location: Location, dir_fd: int | None) -> bool:
-    """A bare name in an open folder, such as the `s3:` that a run without autopatch left, is `rmtree`'s to remove."""
-    return dir_fd is not None and "/" not in os.fsdecode(location.path)
+                return mount.remote + absolute[len(folder) :] + _final_slash(text)
+    return ""
 
 
 def _parse(text: str, path: str | bytes) -> Location | None:
     match = _REMOTE.fullmatch(text) if ":" in text else None
-    if not match and mounts and (mapped := _mapped(text)):
-        match = _REMOTE.fullmatch(mapped)
     if not match or "\0" in text:  # a null byte makes it no path at all
         return None
     names = (match[3] or "").split("/")
@@ -120,4 +188,4 @@ def _parse(text: str, path: str | bytes) -> Location | None:
     return Location(scheme, match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))
 
 
-workspace.is_remote = locate
+workspace.is_remote = locate_by_name

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from autopatch.base import settings
+from autopatch.base import settings, workspace
 from autopatch.base.originals import os
-from autopatch.storage.location import Mount, locate, mounts
+from autopatch.storage.location import Mount, locate_url, mounts
 from autopatch.storage.schemes import ANY_SCHEME
 
 _VARIABLE = "AUTOPATCH_PETREL_MAP"
@@ -60,16 +60,16 @@ def _mount(pair: str) -> Mount:
     if _UNEXPANDED.search(expanded):
         raise ValueError("only variables that are set")
     match = _PAIR.fullmatch(expanded)
-    remote = locate(match[3]) if match else None
-    if not match or not remote or not remote.bucket or _NO_FOLDER.search(match[1]) or locate(match[1]):
+    remote = locate_url(match[3]) if match else None
+    if not match or not remote or not remote.bucket or _NO_FOLDER.search(match[1]) or locate_url(match[1]):
         raise ValueError(_FORM)
     if _LEFTOVER.search(match[3]) and not match[2]:
         raise ValueError(_FORM)
     local = os.path.expanduser(match[1])
-    absolute = os.path.abspath(local)
+    absolute = os.path.abspath(os.path.join(_start(), local))
     parent, name = os.path.split(absolute)
     folders = (absolute, os.path.join(os.path.realpath(parent), name))
-    if any(os.path.commonpath([each, os.getcwd()]) == each for each in folders):  # the program's own files are there
+    if any(os.path.commonpath([each, _start()]) == each for each in folders):  # the program's own files are there
         raise ValueError("a folder that does not hold the working directory")
     return Mount(name, folders, None if os.path.isabs(local) else local, remote.url)
 
@@ -82,4 +82,8 @@ def _expand(pair: str) -> str:
 def _working_directory() -> str:
     """As a shell has it: through the links that led there, unless `PWD` is out of date."""
     inherited = os.environ.get("PWD", "")
-    return inherited if os.path.isabs(inherited) and os.path.realpath(inherited) == os.getcwd() else os.getcwd()
+    return inherited if os.path.isabs(inherited) and os.path.realpath(inherited) == _start() else _start()
+
+
+def _start() -> str:
+    return workspace.start_folder or os.getcwd()

@@ -8,6 +8,7 @@ from autopatch.base import forks
 from autopatch.base.originals import open, os
 
 ANCESTORS = "ancestors"  # a file in each spool, with the `lineage` above its owner
+_ENDS_WITH_ITS_PARENT = (b"from multiprocessing.resource_tracker ", b"from multiprocessing.forkserver ")
 
 
 @cache
@@ -49,6 +50,18 @@ def has_ended(name: str) -> bool:
             os.kill(int(pid), 0)
         except OSError as cause:
             return isinstance(cause, ProcessLookupError)
+    return False
+
+
+def others_work_in(folder: str) -> bool:
+    """Whether it holds the working directory of another process."""
+    for pid in filter(str.isdecimal, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        with contextlib.suppress(OSError):  # it has ended, or is another user's
+            if int(pid) != os.getpid() and f"{os.readlink(f'/proc/{pid}/cwd')}/".startswith(f"{folder}/"):
+                with open(f"/proc/{pid}/cmdline", "rb") as file:
+                    command = file.read()
+                if not any(helper in command for helper in _ENDS_WITH_ITS_PARENT):
+                    return True
     return False
 
 

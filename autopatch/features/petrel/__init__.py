@@ -8,7 +8,19 @@ from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
-_STDLIB = ("opening", "descriptors", "os", "os_path", "links", "chdir", "glob", "shutil", "children", "commands", "strays")
+_STDLIB = (
+    "opening",
+    "descriptors",
+    "os",
+    "os_path",
+    "links",
+    "chdir",
+    "glob",
+    "shutil",
+    "children",
+    "commands",
+    "strays",
+)
 
 
 def _load_mapping() -> None:
@@ -97,6 +109,13 @@ FEATURE = Feature(
         "torchcodec.encoders": ["media.torchcodec_encoders"],
         "torchvision.io.image": ["media.torchvision"],
         "PIL._imagingft": ["media.pillow"],
+        "faiss": ["shards.faiss"],
+        "h5py": ["shards.h5py"],
+        "litdata.streaming.downloader": ["shards.litdata"],
+        "lmdb": ["shards.lmdb"],
+        "sqlite3.dbapi2": ["shards.sqlite"],
+        "tables": ["shards.pytables"],
+        "webdataset.gopen": ["shards.webdataset"],
         "onnx": ["onnx.onnx"],
         "onnx_ir": ["onnx.onnx_ir"],
         "onnxruntime": ["onnx.onnxruntime"],

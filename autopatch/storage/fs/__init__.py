@@ -4,9 +4,35 @@ from typing import TYPE_CHECKING
 
 from autopatch.storage import imported_at_first_use
 
-__all__ = ["copying", "files", "listing", "local_copies", "prefetch", "renaming", "tree"]
+__all__ = [
+    "copying",
+    "files",
+    "leases",
+    "links",
+    "listing",
+    "local_copies",
+    "lookup",
+    "prefetch",
+    "renaming",
+    "tree",
+    "working_copies",
+    "working_directory",
+]
 
 if TYPE_CHECKING:
-    from autopatch.storage.fs import copying, files, listing, local_copies, prefetch, renaming, tree
+    from autopatch.storage.fs import (
+        copying,
+        files,
+        leases,
+        links,
+        listing,
+        local_copies,
+        lookup,
+        prefetch,
+        renaming,
+        tree,
+        working_copies,
+        working_directory,
+    )
 else:
     __getattr__ = imported_at_first_use(__name__, __all__)

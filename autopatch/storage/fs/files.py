@@ -11,9 +11,9 @@ from autopatch.base import workspace
 from autopatch.base.originals import open, os
 from autopatch.storage.cache.reader import Reader, descriptor_of
 from autopatch.storage.errors import error, ignoring, means_changed, means_no_object, until_unchanged
-from autopatch.storage.fs import listing_cache, tree
+from autopatch.storage.fs import links, listing_cache, lookup
 from autopatch.storage.location import Location
-from autopatch.storage.stores import download, objects
+from autopatch.storage.stores import address, download, objects
 from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.draft import Draft
@@ -118,16 +118,24 @@ def _read_draft(location: Location) -> int | None:
 
 
 def find(location: Location) -> tuple[Object, bytes]:
-    """The present version of a file in the bucket, and its first block."""
+    """The present version of a file in the bucket, behind any links, and its first block."""
+    found = None
     if location.key and not location.names_folder:
         with ignoring(means_no_object):
-            return listing_cache.opened(location) or download.first_block(location)
-    tree.raise_not_a_file(location)
+            found = listing_cache.opened(location) or download.first_block(location)
+    if found and not links.is_link(found[0]):
+        return found
+    target = links.follow(location, location, os.fsdecode(found[1])) if found else lookup.instead_of_file(location)
+    if draft := drafts.with_present_content(target):
+        draft.send()
+    return find(target)
 
 
 def open_descriptor(location: Location, flags: int) -> int:
     if _NAMELESS and flags & _NAMELESS == _NAMELESS:
         return workspace.nameless_file(flags=flags & os.O_ACCMODE)
+    if flags & os.O_NOFOLLOW and not flags & os.O_EXCL and lookup.is_link(location):
+        raise error(errno.ELOOP, location)
     if flags & _WRITING:
         descriptor = until_unchanged(lambda: _open_draft(location, flags))
         if draft := drafts.of_descriptor(descriptor):
@@ -135,7 +143,7 @@ def open_descriptor(location: Location, flags: int) -> int:
             draft.flushed(0)  # it has no buffer
         return descriptor
     if flags & os.O_DIRECTORY:
-        tree.stat(location._replace(names_folder=True))
+        lookup.stat(location._replace(names_folder=True))
     else:
         with contextlib.suppress(IsADirectoryError):
             if (unsent := _read_draft(location)) is not None:
@@ -155,16 +163,19 @@ def _open_draft(location: Location, flags: int) -> int:
         if shared and (descriptor := shared.new_descriptor(flags)) is not None:
             return descriptor
 
-    version, first_block = None, None
-    if not flags & os.O_CREAT:
-        version, first_block = find(location)
-    else:
+    version, first_block, target = None, None, location
+    if flags & os.O_CREAT:
         if location.key and not location.names_folder and not flags & os.O_TRUNC:
             version = objects.head(location)
         if not version:
-            tree.check_can_be_file(location)
-        elif not only_appends:
-            version, first_block = find(location)
+            target = lookup.where_to_write(location)
+        elif links.is_link(version):
+            target = links.follow(location, location)
+    if address(target) == address(location) and (not flags & os.O_CREAT or (version and not only_appends)):
+        version, first_block = find(location)
+        target = version.location
+    if address(target) != address(location):  # the file behind the link may be open already
+        return _open_draft(target, flags)
 
     def fill(draft: Draft) -> None:
         if version and not flags & os.O_TRUNC:
@@ -192,9 +203,9 @@ def _new_draft(location: Location, flags: int, prepare: Callable[[Draft], None])
 
 def _create_exclusively(location: Location, flags: int) -> int:
     """The server decides, so a lock file works between nodes."""
-    if not location.names_folder and tree.exists(location):
+    if not location.names_folder and (lookup.entry_at(location) or lookup.holds_keys(location)):
         raise error(errno.EEXIST, location)
-    tree.check_can_be_file(location)
+    location = lookup.where_to_write(location, follow=False)
 
     def create(draft: Draft) -> None:
         try:

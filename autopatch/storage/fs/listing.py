@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from autopatch.base.originals import os
-from autopatch.storage.fs import tree
-from autopatch.storage.location import Location, locate
+from autopatch.storage.fs import links, lookup, tree
+from autopatch.storage.location import Location, locate_by_name, locate_url, remote_cwd
 from autopatch.storage.stores import objects
 from autopatch.storage.writes import drafts
 
@@ -21,16 +21,19 @@ class Item(NamedTuple):
 
 def located(path: Any, cluster: str = "") -> Location:
     """Users of a file-system object also write a bare `bucket/key`, which is on that object's cluster."""
-    location = locate(path) or locate(f"{cluster and cluster + ':'}s3://{os.fsdecode(path)}")
+    location = (locate_url if remote_cwd else locate_by_name)(path) or locate_url(
+        f"{cluster and cluster + ':'}s3://{os.fsdecode(path)}"
+    )
     if not location:
         raise ValueError("embedded null byte")
     return location.at(location.key)
 
 
 def describe(location: Location) -> Item:
-    if location.key and not drafts.at(location) and (version := objects.head(location)):
+    version = objects.head(location) if location.key and not drafts.at(location) else None
+    if version and not links.is_link(version):
         return Item(location, False, version.size, version.mtime_ns, version.etag)
-    status = tree.stat(location)
+    status = lookup.stat(location)
     return Item(location, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)
 
 
@@ -38,13 +41,15 @@ def children(folder: Location) -> Iterator[Item]:
     """With their sizes, at no request for each file."""
     entries = sorted(tree.entries(folder))
     has_files = not all(is_folder for _, is_folder in entries)
-    pages = objects.pages(folder, recursive=False) if has_files else ()
-    versions = {each.location.key: each for page in pages for each in page.objects}
+    pages = list(objects.pages(folder, recursive=False)) if has_files else []
+    if has_files and not pages:  # the folder is behind a link
+        pages = list(objects.pages(lookup.resolve(folder), recursive=False))
+    versions = {each.location.name: each for page in pages for each in page.objects}
     for name, is_folder in entries:
         child = folder.child(name) if folder.bucket else folder._replace(bucket=name).at("")
         if is_folder:
             yield Item(child, True)
         elif drafts.at(child):
             yield describe(child)
-        elif version := versions.get(child.key):  # or else it has just been deleted
+        elif version := versions.get(name):  # or else it has just been deleted
             yield Item(child, False, version.size, version.mtime_ns, version.etag)

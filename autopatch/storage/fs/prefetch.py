@@ -24,7 +24,7 @@ def reading(folder: Location, likely: re.Pattern[str]) -> Iterator[None]:
     names: dict[str, bool] = {}
     with contextlib.suppress(OSError):  # the block will meet the error itself, or can do without a listing
         if listing_cache.kind_of(folder) != "folder" and not drafts.inside(folder):
-            names = dict(islice(tree.entries(folder), _MOST_NAMES))
+            names = dict(islice(tree.entries(folder, follow=False), _MOST_NAMES))
     if not 0 < len(names) < _MOST_NAMES:
         yield
         return

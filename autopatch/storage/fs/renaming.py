@@ -9,7 +9,7 @@ from typing import Any
 
 from autopatch.base.originals import fcntl, os, shutil
 from autopatch.storage.errors import NOT_UNDERSTOOD, error, ignoring, kind_of, means_changed, means_no_object
-from autopatch.storage.fs import leases, tree
+from autopatch.storage.fs import leases, links, lookup, tree
 from autopatch.storage.fs.copying import copy_file, copy_object, copy_to_disk, file_at, same_server
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import address, objects, store_of
@@ -29,7 +29,7 @@ _APPEND_SECONDS = 0.5
 
 def rename(source: Any, target: Any) -> None:
     """One of the paths may be local. Nothing is deleted until all of it has been copied."""
-    old, new = locate(source), locate(target)
+    old, new = locate(source, follow=False), locate(target, follow=False)
     with _naming_both(source, target):
         for location in filter(None, (old, new)):
             if location.ends_in_dots:
@@ -55,15 +55,20 @@ def _contains(folder: Location, location: Location) -> bool:
 
 
 def _rename_on_server(old: Location, new: Location) -> None:
-    is_file = tree.is_file(old)
-    if not is_file and not tree.is_folder(old):
-        # A disk looks up both parents before it looks for the source.
-        blocked = tree.is_folder(old.parent) and tree.is_below_file(new)
-        tree.raise_missing(new if blocked else old, could_be_file=old.names_folder)
+    is_file = bool(lookup.entry_at(old))
+    if not is_file and not lookup.holds_keys(old):
+        if lookup.holds_keys(old.parent):  # a disk looks up both parents before it looks for the source
+            lookup.behind_link_above(new)
+        return _rename_behind_link(lookup.instead_of_missing(old), new)
+    if is_file and old.names_folder:
+        raise error(errno.ENOTDIR, old)
+    with lookup.if_allowed_to_list():
+        if target := lookup.behind_link_above(new):
+            return _rename_behind_link(old, target)
     if is_file and new.names_folder:
         raise error(errno.ENOTDIR, new)
     if address(old) == address(new):
-        return
+        return None
     if not old.key:
         raise error(errno.EBUSY, old, "a bucket cannot be renamed")
     if _contains(new, old):
@@ -75,12 +80,15 @@ def _rename_on_server(old: Location, new: Location) -> None:
         for draft in sorted(drafts.at(old) + drafts.inside(old) + drafts.at(new), key=id):
             held.enter_context(draft.uploads_paused())
         (_rename_file if is_file else _rename_folder)(old, new)
-    if not old.same_folder_as(new):
-        tree.keep_parent(old)
+    return None if old.same_folder_as(new) else tree.keep_parent(old)
+
+
+def _rename_behind_link(old: Location, new: Location) -> None:
+    return _rename_on_server(old, new) if same_server(old, new) else _move_across(old.url, new.url)
 
 
 def _rename_file(old: Location, new: Location) -> None:
-    tree.check_can_be_file(new)
+    lookup.where_to_write(new, follow=False)
     unsent = drafts.at(old)
     for draft in unsent:
         draft.send()
@@ -93,7 +101,7 @@ def _rename_file(old: Location, new: Location) -> None:
         for draft in unsent:
             draft.move_to(new)
 
-    _move_object(file_at(old), copy)
+    _move_object(file_at(old, follow=False), copy)
 
 
 def _move_object(version: Object, copy: Callable[[Object], object]) -> None:
@@ -171,7 +179,7 @@ def _move_contents(folder: Location, contents: list[Object], copy: Callable[[Obj
 
 
 def _rename_folder(old: Location, new: Location) -> None:
-    if not tree.is_folder(old):  # another process has renamed it meanwhile
+    if not lookup.holds_keys(old):  # another process has renamed it meanwhile
         raise error(errno.ENOENT, old)
     _check_target_of_folder(old, new)
     unsent = drafts.inside(old)
@@ -202,9 +210,11 @@ def _rename_folder(old: Location, new: Location) -> None:
 
 def _check_target_of_folder(old: Location, new: Location) -> None:
     if _contains(old, new):
-        raise error(errno.ENOTDIR if tree.is_below_file(new) else errno.EINVAL, new)
+        raise error(errno.EINVAL, new)
+    if lookup.entry_at(new):
+        raise error(errno.ENOTDIR, new)
     with contextlib.suppress(FileNotFoundError):
-        if any(tree.entries(new)):
+        if any(tree.entries(new, follow=False)):
             raise error(errno.ENOTEMPTY, new)
 
 
@@ -214,7 +224,9 @@ def _move_across(source: Any, target: Any) -> None:
     if _is_open_for_writing(source):
         reason = "it is open for writing, and a move to other storage would lose what is written later; close it first"
         raise OSError(errno.EXDEV, reason)
-    is_folder = stat.S_ISDIR((tree.stat(remote) if (remote := locate(source)) else os.lstat(source)).st_mode)
+    if remote := locate(source, follow=False):
+        remote = lookup.resolve(remote, follow=False)
+    is_folder = stat.S_ISDIR((lookup.stat(remote, follow=False) if remote else os.lstat(source)).st_mode)
     if is_folder:
         _check_is_empty(target)  # before a lease appears beside it
     claimed = [each for each in (remote, locate(target) if is_folder else None) if each]
@@ -240,7 +252,7 @@ def _move_across(source: Any, target: Any) -> None:
             _copy_folder_across(source, target)
             _move_contents(remote, contents, copy_late_entry)
         else:
-            _move_object(file_at(remote), lambda _: _copy_across(source, target))
+            _move_object(file_at(remote, follow=False), lambda _: _copy_across(source, target))
     tree.keep_parent(remote)
 
 
@@ -274,7 +286,7 @@ def _make_folders(path: str) -> None:
 
 
 def _mtime_ns(path: str) -> int:
-    return (tree.stat(remote) if (remote := locate(path)) else os.stat(path)).st_mtime_ns
+    return (lookup.stat(remote) if (remote := locate(path)) else os.stat(path)).st_mtime_ns
 
 
 def _is_open_for_writing(path: str) -> bool:
@@ -290,16 +302,20 @@ def _is_open_for_writing(path: str) -> bool:
 
 
 def _copy_across(source: str, target: str) -> None:
-    mtime_ns = _mtime_ns(source)
-    if remote := locate(target):
-        copy_file(source, remote, mtime_ns)
+    origin, remote = locate(source, follow=False), locate(target, follow=False)
+    status = lookup.stat(origin, follow=False) if origin else os.stat(source)
+    text = links.read(lookup.resolve(origin, follow=False)) if origin and stat.S_ISLNK(status.st_mode) else None
+    if remote and text:
+        links.create(lookup.where_to_write(remote, follow=False), text, expect=None)
         return
-    origin = locate(source)
+    if remote:
+        copy_file(source, remote, status.st_mtime_ns, follow=False)
+        return
     assert origin
     partial = os.path.join(os.path.dirname(target), f".autopatch-{os.urandom(6).hex()}")
     try:
-        copy_to_disk(origin, partial)
-        os.utime(partial, ns=(mtime_ns, mtime_ns))
+        os.symlink(text, partial) if text else copy_to_disk(origin, partial)
+        os.utime(partial, ns=(status.st_mtime_ns,) * 2, follow_symlinks=False)
         os.replace(partial, target)
     finally:
         with contextlib.suppress(FileNotFoundError):

@@ -30,6 +30,7 @@ _since_ns = 0
 _places: set[str] = set()  # working directories, of this process and of its children
 _latest: list[str] = []
 _parents_places: set[str] = set()  # a forked worker leaves these to its parent
+ignored: list[str] = []  # prefixes of folders whose files are uploaded
 _warned_of: set[str] = set()  # schemes that the user has been warned of
 
 
@@ -103,7 +104,7 @@ def _here() -> list[str]:
 
 
 def _own(places: set[str]) -> list[str]:
-    return sorted(places - _parents_places)
+    return sorted(each for each in places - _parents_places if not each.startswith(tuple(ignored)))
 
 
 def _stray(folder: str) -> Stray | None:

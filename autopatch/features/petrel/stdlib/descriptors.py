@@ -8,7 +8,7 @@ from autopatch.base import log, shutdown
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs, writes
 from autopatch.storage.fs.strays import before_creating
-from autopatch.storage.location import is_local_entry, locate
+from autopatch.storage.location import locate_at
 from autopatch.storage.writes import draft_of
 
 
@@ -18,7 +18,8 @@ def open_descriptor(original: Function, /, path: Any, flags: Any, *args: Any, **
 
     Why: `tempfile`, `Path.touch` and lock files use them.
     """
-    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+    follow = type(flags) is int and not flags & (os.O_NOFOLLOW | os.O_EXCL)
+    if not (location := locate_at(path, kwargs.get("dir_fd"), follow=follow)):
         if type(flags) is int and flags & os.O_CREAT:
             before_creating(path)
         return original(path, flags, *args, **kwargs)

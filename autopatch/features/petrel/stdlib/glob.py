@@ -4,22 +4,31 @@ from typing import Any
 
 from autopatch.engine.patch import Function, patch
 from autopatch.storage.fs import searches
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, split_at_scheme
 
 
 @patch("glob:iglob")
 def iglob(original: Function, /, pathname: Any, *args: Any, **kwargs: Any) -> Any:
-    """Raise when a bucket cannot be reached.
+    """Raise when a bucket cannot be reached, and ignore wildcards in front of a location.
 
-    Why: `glob` takes any error for "no match", and a run that finds no checkpoint starts afresh.
+    Why: `glob` takes any error for "no match", and a run that finds no checkpoint starts afresh. And a location is the
+    same below every local folder, so it would match once for each.
     """
     if not (locate(pathname) or locate(kwargs.get("root_dir"))):
         return original(pathname, *args, **kwargs)
+    pathname = _from_its_scheme(pathname)
 
     def search() -> Iterator[Any]:  # for a pattern that starts with `**`, the call itself begins to list
         yield from original(pathname, *args, **kwargs)
 
     return searches.strictly(search())
+
+
+def _from_its_scheme(pattern: Any) -> Any:
+    front, rest = split_at_scheme(os.fsdecode(pattern))
+    if not rest or not any(wildcard in front for wildcard in "*?["):
+        return pattern
+    return os.fsencode(rest) if isinstance(pattern, bytes) else rest
 
 
 @patch("glob:_rlistdir")
@@ -49,10 +58,16 @@ def _descendants(folder: Any, only_folders: bool, hidden_too: bool) -> Iterator[
 
 @patch("pathlib:Path.glob", "pathlib:Path.rglob", aliases=["pathlib:Path.walk"])
 def path_glob(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Raise when a bucket cannot be reached.
+    """Do the same for pathlib.
 
     Why: these take an error for "no match", and a run that finds no checkpoint starts afresh.
     """
+    pattern = args[0] if args else kwargs.get("pattern")
+    if isinstance(pattern, str | os.PathLike) and (rest := split_at_scheme(os.fspath(pattern))[1]):
+        parts = (self / rest).parts
+        bucket, inside = type(self)(*parts[: len(self.parts) + 2]), "/".join(parts[len(self.parts) + 2 :])
+        kwargs.pop("pattern", None)
+        return bucket.glob(inside, **kwargs) if inside else filter(os.path.exists, [bucket])
     results = original(self, *args, **kwargs)
     handles_errors = kwargs.get("on_error") or any(map(callable, args))
     return searches.strictly(results) if locate(self) and not handles_errors else results

@@ -5,7 +5,7 @@ from typing import Any
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
 from autopatch.storage.fs.strays import before_creating
-from autopatch.storage.location import locate, mounts
+from autopatch.storage.location import behind_local_link, locate, locate_by_name, mounts, remote_cwd
 from autopatch.storage.writes import draft_of
 
 _EARLY_COPIES = ["tarfile:bltn_open", "bz2:_builtin_open", "tokenize:_builtin_open", "pathlib:_NormalAccessor.open"]
@@ -18,16 +18,20 @@ def open_file(original: Function, /, file: Any, *args: Any, **kwargs: Any) -> An
 
     Why: nearly all Python code reads and writes through `open`.
     """
-    if type(file) is str and ":" not in file and not mounts:  # the usual case, which must stay cheap
-        return original(file, *args, **kwargs)
-    if location := locate(file):
-        return fs.files.open_file(location, *args, **kwargs)
-    if type(file) is int and draft_of(file):
-        return fs.files.open_file(file, *args, **kwargs)
-    mode = args[0] if args else kwargs.get("mode", "r")
-    if type(mode) is str and "r" not in mode:
-        before_creating(file)
-    return original(file, *args, **kwargs)
+    location = None
+    if type(file) is not str or ":" in file or mounts or remote_cwd:  # the usual case must stay cheap
+        if type(file) is int and draft_of(file):
+            return fs.files.open_file(file, *args, **kwargs)
+        mode = args[0] if args else kwargs.get("mode", "r")
+        if not (location := locate_by_name(file)) and type(mode) is str and "r" not in mode:
+            before_creating(file)
+    if not location:
+        try:
+            return original(file, *args, **kwargs)
+        except FileNotFoundError:
+            if not (location := behind_local_link(file)):
+                raise
+    return fs.files.open_file(location, *args, **kwargs)
 
 
 @patch(f"tempfile:_TemporaryFileCloser.{_METHOD}")

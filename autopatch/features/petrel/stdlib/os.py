@@ -11,10 +11,10 @@ from typing import Any
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
 from autopatch.storage.errors import error, unsupported
-from autopatch.storage.fs import searches, strays
+from autopatch.storage.fs import searches
 from autopatch.storage.fs.scandir import ScandirIterator
 from autopatch.storage.fs.strays import before_creating
-from autopatch.storage.location import is_local_entry, locate
+from autopatch.storage.location import Location, behind_local_link, locate, locate_at, locate_by_name, remote_cwd
 from autopatch.storage.writes import draft_of
 
 _ENDLESS_BLOCKS = 2**38  # a pebibyte
@@ -22,16 +22,34 @@ _ENDLESS_BLOCKS = 2**38  # a pebibyte
 _GLOBS_SCANDIR = ["glob:_StringGlobber.scandir"] if sys.version_info < (3, 14) else []
 
 
+def _named(path: Any, kwargs: dict[str, Any], *, follow: bool = True) -> Location | None:
+    return locate_at(path, kwargs.get("dir_fd"), follow=follow and kwargs.get("follow_symlinks", True))
+
+
+def _lacks_attributes() -> str | None:
+    return None if hasattr(os, "listxattr") else "this system has no extended attributes"
+
+
+def _listed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Location | None:
+    path = args[0] if args else kwargs.get("path")
+    return _named(os.curdir if path is None else path, kwargs)
+
+
 @patch("os:stat", "os:lstat", aliases=["pathlib:_NormalAccessor.stat", "glob:_StringGlobber.lstat"])
 def stat(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
-    """Report the kind, size and time of remote files and folders.
+    """Report the kind, size and time of remote files, links and folders.
 
     Why: `os.path`, `pathlib` and `shutil` are built on it.
     """
-    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
-        return original(path, *args, **kwargs)
+    location = locate_by_name(path)
+    if not location or (kwargs and not _named(path, kwargs)):
+        try:
+            return original(path, *args, **kwargs)
+        except FileNotFoundError:
+            if kwargs.get("dir_fd") is not None or not (location := behind_local_link(path)):
+                raise
     with searches.step():
-        return fs.tree.stat(location)
+        return fs.lookup.stat(location, follow=original.__name__ == "stat" and kwargs.get("follow_symlinks", True))
 
 
 @patch("os:listdir", aliases=["pathlib:_NormalAccessor.listdir"])
@@ -40,7 +58,7 @@ def listdir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Why: scripts find their checkpoints and data by listing.
     """
-    if not (location := locate(args[0] if args else kwargs.get("path", "."))):
+    if not (location := _listed(args, kwargs)):
         return original(*args, **kwargs)
     names = [name for name, _ in fs.tree.entries(location)]
     return list(map(os.fsencode, names)) if isinstance(location.path, bytes) else names
@@ -52,7 +70,7 @@ def scandir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Why: `walk`, `glob` and `copytree` are built on it.
     """
-    location = locate(args[0] if args else kwargs.get("path", "."))
+    location = _listed(args, kwargs)
     return ScandirIterator(location) if location else original(*args, **kwargs)
 
 
@@ -62,8 +80,11 @@ def walk(original: Function, /, top: Any, topdown: Any = True, onerror: Any = No
 
     Why: by default `walk` takes any error for an empty folder.
     """
-    results = original(top, topdown, onerror, *args, **kwargs)
-    return searches.strictly(results) if onerror is None and locate(top) else results
+    if not locate(top):
+        return original(top, topdown, onerror, *args, **kwargs)
+    # What a listing calls a folder is no link, so `walk` need not ask that of each.
+    results = original(top, topdown, onerror, followlinks=True)
+    return searches.strictly(results) if onerror is None else results
 
 
 @patch("os:mkdir", aliases=["pathlib:_NormalAccessor.mkdir"])
@@ -72,8 +93,10 @@ def mkdir(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: unpatched, it makes a local folder named `s3:`, and the run's results go there.
     """
-    if location := locate(path):
-        return fs.tree.make_folder(location)
+    if location := _named(path, kwargs, follow=False):
+        return (fs.working_directory if remote_cwd else fs.tree).make_folder(location)
+    if (location := _named(path, kwargs)) and not fs.lookup.exists(location):
+        return fs.tree.make_folders(location)  # nobody makes a folder in a bucket before linking to it
     before_creating(path)
     return original(path, *args, **kwargs)
 
@@ -84,7 +107,7 @@ def rmdir(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: scripts tidy up after themselves.
     """
-    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+    if not (location := _named(path, kwargs, follow=False)):
         return original(path, *args, **kwargs)
     return fs.tree.remove_folder(location)
 
@@ -95,7 +118,7 @@ def remove(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: scripts keep only their last few checkpoints.
     """
-    if not (location := locate(path)) or is_local_entry(location, kwargs.get("dir_fd")):
+    if not (location := _named(path, kwargs, follow=False)):
         return original(path, *args, **kwargs)
     return fs.tree.remove_file(location)
 
@@ -106,13 +129,14 @@ def rename(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any)
 
     Why: careful scripts write a temporary file and then rename it.
     """
-    if not locate(dst):
+    folders = kwargs.get("src_dir_fd"), kwargs.get("dst_dir_fd")
+    remotes = locate_at(src, folders[0], follow=False), locate_at(dst, folders[1], follow=False)
+    if not remotes[1]:
         before_creating(dst)
-    if not (locate(src) or locate(dst)):
+    if not any(remotes):
         return original(src, dst, *args, **kwargs)
-    for path, folder in ((src, kwargs.get("src_dir_fd")), (dst, kwargs.get("dst_dir_fd"))):
-        if folder is not None and not locate(path):
-            raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), os.fspath(src), None, os.fspath(dst))
+    if any(folder is not None and not remote for folder, remote in zip(folders, remotes, strict=True)):
+        raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), os.fspath(src), None, os.fspath(dst))
     return fs.renaming.rename(src, dst)
 
 
@@ -139,13 +163,13 @@ def utime(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
 
     Why: `touch`, `copy2` and unpacking an archive do.
     """
-    if not (location := locate(path)):
+    if not (location := _named(path, kwargs)):
         return original(path, *args, **kwargs)
     with contextlib.suppress(FileNotFoundError):
         original("", *args, **kwargs)  # it judges the arguments before it looks for the file
     times = args[0] if args else kwargs.get("times")
     mtime_ns = round(times[1] * 10**9) if times else kwargs["ns"][1] if "ns" in kwargs else time.time_ns()
-    return fs.copying.set_mtime(location, mtime_ns)
+    return fs.copying.set_mtime(location, mtime_ns, follow=kwargs.get("follow_symlinks", True))
 
 
 @patch("os:access")
@@ -154,9 +178,9 @@ def access(original: Function, /, path: Any, mode: Any, *args: Any, **kwargs: An
 
     Why: libraries ask before they save. Only trying shows what a bucket's policy allows.
     """
-    if not (location := locate(path)):
+    if not (location := _named(path, kwargs)):
         return original(path, mode, *args, **kwargs)
-    return fs.tree.check(fs.tree.is_folder if mode & os.X_OK else fs.tree.exists, location)
+    return fs.lookup.check(fs.lookup.is_folder if mode & os.X_OK else fs.lookup.exists, location)
 
 
 @patch("os:chmod", "os:chown", "os:lchown", aliases=["os:lchmod", "os:chflags", "pathlib:_NormalAccessor.chmod"])
@@ -165,9 +189,10 @@ def permissions(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> 
 
     Why: `shutil.copy` and most checkpoint writers set the mode.
     """
-    if not (location := locate(path)):
+    follow = not original.__name__.startswith("l") and kwargs.get("follow_symlinks", True)
+    if not (location := _named(path, kwargs, follow=follow)):
         return original(path, *args, **kwargs)
-    fs.tree.stat(location)
+    fs.lookup.stat(location, follow=follow)
     return None
 
 
@@ -179,58 +204,43 @@ def statvfs(original: Function, /, path: Any) -> Any:
     """
     if not (location := locate(path)):
         return original(path)
-    fs.tree.stat(location)
+    fs.lookup.stat(location)
     return os.statvfs_result((4096, 4096, *[_ENDLESS_BLOCKS] * 6, 0, 255))
 
 
-@patch("os:readlink", aliases=["pathlib:_NormalAccessor.readlink", "os:getxattr", "os:setxattr", "os:removexattr"])
+@patch("os:getxattr", "os:setxattr", "os:removexattr", unless=_lacks_attributes)
 def no_link_or_attribute(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
-    """Answer as a disk does for a file that is no link, and that cannot have extended attributes.
+    """Answer as a disk does for a file that cannot have extended attributes.
 
     Why: unpatched, they say that the file does not exist.
     """
-    if not (location := locate(path)):
+    if not (location := _named(path, kwargs)):
         return original(path, *args, **kwargs)
-    fs.tree.stat(location)
-    raise error(errno.EINVAL if original.__name__ == "readlink" else errno.ENOTSUP, location)
+    fs.lookup.stat(location, follow=kwargs.get("follow_symlinks", True))
+    raise error(errno.ENOTSUP, location)
 
 
-@patch("os:listxattr", unless=lambda: None if hasattr(os, "listxattr") else "this system has no extended attributes")
+@patch("os:listxattr", unless=_lacks_attributes)
 def listxattr(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Report no extended attributes.
 
     Why: `copy2` and `copytree` ask for them.
     """
-    if not (location := locate(args[0] if args else kwargs.get("path", "."))):
+    if not (location := _listed(args, kwargs)):
         return original(*args, **kwargs)
-    fs.tree.stat(location)
+    fs.lookup.stat(location, follow=kwargs.get("follow_symlinks", True))
     return []
 
 
-@patch("os:symlink", "os:link", aliases=["pathlib:_NormalAccessor.symlink", "pathlib:_NormalAccessor.link"])
-def refuse_links(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
-    """Raise ENOTSUP for a link in a bucket or into one.
-
-    Why: a link to a location would dangle, and callers that can copy instead look for this error.
-    """
-    if location := locate(dst) or locate(src):
-        raise unsupported(location, "links")
-    before_creating(dst)
-    return original(src, dst, *args, **kwargs)
-
-
-@patch("os:chdir", "os:mkfifo", aliases=["os:mknod"])
+@patch("os:mkfifo", aliases=["os:mknod"])
 def refuse_special(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
-    """Raise ENOTSUP for a working directory, pipe or device in a bucket.
+    """Raise ENOTSUP for a pipe or device in a bucket.
 
     Why: unpatched, they say that the folder does not exist.
     """
-    if location := locate(path):
-        raise unsupported(location, "working directory, pipes or devices")
-    if original.__name__ == "chdir":
-        strays.watch(os.curdir)
-    else:
-        before_creating(path)
+    if location := _named(path, kwargs, follow=False):
+        raise unsupported(location, "pipes or devices")
+    before_creating(path)
     return original(path, *args, **kwargs)
 
 
@@ -240,6 +250,6 @@ def refuse_fwalk(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     Why: it needs descriptors of folders, and without them finds nothing.
     """
-    if location := locate(args[0] if args else kwargs.get("top", ".")):
+    if location := locate_at(args[0] if args else kwargs.get("top", "."), kwargs.get("dir_fd")):
         raise unsupported(location, "descriptors of folders; use os.walk")
     return original(*args, **kwargs)

@@ -1,4 +1,6 @@
+import contextlib
 import os
+from functools import partial
 from typing import Any
 
 from autopatch.engine.patch import Function, patch
@@ -14,50 +16,58 @@ def exists(original: Function, /, path: Any) -> Any:
 
     Why: unpatched, an outage or a wrong key reads as "no checkpoint", and the run starts afresh.
     """
-    location = locate(path)
-    return fs.tree.check(fs.tree.exists, location) if location else original(path)
+    follow = original.__name__ == "exists"
+    if not (location := locate(path, follow=follow)):
+        return original(path)
+    return fs.lookup.check(fs.lookup.exists if follow else partial(fs.lookup.stat, follow=False), location)
 
 
 @patch("posixpath:isfile", aliases=["genericpath:isfile"])
 def isfile(original: Function, /, path: Any) -> Any:
-    """Say with one request whether a location is a file, and raise if the bucket cannot be asked.
+    """Say whether a location is a file, and raise if the bucket cannot be asked.
 
     Why: as for `exists`.
     """
     location = locate(path)
-    return fs.tree.check(fs.tree.is_file, location) if location else original(path)
+    return fs.lookup.check(fs.lookup.is_file, location) if location else original(path)
 
 
 @patch("posixpath:isdir", aliases=["genericpath:isdir"])
 def isdir(original: Function, /, s: Any) -> Any:
-    """Say with one request whether a location is a folder, and raise if the bucket cannot be asked.
+    """Say whether a location is a folder, and raise if the bucket cannot be asked.
 
     Why: as for `exists`. transformers takes whatever is no folder for a name on the Hub.
     """
     location = locate(s)
-    return fs.tree.check(fs.tree.is_folder, location) if location else original(s)
+    return fs.lookup.check(fs.lookup.is_folder, location) if location else original(s)
 
 
 @patch("posixpath:islink", "posixpath:ismount", aliases=["genericpath:islink"])
 def islink(original: Function, /, path: Any) -> Any:
-    """Say without a request that a location is no link and no mount point.
+    """Say whether a location is a link, and without a request that it is no mount point.
 
-    Why: `walk` asks about every folder.
+    Why: as for `exists`.
     """
-    return False if locate(path) else original(path)
+    if not (location := locate(path, follow=False)):
+        return original(path)
+    return original.__name__ == "islink" and fs.lookup.check(fs.lookup.is_link, location)
 
 
 @patch("posixpath:realpath", aliases=["pathlib:_NormalAccessor.realpath"])
 def realpath(original: Function, /, filename: Any, *args: Any, **kwargs: Any) -> Any:
-    """Resolve a location without a request, as a bucket has no links.
+    """Resolve the links in a location, at one request for a file that is none.
 
     Why: unpatched, it asks about every component.
     """
     if not (location := locate(filename)):
         return original(filename, *args, **kwargs)
     if kwargs.get("strict") is True:
-        fs.tree.stat(location)
-    return os.path.abspath(filename)
+        fs.lookup.stat(location)
+    with contextlib.suppress(OSError):  # as on a disk; whoever uses the path will be told
+        location = fs.lookup.resolve(location)
+    if not location.links_followed:
+        return os.path.abspath(filename)
+    return os.path.abspath(os.fsencode(location.url) if isinstance(location.path, bytes) else location.url)
 
 
 @patch(

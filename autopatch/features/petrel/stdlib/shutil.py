@@ -10,7 +10,7 @@ from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.stdlib import before_python_3_14
 from autopatch.storage import fs
 from autopatch.storage.errors import error, means_absent, until_unchanged
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, locate_at
 
 
 @patch("shutil:copyfile")
@@ -19,7 +19,7 @@ def copyfile(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: An
 
     Why: unpatched, every byte would pass through the cache and the spool.
     """
-    if locate(dst):
+    if locate(dst) and not _copies_link(src, kwargs):
         return _copy(src, dst, None)
     if locate(src):
         return until_unchanged(lambda: original(src, dst, *args, **kwargs))
@@ -32,7 +32,7 @@ def copy2(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) 
 
     Why: setting the time afterwards makes the server copy the object again.
     """
-    if not locate(dst):
+    if not locate(dst) or _copies_link(src, kwargs):
         return original(src, dst, *args, **kwargs)
     if os.path.isdir(dst):
         dst = os.path.join(dst, os.path.basename(src))
@@ -56,10 +56,15 @@ def path_copy(original: Function, self: Any, /, source: Any, preserve_metadata: 
     return original(self, source, preserve_metadata)
 
 
+def _copies_link(src: Any, kwargs: dict[str, Any]) -> bool:
+    """A local link is copied as the file that it leads to, which the bucket may not have."""
+    return not kwargs.get("follow_symlinks", True) and bool(locate(src, follow=False)) and os.path.islink(src)
+
+
 def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:
     source, target = locate(src), locate(dst)
     assert target
-    if source and fs.tree.inode(source) == fs.tree.inode(target) and os.path.exists(src):
+    if source and fs.lookup.inode(source) == fs.lookup.inode(target) and os.path.exists(src):
         raise shutil.SameFileError(f"{src!r} and {dst!r} are the same file")
     if not source and stat.S_ISFIFO(os.stat(src).st_mode):  # opening it would wait for a writer
         raise shutil.SpecialFileError(f"{src!r} is a named pipe")
@@ -73,7 +78,7 @@ def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -
 
     Why: when `rename` refuses, `move` copies what it can list and then deletes everything.
     """
-    if (source := locate(src)) and os.path.isdir(src):
+    if (source := locate(src, follow=False)) and os.path.isdir(src):
         if not source.key:
             raise error(errno.EBUSY, source, "a bucket cannot be renamed")
         fs.tree.check_listings_show_all(source)
@@ -88,7 +93,7 @@ def rmtree(
 
     Why: it works through descriptors of folders, which a bucket does not have.
     """
-    if not (location := locate(path)):
+    if not (location := locate_at(path, kwargs.get("dir_fd"), follow=False)):
         return original(path, ignore_errors, onerror, *args, **kwargs)
     try:
         fs.tree.remove_tree(location)

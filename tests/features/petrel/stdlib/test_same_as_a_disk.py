@@ -30,8 +30,12 @@ def play_on_disk(run, scenarios, scenario):
 
 
 def contents_of_disk(folder):
-    """Files with their bytes, and folders with None."""
-    return {str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None for path in folder.rglob("*")}
+    """Files with their bytes, links with their targets, and folders with None."""
+
+    def content(path):
+        return bytes(path.readlink()) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+
+    return {str(path.relative_to(folder)): content(path) for path in folder.rglob("*")}
 
 
 def contents_of_bucket(bucket):

@@ -13,13 +13,13 @@ root = os.environ["ROOT"]
 
 
 def check_links():
-    for link in (os.link, os.symlink):
-        fails(errno.ENOTSUP, link, f"{root}/file", f"{root}/link")
-        fails(errno.ENOTSUP, link, f"{root}/file", "link")
+    fails(errno.ENOTSUP, os.link, f"{root}/file", f"{root}/link")
+    fails(errno.ENOTSUP, os.link, f"{root}/file", "link")
+    fails(errno.ENOTSUP, os.symlink, __file__, f"{root}/link")
 
 
-def check_working_directories_and_pipes():
-    for function in (os.chdir, os.fwalk, os.mkfifo):
+def check_pipes_and_walks_by_descriptor():
+    for function in (os.fwalk, os.mkfifo):
         fails(errno.ENOTSUP, function, root)
 
 

@@ -1,0 +1,205 @@
+"""What a name stands for: a file, a link, a folder or nothing. A folder exists if a key starts with `name/`.
+
+The links on a path are looked for only when nothing is found under the path as it is written.
+"""
+
+import contextlib
+import errno
+import hashlib
+import stat as modes
+from collections.abc import Callable
+
+from autopatch.base.originals import os
+from autopatch.storage import pending_writes
+from autopatch.storage.errors import BAD_CREDENTIALS, error, ignoring, kind_of, means_absent
+from autopatch.storage.fs import links, listing_cache
+from autopatch.storage.location import Location
+from autopatch.storage.stores import address, objects, store_of
+from autopatch.storage.stores.protocol import SECOND, Object, Page
+from autopatch.storage.writes import drafts
+from autopatch.storage.writes.draft import State
+
+_DEVICE = 0x5333  # the letters S3, as every remote file's `st_dev`
+_KEYS_FOR_FOLDER_TIME = 128
+_NAMES_BEFORE_FOLDER = 16  # such as `name.tmp`, which a listing has between `name` and `name/`
+
+
+def if_allowed_to_list() -> ignoring:
+    """Around checks that only make an error more exact. A policy may allow reading or writing, but not listing."""
+    return ignoring(lambda cause: isinstance(cause, PermissionError) and kind_of(cause) != BAD_CREDENTIALS)
+
+
+def holds_keys(location: Location) -> bool:
+    """Whether it is a folder itself, and not by way of a link."""
+    if kind := listing_cache.kind_of(location):
+        return kind == "folder"
+    if not location.bucket or (location.key and drafts.inside(location)):
+        return True
+    return any(objects.pages(location, recursive=True, page_size=1)) or not location.key
+
+
+def entry_at(location: Location) -> Object | None:
+    """The file or link of this very key, as this process sees it. One that has not been sent has no ETag."""
+    if not location.key or listing_cache.kind_of(location) in ("folder", "absent"):
+        return None
+    for draft in drafts.at(location):
+        with contextlib.suppress(FileNotFoundError):  # it has just been sent
+            if draft.state is State.MAPPED or (draft.state is State.OPEN and draft.spool.has_unsent()):
+                size, mtime_ns = draft.spool.stamp()
+                return Object(location, size, "", mtime_ns)
+    return objects.head(location)
+
+
+def _entry_above(location: Location) -> Object | None:
+    """The file or link that stands where the path needs a folder."""
+    while (location := location.parent).key and not holds_keys(location):
+        if entry := entry_at(location):
+            return entry
+    return None
+
+
+def _behind(entry: Object, location: Location) -> Location:
+    if not links.is_link(entry):
+        raise error(errno.ENOTDIR, location)
+    return links.follow(entry.location, location)
+
+
+def behind_link_above(location: Location) -> Location | None:
+    """Where the path leads if one of its folders is a link. ENOTDIR if one is a file."""
+    entry = _entry_above(location)
+    return entry and _behind(entry, location)
+
+
+def instead_of_missing(location: Location, *, could_be_entry: bool = False) -> Location:
+    """For a path under which nothing was found: where a link leads, or else ENOENT or ENOTDIR.
+
+    could_be_entry: a folder was looked for, and its own name may be that of a link or a file.
+    """
+    if entry := (entry_at(location) if could_be_entry else None) or _entry_above(location):
+        return _behind(entry, location)
+    raise error(errno.ENOENT, location)
+
+
+def instead_of_file(location: Location) -> Location:
+    """The same where a file was looked for, so that a folder is EISDIR."""
+    with if_allowed_to_list():
+        if holds_keys(location):
+            raise error(errno.EISDIR, location)
+        return instead_of_missing(location, could_be_entry=location.names_folder)
+    raise error(errno.ENOENT, location)
+
+
+def _next_link(location: Location, entry: Object | None) -> Location | None:
+    """Where the path leads from here, given what is under its own name. None if it ends here."""
+    if not entry and location.key:
+        with if_allowed_to_list():
+            entry = _entry_above(location)
+    return links.follow(entry.location, location) if entry and links.is_link(entry) else None
+
+
+def is_file(location: Location) -> bool:
+    if not location.key or location.names_folder:
+        return False
+    if kind := listing_cache.kind_of(location):
+        return kind == "file"
+    entry = entry_at(location)
+    return is_file(target) if (target := _next_link(location, entry)) else bool(entry)
+
+
+def is_folder(location: Location) -> bool:
+    return holds_keys(location) or bool((target := _next_link(location, entry_at(location))) and is_folder(target))
+
+
+def exists(location: Location) -> bool:
+    if kind := listing_cache.kind_of(location):
+        return kind == "folder" or (kind == "file" and not location.names_folder)
+    if not (entry := entry_at(location)) and holds_keys(location):
+        return True
+    return exists(target) if (target := _next_link(location, entry)) else bool(entry) and not location.names_folder
+
+
+def is_link(location: Location) -> bool:
+    if location.names_folder:
+        return False
+    if entry := entry_at(location):
+        return links.is_link(entry)
+    return bool((target := _next_link(location, None)) and is_link(target))
+
+
+def check(question: Callable[[Location], object], location: Location) -> bool:
+    """Answer as `os.path` does, except that "cannot tell" is an error: a False would restart a training run."""
+    with ignoring(means_absent):
+        return bool(question(location))
+    return False
+
+
+def resolve(location: Location, *, follow: bool = True) -> Location:
+    """With no link left in it, or unless `follow` none but its last name. It need not exist."""
+    entry = entry_at(location) if follow or location.names_folder else None
+    return resolve(target, follow=follow) if (target := _next_link(location, entry)) else location
+
+
+def where_to_write(location: Location, *, follow: bool = True) -> Location:
+    """Behind any links. This also finds a wrong bucket, key or endpoint now, and not when the file is closed."""
+    pending_writes.wait(pending_writes.before_writing, location)
+    if not location.key:
+        stat(location)
+        raise error(errno.EISDIR, location)
+    with if_allowed_to_list():
+        size, is_a_folder = _glance(location)
+        if is_a_folder:
+            raise error(errno.EISDIR, location)
+        target = None
+        if size is None:
+            target = behind_link_above(location)
+        elif follow and 0 < size <= links.LONGEST and (entry := objects.head(location)):
+            target = _next_link(location, entry)
+        if target:
+            return where_to_write(target, follow=follow)
+    if location.names_folder:
+        raise error(errno.EISDIR, location)
+    return location
+
+
+def _glance(location: Location) -> tuple[int | None, bool]:
+    """The size of the object of this name, and whether a folder has the name. One listing shows both."""
+    pages = store_of(location).pages(location, location.key, recursive=False, page_size=_NAMES_BEFORE_FOLDER)
+    page = next(pages, Page([], []))
+    sizes = {each.location.key: each.size for each in page.objects}
+    names = [*sizes, *page.folders]
+    may_come_later = len(names) >= _NAMES_BEFORE_FOLDER and max(names) < location.prefix
+    is_a_folder = location.prefix in names or bool(drafts.inside(location)) or (may_come_later and holds_keys(location))
+    return sizes.get(location.key), is_a_folder
+
+
+def stat(location: Location, *, follow: bool = True) -> os.stat_result:
+    if not location.names_folder and (entry := entry_at(location)):
+        if not links.is_link(entry):
+            return _status(location, modes.S_IFREG | 0o644, entry.size, entry.mtime_ns)
+        if follow:
+            return stat(links.follow(location, location))
+        return _status(location, links.MODE, entry.size, entry.mtime_ns)
+    times = [0]
+    if location.bucket:
+        # Trainer deletes its checkpoints in the order of their folders' times.
+        page = next(objects.pages(location, recursive=True, page_size=_KEYS_FOR_FOLDER_TIME), None)
+        times = [each.mtime_ns for each in page.objects] if page else []
+        for draft in drafts.inside(location):
+            with contextlib.suppress(FileNotFoundError):
+                times.append(draft.spool.stamp().mtime_ns)
+    if location.key and not times:
+        return stat(instead_of_missing(location, could_be_entry=location.names_folder), follow=follow)
+    return _status(location, modes.S_IFDIR | 0o755, 0, max(times, default=0))
+
+
+def inode(location: Location) -> int:
+    name = repr(address(location) if location.bucket else location.cluster)
+    return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:7], "big")
+
+
+def _status(location: Location, mode: int, size: int, mtime_ns: int) -> os.stat_result:
+    fields = (mode, inode(location), _DEVICE, 1, os.geteuid(), os.getegid(), size, *[mtime_ns // SECOND] * 3)
+    extras: dict[str, float] = {"st_blksize": 4096, "st_blocks": -(-size // 512), "st_rdev": 0}
+    for name in ("st_atime", "st_mtime", "st_ctime"):
+        extras |= {name: mtime_ns / SECOND, f"{name}_ns": mtime_ns}
+    return os.stat_result(fields, extras)
