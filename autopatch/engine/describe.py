@@ -4,7 +4,7 @@ import ast
 import functools
 import inspect
 from importlib.util import find_spec
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from autopatch.base.settings import canonical
 from autopatch.engine.feature import Feature
@@ -36,11 +36,17 @@ def _declared_in(module: str, feature: str, library: str) -> tuple[Description, 
             name = f"{feature}.{canonical(node.name)}"
             found.append(Description(name, module, library, _targets(call), ast.get_docstring(node) or ""))
         elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "PATCHES":
-            for line in (each for each in ast.walk(node.value) if isinstance(each, ast.Call)):
+            for line in filter(_is_staged, ast.walk(node.value)):
+                if not _targets(line):
+                    raise ValueError(f"{module}, line {line.lineno}: spell out the first target, which names the patch")
                 verb = next(each.arg for each in line.keywords if each.arg in ("reads", "writes", "edits"))
                 name, doc = name_and_doc_of_staged(_targets(line)[0], verb)
                 found.append(Description(f"{feature}.{name}", module, library, _targets(line), doc))
     return tuple(found)
+
+
+def _is_staged(node: ast.AST) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and ast.unparse(node.func) == "staged"
 
 
 def _targets(call: ast.Call) -> tuple[str, ...]:

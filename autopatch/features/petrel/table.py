@@ -6,9 +6,10 @@ from typing import Any
 
 from autopatch.engine.describe import name_and_doc_of_staged
 from autopatch.engine.patch import Function, Patch, patch
-from autopatch.storage.fs.staging import editable, readable, writable
+from autopatch.features.petrel.native import copy_or_missing
+from autopatch.storage.fs.staging import editable, writable
 
-_STAGES = {"reads": readable, "writes": writable, "edits": editable}
+_STAGES = {"reads": copy_or_missing, "writes": writable, "edits": editable}
 
 
 def staged(

@@ -1,5 +1,6 @@
 import io
 import re
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,11 @@ SAVED = {
     "mapped_to_write": ["small.pt"],
     "missing": [],
     "read_lazily": ["lazy.pt"],
+    "read_lazily_by_lightning": ["lazy.pt"],
+    "packaged": ["package.pt"],
+    "zip_writers": ["dropped.zip", "ended.zip", "open.zip"],
+    "from_file": ["bytes", "kept"],
+    "from_url": ["1/best.pt", "2/best.pt", "home/hub/checkpoints/local.pt", "models/best.pt"],
     "scripted": ["function.pt", "script.pt"],
     "traced": ["trace.pt"],
     "lite_interpreter": ["lite.ptl"],
@@ -40,8 +46,17 @@ def test_every_argument_of_save_and_load(petrel, run, bucket, case):
     petrel(getattr(CHECKPOINTS, case))
     for name in {"zip.pt", "legacy.pt", "file.pt"} & set(SAVED[case]):
         assert torch.equal(torch.load(io.BytesIO(bucket.get(name)))["weight"], torch.arange(3_000_000.0))
-    assert bucket.keys() == SAVED[case]
+    if case == "zip_writers":
+        assert zipfile.ZipFile(io.BytesIO(bucket.get("open.zip"))).read("open/note") == b"hello"
+    if case == "from_file":
+        assert (bucket.get("bytes"), bucket.get("kept")) == (b"abcd!!", b"kkk")
+    assert bucket.files() == SAVED[case]
     assert not list(run.cwd.iterdir())
+
+
+def test_a_package_that_is_refused_raises(petrel, proxy):
+    proxy.spoil("put", s3_error(403, "AccessDenied"), times=None)
+    petrel(CHECKPOINTS.refused_package)
 
 
 def test_a_save_that_fails_leaves_the_previous_checkpoint(petrel, bucket):

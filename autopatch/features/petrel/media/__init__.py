@@ -1,1 +1,1 @@
-"""Images and fonts."""
+"""Images, sound, video and fonts."""

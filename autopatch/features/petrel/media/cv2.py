@@ -1,11 +1,9 @@
-import contextlib
 import os
 from typing import Any
 
 from autopatch.engine.patch import Function, patch
-from autopatch.storage.errors import means_absent, warn_of_missing_bucket
-from autopatch.storage.fs.staging import readable, writable
-from autopatch.storage.location import locate
+from autopatch.features.petrel.native import copy_or_missing
+from autopatch.storage.fs.staging import writable
 
 
 @patch("cv2:imread", "cv2:imreadmulti", aliases=["cv2:imcount", "cv2:haveImageReader", "cv2:imreadWithMetadata"])
@@ -14,16 +12,8 @@ def opencv_read(original: Function, /, filename: Any, *args: Any, **kwargs: Any)
 
     Why: it opens the path in native code, and gives None on any error.
     """
-    with contextlib.ExitStack() as stack:
-        if location := locate(filename):
-            try:
-                filename = stack.enter_context(readable(filename))
-            except OSError as cause:
-                if not (means_absent(cause) or isinstance(cause, IsADirectoryError)):
-                    raise
-                warn_of_missing_bucket(cause)
-                filename = os.path.join(os.devnull, location.url)  # cannot exist, and OpenCV's warning names it
-        return original(filename, *args, **kwargs)
+    with copy_or_missing(filename) as path:
+        return original(path, *args, **kwargs)
 
 
 @patch("cv2:imwrite", "cv2:imwritemulti", aliases=["cv2:imwriteWithMetadata"])

@@ -1,5 +1,6 @@
 """torch's ways to save and load. Each function leaves its files in the bucket."""
 
+import hashlib
 import mmap
 import os
 import pathlib
@@ -7,6 +8,7 @@ import pickle
 
 import pytest
 import torch
+import torch.package
 
 ROOT = os.environ["ROOT"]
 
@@ -111,3 +113,75 @@ def read_lazily():
     assert reader.get_record("data/0") == bytes(range(3))
     with pytest.raises(FileNotFoundError):
         torch.PyTorchFileReader(ROOT + "/absent.pt")
+
+
+def read_lazily_by_lightning():
+    from lightning_fabric.utilities.load import _lazy_load, _materialize_tensors
+
+    torch.save(state, ROOT + "/lazy.pt")
+    lazy = _lazy_load(pathlib.Path(ROOT, "lazy.pt"))
+    for cached in pathlib.Path(os.environ["AUTOPATCH_CACHE_DIR"]).glob("*/objects/*"):
+        cached.unlink()
+    assert torch.equal(_materialize_tensors(lazy)["weight"], weight)
+
+
+def packaged():
+    with torch.package.PackageExporter(pathlib.Path(ROOT, "package.pt")) as exporter:
+        exporter.extern("**")
+        exporter.save_pickle("model", "layer.pkl", layer)
+    computes_the_same(torch.package.PackageImporter(ROOT + "/package.pt").load_pickle("model", "layer.pkl"))
+
+
+def refused_package():
+    with pytest.raises(PermissionError, match="kept in"):
+        packaged()
+
+
+def zip_writers():
+    """One is ended, one dropped, and one left open."""
+    global writer
+    for name in "ended", "dropped", "open":
+        writer = torch._C.PyTorchFileWriter(f"{ROOT}/{name}.zip")
+        writer.write_record("note", b"hello", 5)
+        if name == "ended":
+            writer.write_end_of_file()
+    for name in "ended", "dropped":
+        assert torch.PyTorchFileReader(f"{ROOT}/{name}.zip").get_record("note") == b"hello"
+
+
+def from_file():
+    global kept
+    path = pathlib.Path(ROOT, "bytes")
+    path.write_bytes(b"abcdef")
+    private = torch.from_file(str(path), size=4, dtype=torch.uint8).fill_(0)
+    shared = torch.from_file(filename=str(path), shared=True, size=6, dtype=torch.uint8)[4:]
+    shared.fill_(ord("!"))
+    assert path.read_bytes() == b"abcd!!" and not private.any()
+    del shared
+    assert bytes(torch.UntypedStorage.from_file(str(path), False, 6).tolist()) == b"abcd!!"
+    kept = torch.ByteStorage.from_file(ROOT + "/kept", shared=True, size=3)
+    kept.fill_(ord("k"))
+    with pytest.raises(RuntimeError, match=ROOT + "/absent"):
+        torch.from_file(ROOT + "/absent", size=1)
+
+
+def from_url():
+    load = torch.hub.load_state_dict_from_url
+    for run in 1, 2:
+        torch.save(run, f"{ROOT}/{run}/best.pt")
+        assert load(f"{ROOT}/{run}/best.pt", map_location="cpu") == run
+    digest = hashlib.sha256(pathlib.Path(ROOT, "2/best.pt").read_bytes()).hexdigest()
+    assert load(ROOT + "/2/best.pt", check_hash=True, file_name=f"a-{digest[:8]}.pt") == 2
+    with pytest.raises(RuntimeError, match="invalid hash"):
+        load(ROOT + "/1/best.pt", None, "cpu", False, True, f"a-{digest[:8]}.pt")
+    with pytest.raises(FileNotFoundError):
+        load(ROOT + "/absent.pt")
+    assert not list(pathlib.Path.home().rglob("*.pt"))
+    assert load(ROOT + "/1/best.pt", model_dir=ROOT + "/models") == 1
+
+    local = pathlib.Path.home() / "local.pt"
+    torch.hub.download_url_to_file(ROOT + "/2/best.pt", str(local), digest[:8], progress=False)
+    os.environ["TORCH_HOME"] = ROOT + "/home"
+    assert load(local.as_uri()) == 2
+    local.unlink()
+    assert load(local.as_uri()) == 2

@@ -1,0 +1,169 @@
+"""DuckDB reads and writes through our fsspec file system. It sends only URLs there, so other spellings become URLs."""
+
+import os
+import re
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import duckdb
+
+from autopatch.engine.patch import Function, patch
+from autopatch.features.petrel.native import copy_or_missing, locate_unless_url
+from autopatch.features.petrel.tables.duckdb_sql import with_file_names
+from autopatch.storage.errors import unsupported
+from autopatch.storage.fs.staging import writable
+
+_OURS, _PLAIN_S3 = "autopatch", "autopatch-s3"
+_OWN_CLIENT = re.compile(
+    r"\b(?:set|pragma)\s+(?:\w+\s+)?s3_(?:access_key_id|endpoint)\b|\bsecret\b[^;]*\btype\s+'?s3\b", re.IGNORECASE
+)
+_FILE_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs")
+
+
+def _register(connection: Any, name: str, *protocols: str) -> bool:
+    """False if it was there."""
+    if name in connection.list_filesystems():
+        return False
+    from autopatch.features.petrel.tables.duckdb_filesystem import serving
+
+    connection.register_filesystem(serving(name, *protocols))
+    return True
+
+
+def _serve(connection: Any) -> None:
+    if find_spec("fsspec") and _register(connection, _OURS, "petrel"):
+        _register(connection, _PLAIN_S3, "s3")
+
+
+def _step_aside(connection: Any) -> None:
+    """The program has chosen a server or keys for httpfs, which our configuration must not replace."""
+    if _PLAIN_S3 in connection.list_filesystems():
+        connection.unregister_filesystem(_PLAIN_S3)
+
+
+def _connection(kwargs: dict[str, Any]) -> Any:
+    """That of one of the module's own functions."""
+    default = duckdb.default_connection
+    return kwargs.get("connection") or (default() if callable(default) else default)
+
+
+def _url(connection: Any, name: Any, is_target: bool = False) -> Any:
+    if isinstance(name, list | tuple):
+        return type(name)(_url(connection, each) for each in name)
+    if not (location := locate_unless_url(name)):
+        return name
+    if not find_spec("fsspec"):
+        raise ImportError(f"DuckDB needs fsspec for {location.url}; run `pip install fsspec`")
+    if location.cluster:
+        _register(connection, f"{_OURS}-{location.cluster}", f"{location.cluster}:s3", f"{location.cluster}:petrel")
+    # DuckDB takes `s3://` for a store that discards a failed write. Under the alias it writes aside and then renames.
+    if is_target and (location.cluster or _PLAIN_S3 in connection.list_filesystems()):
+        return location._replace(scheme="petrel").url
+    return location.url
+
+
+def _query(connection: Any, original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    _serve(connection)
+    text = args[0] if args else kwargs.get("query")
+    if not isinstance(text, str):
+        return original(*args, **kwargs)
+    if _OWN_CLIENT.search(text):
+        _step_aside(connection)
+    if "'" in text:
+        text = with_file_names(text, partial(_url, connection))
+    return original(text, *args[1:], **kwargs) if args else original(**kwargs | {"query": text})
+
+
+def _read(connection: Any, original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    _serve(connection)
+    kwargs |= {key: _url(connection, kwargs[key]) for key in _FILE_KEYWORDS if key in kwargs}
+    return original(*(_url(connection, each) for each in args[:1]), *args[1:], **kwargs)
+
+
+@patch("duckdb:connect")
+def duckdb_connect(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Give each connection our file system, and let it open a remote database read-only.
+
+    Why: DuckDB would download httpfs, which knows no cluster names and no `petreloss.conf`.
+    """
+    given = dict(zip(("database", "read_only", "config"), args, strict=False)) | kwargs
+    config = {str(key).lower(): str(value).lower() for key, value in (given.get("config") or {}).items()}
+    database = given.get("database", "")
+    if not (location := locate_unless_url(database)) or not database or os.fspath(database).startswith(":"):
+        connection = original(*args, **kwargs)
+    elif given.get("read_only") or config.get("access_mode") == "read_only":
+        with copy_or_missing(database) as path:
+            connection = original(**given | {"database": path})
+    else:
+        raise unsupported(location, "DuckDB databases to write to; pass read_only=True, or copy a local one there")
+    _serve(connection)
+    if config.keys() & {"s3_access_key_id", "s3_endpoint"}:
+        _step_aside(connection)
+    return connection
+
+
+@patch("duckdb:execute", "duckdb:executemany", "duckdb:from_query", "duckdb:query", "duckdb:sql")
+def duckdb_query(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Let SQL name remote files in any spelling.
+
+    Why: DuckDB opens in native code whatever is no URL.
+    """
+    return _query(_connection(kwargs), original, args, kwargs)
+
+
+@patch(
+    "duckdb:DuckDBPyConnection.execute",
+    "duckdb:DuckDBPyConnection.executemany",
+    "duckdb:DuckDBPyConnection.from_query",
+    "duckdb:DuckDBPyConnection.query",
+    "duckdb:DuckDBPyConnection.sql",
+)
+def duckdb_connection_query(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Let a connection's SQL name remote files in any spelling.
+
+    Why: DuckDB opens in native code whatever is no URL.
+    """
+    return _query(self, partial(original, self), args, kwargs)
+
+
+@patch("duckdb:from_csv_auto", "duckdb:from_parquet", "duckdb:read_csv", "duckdb:read_json", "duckdb:read_parquet")
+def duckdb_read(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Let DuckDB's functions read remote files in any spelling.
+
+    Why: it opens in native code whatever is no URL.
+    """
+    return _read(_connection(kwargs), original, args, kwargs)
+
+
+@patch(
+    "duckdb:DuckDBPyConnection.from_csv_auto",
+    "duckdb:DuckDBPyConnection.from_parquet",
+    "duckdb:DuckDBPyConnection.read_csv",
+    "duckdb:DuckDBPyConnection.read_json",
+    "duckdb:DuckDBPyConnection.read_parquet",
+)
+def duckdb_connection_read(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Let a connection's methods read remote files in any spelling.
+
+    Why: it opens in native code whatever is no URL.
+    """
+    return _read(self, partial(original, self), args, kwargs)
+
+
+@patch(
+    "duckdb:DuckDBPyRelation.to_csv",
+    "duckdb:DuckDBPyRelation.to_parquet",
+    "duckdb:DuckDBPyRelation.write_csv",
+    "duckdb:DuckDBPyRelation.write_parquet",
+)
+def duckdb_write(original: Function, self: Any, /, file_name: Any, *args: Any, **kwargs: Any) -> Any:
+    """Let a relation write remote files, and folders of partitions.
+
+    Why: it opens in native code whatever is no URL, and a relation does not tell its connection.
+    """
+    if not locate_unless_url(file_name):
+        return original(self, file_name, *args, **kwargs)
+    is_folder = any(kwargs.get(each) for each in ("partition_by", "per_thread_output", "file_size_bytes"))
+    with writable(file_name, folder=is_folder) as path:
+        return original(self, path, *args, **kwargs)
