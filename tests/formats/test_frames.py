@@ -37,6 +37,11 @@ def test_storage_options_are_the_programs_own(petrel, bucket):
     assert bucket.files() == ["a.parquet"]
 
 
+def test_a_server_that_duckdb_is_given_is_not_replaced(petrel, bucket):
+    petrel(FRAMES.choose_own_server)
+    assert bucket.files() == ["a.csv"]
+
+
 def test_a_query_fetches_only_its_columns(petrel, bucket, proxy):
     large = pyarrow.Array.from_buffers(pyarrow.int64(), 2**20, [None, pyarrow.py_buffer(os.urandom(2**23))])
     pyarrow.parquet.write_table(pyarrow.table({"large": large, "small": [1] * 2**20}), content := io.BytesIO())

@@ -6,6 +6,7 @@ import pytest
 from tests.rigs.cases import Program
 from tests.rigs.proxy import s3_error
 from tests.rigs.runner import messages
+from tests.rigs.storage_fixtures import small_disk  # noqa: F401
 
 MEDIA = Program(__file__, "programs/media.py")
 TORCH = Program(__file__, "programs/torch_media.py")
@@ -46,6 +47,12 @@ def test_a_refused_upload_raises_at_close_or_fails_the_exit(petrel, run, proxy):
     petrel(MEDIA.close_refused_files)
     assert petrel(MEDIA.leave_open, check=False).returncode == 1
     assert len(list(run.cache.glob("*/spool/*/data"))) == 6
+
+
+def test_a_video_that_does_not_fit_the_disk_leaves_the_previous_one(petrel, bucket, small_disk):  # noqa: F811
+    bucket.put("a.avi", b"previous")
+    petrel(MEDIA.fill_the_disk, python=small_disk(1))
+    assert bucket.get("a.avi") == b"previous"
 
 
 def test_a_slice_of_a_long_sound_costs_little(petrel, proxy, long_sound):

@@ -85,6 +85,8 @@ def check_duckdb_functions():
     rows.write_parquet(str(Path(ROOT, "a.parquet")))
     rows.to_csv(ROOT + "/a.csv")
     rows.to_parquet(ROOT + "/hive", partition_by=["part"])
+    with pytest.raises(duckdb.IOException, match="not empty"):
+        rows.to_parquet(ROOT + "/hive", partition_by=["part"])
     for database in duckdb, duckdb.connect():
         print(database.read_csv(Path(ROOT, "a.csv")).fetchall(), database.read_parquet(ROOT + "/a.parquet").fetchall())
         print(database.from_parquet(str(Path(ROOT, "hive/*/*.parquet"))).order("all").fetchall())
@@ -92,6 +94,14 @@ def check_duckdb_functions():
         duckdb.connect(folder + "/a.db").execute("create table t as select 7").close()
         shutil.copy(folder + "/a.db", ROOT)
     print(duckdb.connect(ROOT + "/a.db", read_only=True).sql("from t").fetchall())
+
+
+def check_duckdb_without_locations():
+    """It finds tables among the program's variables."""
+    local = FRAME.head(1)  # noqa: F841
+    for run in duckdb.sql, duckdb.execute, duckdb.connect().execute:
+        print(run(query="select count(*) from local, FRAME").fetchall())
+    print(duckdb.connect(config={"enable_external_access": False}).execute("select ?", [1]).fetchall())
 
 
 def use_other_spellings():
@@ -126,6 +136,15 @@ def use_own_options(endpoint):
 def read_one_column():
     assert pl.scan_parquet(Path(ROOT, "wide.parquet")).select(pl.col("small").sum()).collect().item() == 2**20
     assert duckdb.sql(f"select sum(small) from '{ROOT}/wide.parquet'").fetchall() == [(2**20,)]
+
+
+def choose_own_server():
+    """Without httpfs, which is not installed, nothing is left to serve `s3://`."""
+    database = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    database.sql(f"copy (select 1) to '{ROOT}/a.csv'")
+    for statement in "set s3_endpoint = '127.0.0.1:9'", f"from '{ROOT}/a.csv'", f"copy (select 1) to '{ROOT}/b.csv'":
+        with pytest.raises(duckdb.Error, match="httpfs"):
+            database.sql(statement)
 
 
 def write_what_is_refused():

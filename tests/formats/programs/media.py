@@ -210,6 +210,14 @@ def close_refused_files():
             close()
 
 
+def fill_the_disk():
+    writer = cv2.VideoWriter(ROOT + "/a.avi", cv2.VideoWriter_fourcc(*"MJPG"), 8, (512, 512))
+    for _ in range(40):
+        writer.write(np.random.default_rng().integers(0, 256, (512, 512, 3), np.uint8))
+    with pytest.raises(OSError, match="cut short"):
+        writer.release()
+
+
 def read_a_little():
     assert sf.info(ROOT + "/long.wav").frames == 2**23
     assert len(sf.read(ROOT + "/long.wav", start=2**22, frames=8000)[0]) == 8000

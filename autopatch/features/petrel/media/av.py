@@ -11,7 +11,7 @@ from autopatch.storage.fs.staging import writable
 
 
 class _Output(wrapt.ObjectProxy):  # type: ignore[type-arg]
-    """A container that is uploaded when it is closed. Its class can be neither subclassed nor, in some builds, changed."""
+    """A container that is uploaded when it is closed. Its class cannot be subclassed, nor always changed."""
 
     def __enter__(self) -> "_Output":
         return self

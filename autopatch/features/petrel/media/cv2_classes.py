@@ -1,15 +1,18 @@
 import contextlib
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
 
+from autopatch.base import workspace
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel import handles
 from autopatch.features.petrel.mirror import mirror
 from autopatch.features.petrel.native import copy_or_missing, locate_unless_url, unless_missing
 from autopatch.storage import fs
+from autopatch.storage.errors import with_note
 from autopatch.storage.fs.staging import editable, writable
 from autopatch.storage.location import Location
 
@@ -24,6 +27,15 @@ def _file_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Location | None:
 
 def _call(original: Function, self: Any, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return original(self, path, *args[1:], **kwargs) if args else original(self, **kwargs | {"filename": path})
+
+
+@contextlib.contextmanager
+def _video(location: Location) -> Iterator[str]:
+    """The writer does not tell when the disk refuses a frame."""
+    with writable(location.path) as path:
+        yield path
+        if workspace.is_full():
+            raise with_note(workspace.full_disk(location.path), "the video may be cut short, so it is not sent")
 
 
 def _release(self: Any) -> None:
@@ -62,7 +74,7 @@ def opencv_video_writer(original: Function, self: Any, /, *args: Any, **kwargs: 
     if not (location := _file_of(args, kwargs)):
         return original(self, *args, **kwargs)
     with contextlib.ExitStack() as copy:
-        path = copy.enter_context(writable(location.path))
+        path = copy.enter_context(_video(location))
         result = _call(original, self, path, args, kwargs)
         if self.isOpened():
             handles.hold(self, copy, _release)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -12,12 +13,13 @@ from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.native import copy_or_missing, locate_unless_url
 from autopatch.features.petrel.tables.duckdb_sql import with_file_names
 from autopatch.storage.errors import unsupported
-from autopatch.storage.fs.staging import writable
+from autopatch.storage.fs.staging import editable, writable
 
 _OURS, _PLAIN_S3 = "autopatch", "autopatch-s3"
 _OWN_CLIENT = re.compile(
     r"\b(?:set|pragma)\s+(?:\w+\s+)?s3_(?:access_key_id|endpoint)\b|\bsecret\b[^;]*\btype\s+'?s3\b", re.IGNORECASE
 )
+_CALL = compile("__call__()", __file__, "eval")
 _FILE_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs")
 
 
@@ -63,16 +65,26 @@ def _url(connection: Any, name: Any, is_target: bool = False) -> Any:
     return location.url
 
 
+def _as_caller(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """DuckDB finds the `frame` of `select * from frame` among its caller's variables, and that would be a patch."""
+    caller = sys._getframe()
+    while caller.f_back and caller.f_globals is globals():
+        caller = caller.f_back
+    return eval(_CALL, caller.f_globals, {**caller.f_locals, "__call__": partial(original, *args, **kwargs)})
+
+
 def _query(connection: Any, original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     _serve(connection)
     text = args[0] if args else kwargs.get("query")
     if not isinstance(text, str):
-        return original(*args, **kwargs)
+        return _as_caller(original, *args, **kwargs)
     if _OWN_CLIENT.search(text):
         _step_aside(connection)
     if "'" in text:
         text = with_file_names(text, partial(_url, connection))
-    return original(text, *args[1:], **kwargs) if args else original(**kwargs | {"query": text})
+    if args:
+        return _as_caller(original, text, *args[1:], **kwargs)
+    return _as_caller(original, **kwargs | {"query": text})
 
 
 def _read(connection: Any, original: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -163,7 +175,9 @@ def duckdb_write(original: Function, self: Any, /, file_name: Any, *args: Any, *
     Why: it opens in native code whatever is no URL, and a relation does not tell its connection.
     """
     if not locate_unless_url(file_name):
-        return original(self, file_name, *args, **kwargs)
+        return _as_caller(original, self, file_name, *args, **kwargs)
     is_folder = any(kwargs.get(each) for each in ("partition_by", "per_thread_output", "file_size_bytes"))
-    with writable(file_name, folder=is_folder) as path:
-        return original(self, path, *args, **kwargs)
+    # What is in the folder decides whether DuckDB refuses, and `overwrite` removes it.
+    stage = editable if is_folder and not kwargs.get("append") else writable
+    with stage(file_name, folder=is_folder) as path:
+        return _as_caller(original, self, path, *args, **kwargs)

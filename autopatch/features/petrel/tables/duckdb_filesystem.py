@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import duckdb
+
+from autopatch.compat.duckdb import TRUSTS_EMPTY_GLOBS
 from autopatch.features.petrel.tables.fsspec_filesystem import BucketFileSystem
 
 
@@ -10,7 +13,10 @@ class DuckFileSystem(BucketFileSystem):
 
     def glob(self, path: Any, *args: Any, **kwargs: Any) -> Any:
         """Without folders, which DuckDB would try to read."""
-        return [name for name, entry in super().glob(path, detail=True).items() if entry["type"] == "file"]
+        files = [name for name, entry in super().glob(path, detail=True).items() if entry["type"] == "file"]
+        if not files and not TRUSTS_EMPTY_GLOBS:
+            raise duckdb.IOException(f'IO Error: No files found that match the pattern "{path}"')
+        return files
 
 
 def serving(name: str, *protocols: str) -> DuckFileSystem:

@@ -53,7 +53,7 @@ def _has_own_client(location: Location, kwargs: dict[str, Any]) -> bool:
 
 def _copy(files: Mirror, source: Any, kwargs: dict[str, Any]) -> Any:
     """polars expands a pattern or a folder again, in the copy."""
-    named = []
+    named: list[Location] = []
     for location in _locations(source):
         if kwargs.get("glob", True) and glob.has_magic(location.key):
             named += filter(None, map(locate, glob.glob(location.url, recursive=True)))
