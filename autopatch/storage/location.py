@@ -98,8 +98,8 @@ def locate_by_name(path: Any) -> Location | None:
     text = os.fsdecode(path)
     if location := _parse(text, path):
         return location
-    # An SDK's own relative paths stay local, or it would need itself to find its configuration.
-    if (here := "".join(remote_cwd)) and not os.path.isabs(text) and not threads.current.is_in_sdk:
+    # Another scheme's URL is no relative path. An SDK's own stay local, or it would need itself to find its files.
+    if (here := "".join(remote_cwd)) and text[0] != "/" and "://" not in text and not threads.current.is_in_sdk:
         text = os.path.normpath(f"{here}/{text}") + _final_slash(text)
         if location := _parse(text, path):
             return location
@@ -148,7 +148,7 @@ def behind_local_link(path: Any, *, follow: bool = True) -> Location | None:
 def _path_of(path: Any) -> str | bytes:
     """Empty for anything else, such as a descriptor or an open file."""
     try:
-        return os.fspath(path) if type(path) is not int else ""  # type: ignore[no-any-return]
+        return os.fspath(path) if type(path) is not int else ""
     except Exception:
         return ""
 

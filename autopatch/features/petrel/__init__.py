@@ -24,7 +24,7 @@ _STDLIB = (
 
 
 def _load_mapping() -> None:
-    """A child that starts in a bucket reads the mapping as its parent did. Only the mapping can tell that it is in one."""
+    """A child that starts in a bucket reads the mapping as its parent did. It may take that to tell where it is."""
     from autopatch.base import workspace
     from autopatch.storage.location import note_working_directory, remote_cwd
 
@@ -111,11 +111,11 @@ FEATURE = Feature(
         "PIL._imagingft": ["media.pillow"],
         "faiss": ["shards.faiss"],
         "h5py": ["shards.h5py"],
-        "litdata.streaming.downloader": ["shards.litdata"],
+        "litdata": ["shards.litdata"],
         "lmdb": ["shards.lmdb"],
-        "sqlite3.dbapi2": ["shards.sqlite"],
+        "sqlite3": ["shards.sqlite"],
         "tables": ["shards.pytables"],
-        "webdataset.gopen": ["shards.webdataset"],
+        "webdataset": ["shards.webdataset"],
         "onnx": ["onnx.onnx"],
         "onnx_ir": ["onnx.onnx_ir"],
         "onnxruntime": ["onnx.onnxruntime"],

@@ -1,7 +1,7 @@
 """Exclusion among all nodes: a small hidden object beside a name, created on condition and renewed until it is deleted.
 
-A lock is one. So is the right to rename a name, which programs do in order to claim a file. MinIO and Ceph cannot delete
-on a condition, so several processes could otherwise each copy the file and each delete it.
+A lock is one. So is the right to rename a name, which programs do in order to claim a file. MinIO and Ceph cannot
+delete on a condition, so several processes could otherwise each copy the file and each delete it.
 """
 
 import contextlib

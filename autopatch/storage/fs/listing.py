@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from autopatch.base.originals import os
 from autopatch.storage.fs import links, lookup, tree
-from autopatch.storage.location import Location, locate_by_name, locate_url, remote_cwd
+from autopatch.storage.location import Location, locate, locate_url, remote_cwd
 from autopatch.storage.stores import objects
 from autopatch.storage.writes import drafts
 
@@ -19,11 +19,13 @@ class Item(NamedTuple):
     etag: str = ""  # empty for a folder, and for a file that this process is writing
 
 
-def located(path: Any, cluster: str = "") -> Location:
-    """Users of a file-system object also write a bare `bucket/key`, which is on that object's cluster."""
-    location = (locate_url if remote_cwd else locate_by_name)(path) or locate_url(
-        f"{cluster and cluster + ':'}s3://{os.fsdecode(path)}"
-    )
+def located(path: Any, cluster: str = "", *, has_cwd: bool = False) -> Location:
+    """Users of a file-system object also write a bare `bucket/key`, which is on that object's cluster.
+
+    has_cwd: the object was chosen for a relative path, so in a remote working directory a bare name is one too.
+    """
+    find = locate_url if remote_cwd and not has_cwd and not os.path.isabs(path) else locate
+    location = find(path) or locate_url(f"{cluster and cluster + ':'}s3://{os.fsdecode(path)}")
     if not location:
         raise ValueError("embedded null byte")
     return location.at(location.key)

@@ -9,8 +9,9 @@ import hashlib
 import stat as modes
 from collections.abc import Callable
 
+from autopatch.base import shutdown
 from autopatch.base.originals import os
-from autopatch.storage import pending_writes
+from autopatch.storage import fs, pending_writes
 from autopatch.storage.errors import BAD_CREDENTIALS, error, ignoring, kind_of, means_absent
 from autopatch.storage.fs import links, listing_cache
 from autopatch.storage.location import Location
@@ -203,3 +204,11 @@ def _status(location: Location, mode: int, size: int, mtime_ns: int) -> os.stat_
     for name in ("st_atime", "st_mtime", "st_ctime"):
         extras |= {name: mtime_ns / SECOND, f"{name}_ns": mtime_ns}
     return os.stat_result(fields, extras)
+
+
+def _import_for_finalizers() -> None:
+    """They can import nothing, and may list a folder."""
+    _ = fs.tree
+
+
+shutdown.at_exit(_import_for_finalizers)

@@ -1,4 +1,4 @@
-"""A working directory in a bucket. The kernel needs a local one: a shadow, or for a mapped folder that folder itself."""
+"""A working directory in a bucket. The kernel needs a local one: a shadow, or the mapped folder itself."""
 
 import contextlib
 import errno

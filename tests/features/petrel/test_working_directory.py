@@ -101,3 +101,16 @@ def test_relative_settings_stay_local(petrel, run, bucket):
     code = ENTER + "subprocess.run([sys.executable, '-c', 'open(\"a\", \"w\")'], check=True)"
     assert petrel(code, env={"AUTOPATCH_CACHE_DIR": "cache"}, warm=False).stderr == ""
     assert bucket.files() == ["run/a"] and [each.name for each in run.cwd.iterdir()] == ["cache"]
+
+
+def test_other_kinds_of_name_keep_their_meaning(petrel, bucket):
+    code = """
+import fsspec, pathlib
+from autopatch.storage.location import locate
+assert not locate("https://example.org/a.csv") and not os.path.exists("hf://datasets/a")
+assert pathlib.Path(ROOT, "run/a").resolve() == pathlib.Path("a").resolve() == pathlib.Path.cwd() / "a"
+fsspec.filesystem("s3").pipe(ROOT.removeprefix("s3://") + "/bare", b"")
+fsspec.core.url_to_fs("out")[0].pipe("out/relative", b"")
+"""
+    petrel(ENTER + code)
+    assert bucket.files() == ["bare", "run/out/relative"]

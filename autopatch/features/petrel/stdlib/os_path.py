@@ -7,7 +7,7 @@ from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.stdlib import before_python_3_14
 from autopatch.storage import fs
 from autopatch.storage.fs import searches
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, remote_cwd, split_at_scheme
 
 
 @patch("posixpath:exists", "posixpath:lexists", aliases=["genericpath:exists", "genericpath:lexists"])
@@ -65,9 +65,12 @@ def realpath(original: Function, /, filename: Any, *args: Any, **kwargs: Any) ->
         fs.lookup.stat(location)
     with contextlib.suppress(OSError):  # as on a disk; whoever uses the path will be told
         location = fs.lookup.resolve(location)
-    if not location.links_followed:
+    front, here = split_at_scheme("".join(remote_cwd))
+    if not location.links_followed and not here:
         return os.path.abspath(filename)
-    return os.path.abspath(os.fsencode(location.url) if isinstance(location.path, bytes) else location.url)
+    # In a remote working directory, a URL and a relative path to one file must compare equal.
+    real = os.path.abspath((front if here else "") + location.url)
+    return os.fsencode(real) if isinstance(location.path, bytes) else real
 
 
 @patch(

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from autopatch.engine.patch import Function, patch, setup
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import Location, locate, locate_url
 from autopatch.storage.schemes import SCHEMES
 
 _MODULE, _CLASS = f"{__package__}.fsspec_filesystem", "BucketFileSystem"
@@ -37,7 +37,7 @@ def _ours(url: Any) -> Location | None:
     if not (location := locate(url)) or not isinstance(location.path, str) or "::" in location.path:
         return None
     protocol, separator, _ = location.path.partition("://")
-    return location if not separator or locate(f"{protocol}:") else None
+    return location if not separator or locate_url(f"{protocol}:") else None
 
 
 @patch("fsspec.core:split_protocol")

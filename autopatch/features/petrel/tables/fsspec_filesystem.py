@@ -15,7 +15,7 @@ from fsspec.spec import AbstractFileSystem
 from autopatch.storage import fs
 from autopatch.storage.errors import error, means_absent, unsupported, warn_of_missing_bucket
 from autopatch.storage.fs.listing import Item, children, describe, located
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import Location, locate, locate_url, remote_cwd
 from autopatch.storage.schemes import SCHEMES
 
 # These only tune s3fs. Any other option may choose a server, an identity or an encryption key.
@@ -26,8 +26,10 @@ _TUNING = {
 _FOR_HTTP = {"requote_redirect_url", "trust_env"}  # `client_kwargs` that datasets gives to every file system
 
 
-def _url(path: Any, cluster: str = "") -> Any:
-    return [_url(each, cluster) for each in path] if isinstance(path, list) else located(path, cluster).url
+def _url(path: Any, cluster: str = "", has_cwd: bool = True) -> Any:
+    if isinstance(path, list):
+        return [_url(each, cluster, has_cwd) for each in path]
+    return located(path, cluster, has_cwd=has_cwd).url
 
 
 def _as_dict(item: Item) -> dict[str, Any]:
@@ -55,14 +57,14 @@ def _s3fs(cluster: str, options: dict[str, Any], names: list[str]) -> Any:
 
 
 class _Options(type(AbstractFileSystem)):  # type: ignore[misc]
-    def __call__(cls, cluster: str = "", **options: Any) -> Any:
+    def __call__(cls, cluster: str = "", has_cwd: bool = False, **options: Any) -> Any:
         given = {name for name, value in options.items() if value not in (None, {})}
         neutral = _TUNING | {"skip_instance_cache"} | (set() if options.get("anon") else {"anon"})
         if set(options.get("client_kwargs") or ()) <= _FOR_HTTP:
             neutral.add("client_kwargs")
         if names := sorted(given - neutral):
             return _s3fs(cluster, options, names)
-        return super().__call__(cluster=cluster)
+        return super().__call__(cluster=cluster, has_cwd=has_cwd)
 
 
 class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
@@ -70,19 +72,21 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
     cachable = False  # it holds no connection, and a shared one would share its transaction
     _strip_protocol = staticmethod(_url)
 
-    def __init__(self, cluster: str = "", **options: Any) -> None:
+    def __init__(self, cluster: str = "", has_cwd: bool = False, **options: Any) -> None:
         super().__init__(**options)
-        self.cluster = cluster
-        self._strip_protocol = functools.partial(_url, cluster=cluster)
+        self.cluster, self.has_cwd = cluster, has_cwd
+        self._strip_protocol = functools.partial(_url, cluster=cluster, has_cwd=has_cwd)
 
     @staticmethod
-    def _get_kwargs_from_urls(path: Any) -> dict[str, str]:
-        cluster = located(path).cluster
-        return {"cluster": cluster} if cluster else {}
+    def _get_kwargs_from_urls(path: Any) -> dict[str, Any]:
+        options = {"cluster": located(path, has_cwd=True).cluster, "has_cwd": bool(remote_cwd) and not locate_url(path)}
+        return {name: value for name, value in options.items() if value}
 
     @classmethod
     def _parent(cls, path: Any) -> str:
-        if not (location := locate(path)):  # older versions ask this about the local target of a download too
+        if not (
+            location := (locate_url if remote_cwd else locate)(path)
+        ):  # older versions ask this about the local target of a download too
             return os.path.dirname(os.fsdecode(path).rstrip("/"))
         return (location.parent if location.key else location._replace(bucket="")).url
 
@@ -90,7 +94,7 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
         return self._at(name).url
 
     def _at(self, path: Any) -> Location:
-        return located(path, self.cluster)
+        return located(path, self.cluster, has_cwd=self.has_cwd)
 
     # fsspec's own versions of the next four take an outage for an absence.
 

@@ -42,9 +42,9 @@ def lightning_keep_checkpoint(original: Function, self: Any, /, trainer: Any, pr
 
 @patch(*[f"{callback}.setup" for callback in CALLBACKS.values()])
 def lightning_last_link(original: Function, self: Any, /, trainer: Any, *args: Any, **kwargs: Any) -> Any:
-    """Accept `save_last="link"` in a bucket, where Lightning then copies the checkpoint on the server.
+    """Accept `save_last="link"` in a bucket.
 
-    Why: it refuses a remote folder, although it falls back on a copy wherever a link cannot be made.
+    Why: it refuses a remote folder, which it takes to have no links.
     """
     if self.save_last != "link" or not locate(self._ModelCheckpoint__resolve_ckpt_dir(trainer)):
         return original(self, trainer, *args, **kwargs)

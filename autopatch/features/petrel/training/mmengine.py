@@ -14,17 +14,11 @@ from autopatch.storage.location import locate
 class BucketBackend(LocalBackend):
     """mmengine's backend for disks, whose calls reach a bucket, with what scripts expect of its Petrel backend."""
 
-    _allow_symlink = False
-
     def get_local_path(self, filepath: Any) -> contextlib.AbstractContextManager[Any]:
         return readable(filepath)
 
     def copytree_to_local(self, src: Any, dst: Any) -> Any:
         return shutil.copytree(src, dst, dirs_exist_ok=True)
-
-    def copy_if_symlink_fails(self, src: Any, dst: Any) -> bool:
-        (self.copyfile if os.path.isfile(src) else self.copytree)(src, dst)
-        return False
 
     def generate_presigned_url(self, url: Any, client_method: str = "get_object", expires_in: int = 3600) -> str:
         from autopatch.features.petrel.sdk.petrel_client.client import Client
