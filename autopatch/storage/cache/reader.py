@@ -118,9 +118,9 @@ class Reader(io.RawIOBase):
     def _read_cached(self, wanted: range, view: memoryview) -> bool:
         cached = self._fetch_to_cache(wanted)
         if cached:
-            cached.seek(wanted.start)
-            while view:  # one system call reads 2 GB at most
-                view = view[cached.readinto(view) or len(view) :]
+            # With no seek, because a forked child shares the position. One system call reads 2 GB at most.
+            while view:
+                view = view[os.preadv(cached.fileno(), [view], wanted.stop - len(view)) or len(view) :]
         return bool(cached)
 
     def _fetch_to_cache(self, wanted: range) -> io.FileIO | None:

@@ -10,7 +10,7 @@ from autopatch.base.originals import open, os, shutil
 from autopatch.storage.cache import eviction
 from autopatch.storage.cache.entry import Entry
 from autopatch.storage.errors import error, until_unchanged, with_note
-from autopatch.storage.fs import files, tree
+from autopatch.storage.fs import files, lookup, tree
 from autopatch.storage.location import Location
 from autopatch.storage.stores import objects
 from autopatch.storage.stores.protocol import ABSENT
@@ -74,8 +74,8 @@ def write_folder(folder: Location, last: str = "", edited: Collection[str] | Non
     last: the name of a file that refers to the others, and so must not appear before them.
     edited: the files that it starts with. Then only changes are sent, and never over another writer's.
     """
-    with tree.if_allowed_to_list():
-        tree.is_folder(folder)  # a wrong bucket or key is found before the work is done
+    with lookup.if_allowed_to_list():
+        lookup.is_folder(folder)  # a wrong bucket or key is found before the work is done
     eviction.make_room(0)  # native code cannot be asked to write again
     with workspace.scratch_folder() as scratch:
         etags = {name: copy_out(folder.child(name), f"{scratch}/{name}") for name in edited or ()}
@@ -101,7 +101,7 @@ def write_folder(folder: Location, last: str = "", edited: Collection[str] | Non
 
 
 def edit_folder(folder: Location) -> contextlib.AbstractContextManager[str]:
-    return write_folder(folder, edited=list(_names_in(folder)) if tree.exists(folder) else [])
+    return write_folder(folder, edited=list(_names_in(folder)) if lookup.exists(folder) else [])
 
 
 def _send_all(spools: list[Spool]) -> None:
@@ -118,19 +118,19 @@ def _send_all(spools: list[Spool]) -> None:
 
 @contextlib.contextmanager
 def write_file(location: Location, edited: Collection[str] | None = None) -> Iterator[str]:
-    tree.check_can_be_file(location)
+    location = lookup.where_to_write(location)
     with write_folder(location.parent, location.name, edited) as folder:
         yield os.path.join(folder, location.name)
 
 
 def edit_file(location: Location) -> contextlib.AbstractContextManager[str]:
-    return write_file(location, edited=[location.name] if tree.is_file(location) else [])
+    return write_file(location, edited=[location.name] if lookup.is_file(location) else [])
 
 
 def save(location: Location, write: Callable[[Any], _Result]) -> _Result:
     """Stream what `write` writes. If the upload fails, `write` is called again to keep the bytes on this node."""
     try:
-        tree.check_can_be_file(location)
+        location = lookup.where_to_write(location)
         drafts.supersede(location)
     except OSError as cause:
         raise cause if isinstance(cause, _WRONG_PATH) else _keep(location, write, cause) from None

@@ -50,9 +50,11 @@ _FINAL = (State.FINISHED, State.FAILED)
 
 
 class Draft:
-    def __init__(self, location: Location) -> None:
+    is_native = False  # a library has the file open by its path, and nothing else may touch it
+
+    def __init__(self, location: Location, spool: Spool | None = None) -> None:
         self.address = address(location)
-        self.spool = Spool.create(location)
+        self.spool = spool or Spool.create(location)
         self.inode = _inode(os.stat(self.spool.data))
         self.files: WeakSet[Any] = WeakSet()  # the program's file objects
         self.damage = Damage(self.spool)

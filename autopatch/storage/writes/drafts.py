@@ -77,7 +77,7 @@ def with_present_content(location: Location) -> Draft | None:
     """The draft whose data is the file's present content. If there is none, the bucket has that content."""
     whole = None
     for draft in at(location):
-        if draft.appends:
+        if draft.appends or draft.is_native:
             draft.send()
         elif draft.state is not State.CLOSED:
             whole = draft

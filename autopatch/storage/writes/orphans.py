@@ -94,9 +94,9 @@ def _sweep_once() -> None:
     if not _has_swept:
         _has_swept = True
         if folders := _spools():
-            from autopatch.storage.writes import spool
+            from autopatch.storage.writes import database_spool, spool
 
-            spool.sweep(folders)
+            spool.sweep(folders, database_spool.adopt)
 
 
 def _after_fork() -> None:

@@ -12,7 +12,8 @@ from autopatch.storage.errors import error
 from autopatch.storage.location import Location
 from autopatch.storage.stores import objects, server_of, store_of
 from autopatch.storage.stores.protocol import ABSENT, SECOND, Object
-from autopatch.storage.writes import spool, upload_notes
+from autopatch.storage.writes import database_spool, spool, upload_notes
+from autopatch.storage.writes.database_spool import DatabaseSpool
 from autopatch.storage.writes.spool import Spool
 from autopatch.storage.writes.upload import writers_of
 
@@ -33,7 +34,7 @@ def recover(*, dry_run: bool) -> Iterator[Outcome]:
     spools: list[Spool] = []
     for folder in spool.folders():
         try:
-            spools += filter(None, [Spool.adopt(folder)])
+            spools += filter(None, [database_spool.adopt(folder)])
         except ValueError as cause:
             if _holds_data(folder):
                 yield Outcome(False, folder, str(cause))
@@ -65,7 +66,7 @@ def finish_for_children(folders: list[str]) -> bool:
     spools: list[Spool] = []
     for folder in folders:
         with contextlib.suppress(ValueError):  # `recover` explains it
-            spools += filter(None, [Spool.adopt(folder)])
+            spools += filter(None, [database_spool.adopt(folder)])
     with contextlib.ExitStack() as claims:
         for each in spools:
             claims.callback(each.release)
@@ -154,6 +155,8 @@ def _replaceable_version(each: Spool, is_whole: bool) -> str:
     present = objects.head(each.location)
     if not present:
         return ABSENT
+    if isinstance(each, DatabaseSpool) and each.state.expect == present.etag:
+        return present.etag  # the version that it was made from
     if each.writer in writers_of(present):
         return present.etag  # an earlier state of this very file
     if each.state.expect not in (None, present.etag) or _written_at(present) > each.stamp().mtime_ns:

@@ -8,7 +8,7 @@ import contextlib
 import dataclasses
 import errno
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from autopatch.base import log, workspace
@@ -26,6 +26,7 @@ from autopatch.storage.writes.upload import Upload, size_for_one_piece
 FORMAT = 1
 MAPPED = "mapped"  # a mark: writes through a mapping need not change the file's time
 GAP = "gap"  # a mark: the program was told that the disk refused some of its bytes
+DATABASE = "database.json"  # it is the spool of a database, which only `database_spool` understands
 _FLUSHED, _ATTEMPT = "flushed", "attempt.json"
 
 
@@ -48,13 +49,13 @@ class Stamp(NamedTuple):
 
 
 class Spool:
-    def __init__(self, claim: workspace.Claim, state: State, location: Location) -> None:
-        self.folder = claim.path
+    def __init__(self, folder: str, release: Callable[[], None], state: State, location: Location) -> None:
+        self.folder = folder
         self.data = os.path.join(self.folder, "data")
         self.writer = os.path.basename(self.folder)
         self.state = state
         self.location = location
-        self.release = claim.release
+        self.release = release
 
     @classmethod
     def create(cls, location: Location) -> "Spool":
@@ -66,7 +67,8 @@ class Spool:
 
     @classmethod
     def _create(cls, location: Location, endpoint: str) -> "Spool":
-        spool = cls(workspace.claim_new_folder("spool"), State(location.url, endpoint), location)
+        claim = workspace.claim_new_folder("spool")
+        spool = cls(claim.path, claim.release, State(location.url, endpoint), location)
         try:
             os.close(os.open(spool.data, os.O_WRONLY | os.O_CREAT, 0o644))
             spool.update()
@@ -79,20 +81,15 @@ class Spool:
 
     @classmethod
     def adopt(cls, folder: str) -> "Spool | None":
-        """None if its owner is alive. ValueError if it cannot be understood."""
-        if not (claim := workspace.claim(folder)):
+        """None if its owner is alive, or it holds a database. ValueError if it cannot be understood."""
+        if os.path.exists(os.path.join(folder, DATABASE)) or not (claim := workspace.claim(folder)):
             return None
         try:
-            fields = read_json(os.path.join(folder, "state.json"))
-            if fields["format"] > FORMAT:
-                raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
-            state = State(**fields)
-            if not (location := locate(state.location)):
-                raise ValueError("it names no location")
+            state, location = read_state(folder)
         except (OSError, ValueError, KeyError, TypeError) as cause:
             claim.release()
             raise ValueError(f"cannot read the spool {folder}: {cause}") from None
-        return cls(claim, state, location)
+        return cls(folder, claim.release, state, location)
 
     def update(self, **changes: object) -> None:
         self.state = dataclasses.replace(self.state, **changes)  # type: ignore[arg-type]
@@ -156,7 +153,7 @@ class Spool:
                 appending.append(self.location, self.writer, file.fileno(), new, os.path.join(self.folder, _ATTEMPT))
                 self.update_if_room(sent=stamp, offset=size)
             else:
-                self.update_if_room(sent=stamp, expect=self._replace(file.fileno(), size, mtime_ns))
+                self.update_if_room(sent=stamp, expect=self.replace(file.fileno(), size, mtime_ns))
 
     def keep(self, cause: OSError, *, whole: bool = True) -> OSError:
         """Leave the bytes for later. Returns the error to report, which says where they are."""
@@ -175,17 +172,28 @@ class Spool:
             os.rmdir(self.folder)
         self.release()
 
-    def _replace(self, descriptor: int, size: int, mtime_ns: int) -> str | None:
-        """Returns what to expect next time."""
+    def replace(self, descriptor: int, size: int, mtime_ns: int, check: Callable[[], object] = object) -> str | None:
+        """Returns what to expect next time. `check` is called once the bytes are read, and may raise."""
         expect = self.state.expect
         whole = None if expect is None else size_for_one_piece(self.location, size)
         writers = {self.writer: mtime_ns}
         with Upload(self.location, mtime_ns=mtime_ns, expect=expect, writers=writers, in_one_piece=whole) as upload:
             upload.write_from(descriptor, range(size))
+            check()
             with ignoring(means_changed):
                 etag = upload.commit()
                 return None if expect is None else etag or None
         raise error(errno.ESTALE, self.location, "another writer has changed the object")
+
+
+def read_state(folder: str) -> tuple[State, Location]:
+    fields = read_json(os.path.join(folder, "state.json"))
+    if fields["format"] > FORMAT:
+        raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
+    state = State(**fields)
+    if not (location := locate(state.location)):
+        raise ValueError("it names no location")
+    return state, location
 
 
 def folders() -> list[str]:
@@ -198,11 +206,11 @@ def is_being_written(spool: Spool) -> bool:
         return not workspace.try_lock(file.fileno())
 
 
-def sweep(found: Iterable[str]) -> None:
+def sweep(found: Iterable[str], adopt: Callable[[str], Spool | None] = Spool.adopt) -> None:
     """Remove the spools that were all sent when their owners ended, and tell of the others."""
     for folder in found:
         with contextlib.suppress(ValueError, OSError):
-            if not (spool := Spool.adopt(folder)):
+            if not (spool := adopt(folder)):
                 continue
             try:
                 if is_being_written(spool):
