@@ -1,0 +1,1 @@
+"""Shards, databases and other files that a library keeps open."""

@@ -1,0 +1,132 @@
+import copy
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from autopatch.base import log
+from autopatch.engine.patch import Function, patch, setup
+from autopatch.storage import fs
+from autopatch.storage.errors import means_absent, with_note
+from autopatch.storage.location import locate
+
+Handler = Callable[[Exception], Any]
+_MOST_MISSES = 100  # before the first shard that exists. A resampled list has no end.
+
+
+@setup("webdataset.gopen")
+def webdataset_scheme() -> Iterator[None]:
+    """Let webdataset stream shards from a bucket, and write them there.
+
+    Why: it has no handler for `s3`, and takes a cluster's name for a scheme.
+    """
+    schemes = sys.modules["webdataset.gopen"].gopen_schemes
+    fallback = schemes["__default__"]
+
+    def open_url(url: str, mode: str = "rb", *args: Any, **kwargs: Any) -> Any:
+        location = locate(url)
+        return fs.files.open_file(location, mode) if location else fallback(url, mode, *args, **kwargs)
+
+    schemes["__default__"] = open_url
+    yield
+    if schemes["__default__"] is open_url:
+        schemes["__default__"] = fallback
+
+
+def _is_remote(url: Any) -> bool:
+    return not str(url).startswith("pipe:") and bool(locate(url))
+
+
+def _reraise(cause: Exception) -> bool:
+    raise cause
+
+
+class _Pass:
+    """One pass over a list of shards. The program's handler may skip some that are missing, but not all of them."""
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+        self._url: Any = None
+        self._misses: list[OSError] = []
+        self._has_opened = False
+
+    def urls(self, sources: Iterable[Any]) -> Iterator[Any]:
+        for source in sources:
+            self._url = source.get("url") if isinstance(source, dict) else source
+            yield source
+
+    def handle(self, cause: Exception) -> Any:
+        if not (isinstance(cause, OSError) and _is_remote(self._url)):
+            return self._handler(cause)
+        if not means_absent(cause):
+            raise cause
+        goes_on = self._handler(cause)
+        log.warning(f"skipping the shard {self._url}: {cause.strerror}")
+        if not self._has_opened:
+            self._misses.append(cause)
+            if len(self._misses) >= _MOST_MISSES:
+                self._refuse_if_empty()
+        return goes_on
+
+    def streams(self, opened: Iterable[Any]) -> Iterator[Any]:
+        for stream in opened:
+            self._has_opened = True
+            yield stream
+        self._refuse_if_empty()
+
+    def _refuse_if_empty(self) -> None:
+        if self._misses and not self._has_opened:
+            raise with_note(self._misses[0], "no other shard was found either") from None
+
+
+@patch("webdataset.tariterators:url_opener")
+def webdataset_open_shards(original: Function, /, data: Any, handler: Handler = _reraise, **kw: Any) -> Any:
+    """Raise on an outage, and if no shard exists, whatever the handler says.
+
+    Why: handlers that skip bad samples would skip every shard, and the run would end without a step.
+    """
+    one = _Pass(handler)
+    return one.streams(original(one.urls(data), one.handle, **kw))
+
+
+def _lacks_opener_classes() -> str | None:
+    return None if hasattr(sys.modules["webdataset.cache"], "FileCache") else "this version opens shards in functions"
+
+
+@patch("webdataset.cache:StreamingOpen.__call__", "webdataset.cache:FileCache.__call__", unless=_lacks_opener_classes)
+def webdataset_dataset_shards(original: Function, self: Any, /, urls: Any) -> Any:
+    """Do the same for `WebDataset`.
+
+    Why: it has openers of its own.
+    """
+    one, opener = _Pass(self.handler), copy.copy(self)
+    opener.handler = one.handle
+    return one.streams(original(opener, one.urls(urls)))
+
+
+@patch("webdataset.cache:FileCache.get_file", unless=_lacks_opener_classes)
+def webdataset_cache_dir(original: Function, self: Any, /, url: Any) -> Any:
+    """Keep remote shards out of `cache_dir`, as local ones are. Our own cache holds them.
+
+    Why: it goes by a shard's base name alone, so it would serve a stale shard, or another folder's.
+    """
+    return url if _is_remote(url) else original(self, url)
+
+
+@patch(
+    "webdataset.tariterators:tar_file_expander",
+    aliases=["webdataset.compat:tar_file_expander", "webdataset.cache:tar_file_expander"],
+)
+def webdataset_read_shards(
+    original: Function, /, data: Any, handler: Handler = _reraise, *args: Any, **kwargs: Any
+) -> Any:
+    """Raise when a download fails in the middle of a shard, whatever the handler says.
+
+    Why: the rest of the shard would be skipped as a bad sample.
+    """
+
+    def handle(cause: Exception) -> Any:
+        if isinstance(cause, OSError) and _is_remote(cause.filename):
+            raise cause
+        return handler(cause)
+
+    return original(data, handle, *args, **kwargs)
