@@ -9,10 +9,10 @@ from autopatch.storage import fs
 from autopatch.storage.errors import means_absent, warn_of_missing_bucket
 from autopatch.storage.location import locate
 
-_KINDS = ("index", "index_binary", "VectorTransform", "ProductQuantizer")
+_OTHER_KINDS = ("index_binary", "VectorTransform", "ProductQuantizer")
 
 
-@patch(*(f"faiss:read_{kind}" for kind in _KINDS))
+@patch("faiss:read_index", *(f"faiss:read_{kind}" for kind in _OTHER_KINDS))
 def faiss_read(original: Function, /, *args: Any) -> Any:
     """Let faiss read a remote index. One that it maps is read-only, because the cache's file is shared.
 
@@ -35,4 +35,4 @@ def _maps_lists(flags: Any) -> bool:
     return isinstance(flags, int) and flags & faiss.IO_FLAG_MMAP == faiss.IO_FLAG_MMAP
 
 
-PATCHES = [staged(*(f"faiss:write_{kind}" for kind in _KINDS), writes="fname", at=1)]
+PATCHES = [staged("faiss:write_index", *(f"faiss:write_{kind}" for kind in _OTHER_KINDS), writes="fname", at=1)]

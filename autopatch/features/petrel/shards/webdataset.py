@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from autopatch.base import log
-from autopatch.engine.patch import Function, patch, setup
+from autopatch.engine.patch import Condition, Function, patch, setup
 from autopatch.storage import fs
 from autopatch.storage.errors import means_absent, with_note
 from autopatch.storage.location import locate
@@ -88,11 +88,23 @@ def webdataset_open_shards(original: Function, /, data: Any, handler: Handler = 
     return one.streams(original(one.urls(data), one.handle, **kw))
 
 
-def _lacks_opener_classes() -> str | None:
-    return None if hasattr(sys.modules["webdataset.cache"], "FileCache") else "this version opens shards in functions"
+def _lacks(name: str) -> Condition:
+    return lambda: None if hasattr(sys.modules["webdataset.cache"], name) else f"this version has no {name}"
 
 
-@patch("webdataset.cache:StreamingOpen.__call__", "webdataset.cache:FileCache.__call__", unless=_lacks_opener_classes)
+@patch("webdataset.cache:cached_url_opener", unless=_lacks("cached_url_opener"))
+def webdataset_older_cache(original: Function, /, data: Any, handler: Handler = _reraise, **kwargs: Any) -> Any:
+    """Do the same with `cache_dir` in older versions, and take remote shards for valid.
+
+    Why: it runs the program `file` on a shard, which cannot open a location, and then deletes the shard as invalid.
+    """
+    is_valid = kwargs.pop("validator", sys.modules["webdataset.cache"].check_tar_format)
+    one = _Pass(handler)
+    opened = original(one.urls(data), one.handle, validator=lambda path: _is_remote(path) or is_valid(path), **kwargs)
+    return one.streams(opened)
+
+
+@patch("webdataset.cache:StreamingOpen.__call__", "webdataset.cache:FileCache.__call__", unless=_lacks("FileCache"))
 def webdataset_dataset_shards(original: Function, self: Any, /, urls: Any) -> Any:
     """Do the same for `WebDataset`.
 
@@ -103,7 +115,7 @@ def webdataset_dataset_shards(original: Function, self: Any, /, urls: Any) -> An
     return one.streams(original(opener, one.urls(urls)))
 
 
-@patch("webdataset.cache:FileCache.get_file", unless=_lacks_opener_classes)
+@patch("webdataset.cache:FileCache.get_file", unless=_lacks("FileCache"))
 def webdataset_cache_dir(original: Function, self: Any, /, url: Any) -> Any:
     """Keep remote shards out of `cache_dir`, as local ones are. Our own cache holds them.
 
@@ -125,8 +137,9 @@ def webdataset_read_shards(
     """
 
     def handle(cause: Exception) -> Any:
-        if isinstance(cause, OSError) and _is_remote(cause.filename):
-            raise cause
+        for each in (cause, cause.__context__):  # older versions fail while they add the shard's name to the error
+            if isinstance(each, OSError) and _is_remote(each.filename):
+                raise each
         return handler(cause)
 
     return original(data, handle, *args, **kwargs)
