@@ -1,36 +1,15 @@
-import contextlib
 import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from tests.rigs.bucket import Bucket
 from tests.rigs.cases import Program
+from tests.rigs.empty_hub import empty_hub
 from tests.rigs.petreloss import write_conf
 from tests.rigs.runner import Runner
 
 PROGRAM = Program(__file__, "programs/hub.py")
-
-
-@contextlib.contextmanager
-def empty_hub(run):
-    """What `run`'s processes ask of an empty Hub on loopback. Offline mode would hide that they ask."""
-    asked = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_error(200 if self.path == "/misses-follow" else 404)
-
-        do_HEAD = do_POST = do_GET
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        run.env |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "HF_HUB_OFFLINE": "0"}
-        yield asked
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +18,10 @@ def played(s3_server, tmp_path_factory):
     run.env |= s3_server.environment()
     write_conf(run.home / "petreloss.conf", bucket.endpoint)
     env = {"AUTOPATCH_PETREL_HUB": f"lab:{bucket.url}/hub/", "AUTOPATCH_STRICT": 1}
-    with empty_hub(run) as hub_requests:
+    with empty_hub() as hub:
+        run.env |= hub.environment
         done = run(PROGRAM.file, features="petrel", env=env)
-    return run, bucket, hub_requests, done
+    return run, bucket, hub.asked, done
 
 
 @pytest.mark.slow

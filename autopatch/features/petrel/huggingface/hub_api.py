@@ -1,6 +1,7 @@
 """What loaders ask about a repository. `list_repo_files`, `repo_info` and `repo_exists` go through these too."""
 
 import posixpath
+from datetime import datetime, timezone
 from typing import Any
 
 from huggingface_hub import hf_api
@@ -82,6 +83,20 @@ def hub_paths(ask: Function, /, *args: Any, **kwargs: Any) -> Any:
         return ask(*args, **kwargs)
     wanted = set(map(posixpath.normpath, [call["paths"]] if isinstance(call["paths"], str) else call["paths"]))
     return [_described(path, item) for path, item in repository.entries() if path in wanted]
+
+
+@patch(f"{_API}:HfApi.list_repo_commits", f"{_API}:list_repo_commits")
+def hub_history(ask: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Give a repository in `AUTOPATCH_PETREL_HUB` a history of one commit.
+
+    Why: `HfFileSystem` asks the Hub for the last one.
+    """
+    if not (repository := _repository(_named(args, kwargs))):
+        return ask(*args, **kwargs)
+    files = repository.files()
+    time = datetime.fromtimestamp(max((item.mtime_ns for item in files.values()), default=0) / 1e9, timezone.utc)
+    texts = {"title": repository.folder.url, "message": "", "formatted_title": None, "formatted_message": None}
+    return [hf_api.GitCommitInfo(commit_id=repository.commit(files), authors=[], created_at=time, **texts)]
 
 
 @patch(f"{_API}:HfApi.resolve_revision", f"{_API}:resolve_revision", unless=resolves_no_revisions)

@@ -33,7 +33,6 @@ class Mirror:
         self._logs = logs
         self._spools: dict[str, Spool] = {}
         self._sent: dict[str, Stamp] = {}
-        self._seen: dict[str, Stamp] = {}
         self._journal: object = None
         self._lock, self._closed = threading.RLock(), threading.Event()
         os.mkdir(self.path)
@@ -52,20 +51,20 @@ class Mirror:
         with self._lock:
             if self._closed.is_set():
                 return
-            before, self._seen = self._seen, dict(_files(self.path))
-            changed = [name for name, stamp in self._seen.items() if stamp != self._sent.get(name)]
+            present = dict(_files(self.path))
+            changed = [name for name, stamp in present.items() if stamp != self._sent.get(name)]
             for name in sorted(changed, key=lambda name: not name.endswith(self._logs))[:_MOST_SPOOLS]:
                 self._spool(name)
             self._write_journal()
             for name in changed:
-                if at_rest or name.endswith(self._logs) or before.get(name) == self._seen[name]:
+                if at_rest or name.endswith(self._logs) or _has_settled(present[name]):
                     self._send(name)
-            for name in self._sent.keys() - self._seen.keys():
+            for name in self._sent.keys() - present.keys():
                 with ignoring(means_no_object):
                     fs.tree.remove_file(self.remote.child(name))
                 del self._sent[name]
             for name in list(self._spools):
-                if name not in self._seen or (at_rest and not name.endswith(self._logs)):
+                if name not in present or (at_rest and not name.endswith(self._logs)):
                     self._spools.pop(name).discard()
             self._write_journal()
 
@@ -94,8 +93,9 @@ class Mirror:
 
     def disown(self) -> None:
         """In a forked child, whose descriptors would make the folder look alive after the parent's death."""
-        for each in (self._claim, *self._spools.values()):
-            each.release()
+        self._claim.release()
+        for spool in self._spools.values():
+            spool.release()
 
     def _spool(self, name: str) -> Spool | None:
         """None if the file has just gone."""
@@ -128,8 +128,12 @@ class Mirror:
     def _write_journal(self) -> None:
         journal = {"location": self.remote.url, "path": self.path, "sent": dict(self._sent), "held": [*self._spools]}
         if journal != self._journal:
-            write_json(os.path.join(self.parent, _JOURNAL), journal)
+            write_json(os.path.join(self.parent, _JOURNAL), {**journal})
             self._journal = journal
+
+
+def _has_settled(stamp: Stamp) -> bool:
+    return abs(time.time() - stamp.mtime_ns / 1e9) > _PAUSE_SECONDS / 2
 
 
 def _files(folder: str) -> Iterator[tuple[str, Stamp]]:

@@ -108,6 +108,13 @@ def _send_links(folder: str, mirror: Mirror) -> None:
                 shutil.copytree(source, target, dirs_exist_ok=True)
             elif os.path.exists(source):
                 shutil.copyfile(source, target)
+    for entry in list(os.scandir(mirror.path)):  # `latest-run` and its like stay links
+        if entry.is_symlink() and os.path.join(mirror.path, os.readlink(entry)).startswith(folder):
+            target = mirror.remote.child(entry.name).url
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(target)
+            with contextlib.suppress(FileExistsError):  # another rank has just linked its own run
+                os.symlink(os.readlink(entry), target)
 
 
 def _finish_at_exit() -> None:
