@@ -27,7 +27,7 @@ def hub_open(original: Function, self: Any, /, path: Any, mode: Any = "rb", *arg
 
 
 @patch(f"{_FILE_SYSTEM}.get_file")
-def hub_get_file(original: Function, self: Any, /, rpath: Any, lpath: Any, *args: Any, **kwargs: Any) -> Any:
+def hub_get_file(original: Function, self: Any, /, rpath: Any, lpath: Any = None, *args: Any, **kwargs: Any) -> Any:
     """Copy `hf://` files from `AUTOPATCH_PETREL_HUB` first.
 
     Why: they would be downloaded from the Hub.
