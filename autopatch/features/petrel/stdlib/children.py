@@ -53,7 +53,7 @@ def child_has_ended(original: Function, self: Any, /, *args: Any, **kwargs: Any)
 def command_has_ended(original: Function, /, command: Any) -> Any:
     """Do the same after a shell command.
 
-    Why: `mkdir -p` of a location makes a local folder, and succeeds.
+    Why: a program that is not served makes a local folder of a location, and succeeds.
     """
     _after_child(status := original(command))
     return status

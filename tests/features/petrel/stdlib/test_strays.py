@@ -53,7 +53,8 @@ def test_a_colon_is_not_a_scheme(path):
     assert foreign_scheme(path) is None
 
 
-SHELL = "open('f', 'w').close(); os.system(f'mkdir -p {ROOT}/x && cp f {ROOT}/x/')"
+# `install` is not among the programs that work on locations.
+SHELL = "os.system(f'install -D /dev/null {ROOT}/x/f')"
 
 
 @pytest.mark.parametrize("strict", [0, 1])
@@ -71,16 +72,17 @@ def test_a_folder_that_a_shell_made_is_named_with_its_files(petrel, bucket, stri
 @pytest.mark.parametrize(
     ("code", "named"),
     [
-        ("subprocess.run('mkdir -p lab:s3://b && touch lab:s3://b/f', shell=True, cwd='sub')", "sub/lab:s3:/b/f"),
+        ("subprocess.run('install -D /dev/null lab:s3://b/f', shell=True, cwd='sub')", "sub/lab:s3:/b/f"),
         ("os.chdir('sub'); os.popen('mkdir -p gs://b && touch gs://b/f').read(); os.chdir('..')", "sub/gs:/b/f"),
-        ("os.system('cd sub && mkdir -p s3://b && touch s3://b/f')", "sub/s3:/b/f"),
-        ("os.fork() or (os.chdir('sub/deep'), os.system('mkdir s3: && touch s3:/f'), os._exit(0))", "sub/deep/s3:/f"),
-        ("os.system('mkdir out && touch out/f')", "out/f"),
+        ("os.system('cd sub && install -D /dev/null s3://b/f')", "sub/s3:/b/f"),
+        ("os.fork() or (os.chdir('sub/deep'), os.system('install -D x s3:/f'), os._exit(0))", "sub/deep/s3:/f"),
+        ("os.system('install -D /dev/null out/f')", "out/f"),
     ],
     ids=["a child's folder", "an earlier folder", "after cd", "a forked worker's folder", "a mapped folder"],
 )
 def test_other_places(petrel, run, bucket, code, named):
     (run.cwd / "sub" / "deep").mkdir(parents=True)
+    (run.cwd / "sub" / "deep" / "x").touch()
     said = petrel(f"import subprocess\n{code}", env={"AUTOPATCH_PETREL_MAP": f"out={bucket.url}"}).stderr
     assert f"{run.cwd}/{named}'" in said
 

@@ -1,0 +1,109 @@
+"""Make a bucket follow what a program has done to its local copy."""
+
+import os
+import stat
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from autopatch.base import log, originals
+from autopatch.storage import fs
+from autopatch.storage.errors import error, with_note
+from autopatch.storage.location import Location
+from autopatch.storage.workers import for_each
+from autopatch.storage.writes.spool import Spool
+
+_AT_ONCE = 16
+disk = originals.os
+
+
+class Signature(NamedTuple):
+    """Changes when a file is written or replaced. That of a folder never does."""
+
+    kind: int
+    size: int = 0
+    mtime_ns: int = 0
+    inode: int = 0
+
+
+def signature(path: str) -> Signature:
+    status = disk.lstat(path)
+    kind = stat.S_IFMT(status.st_mode)
+    if kind == stat.S_IFDIR:
+        return Signature(kind)
+    return Signature(kind, status.st_size, status.st_mtime_ns, status.st_ino)
+
+
+def send_changes(buckets: dict[str, Location], before: dict[str, Signature], *, is_whole: bool) -> None:
+    """`buckets` are known by their local folders."""
+    now = {path: signature(path) for top in buckets for path in _entries(top)}
+
+    def location(path: str) -> Location:
+        top = next(top for top in buckets if f"{path}/".startswith(f"{top}/"))
+        return buckets[top].at(path[len(top) + 1 :])
+
+    changed = {path: each.kind for path, each in now.items() if each != before.get(path)}
+    _send_files({path: location(path) for path, kind in changed.items() if kind == stat.S_IFREG}, is_whole)
+    filled = set(map(disk.path.dirname, now))
+    for path, kind in changed.items():
+        if kind == stat.S_IFDIR and path not in filled:
+            fs.tree.make_folders(location(path))
+        elif kind == stat.S_IFLNK:
+            _send_link(path, location(path).url, is_whole)
+        elif kind not in (stat.S_IFDIR, stat.S_IFREG):
+            log.warning(f"{location(path).url} is left out, as a bucket has no pipes or devices")
+    for path in sorted(before.keys() - now.keys() - buckets.keys(), reverse=True) if is_whole else ():
+        (os.rmdir if before[path].kind == stat.S_IFDIR else os.remove)(location(path).url)
+
+
+def _entries(top: str) -> Iterator[str]:
+    for folder, folders, files in disk.walk(top):
+        disk.chmod(folder, 0o700)  # an archive may have made it read-only
+        yield from (disk.path.join(folder, name) for name in folders + files)
+
+
+def _send_link(path: str, url: str, may_replace: bool) -> None:
+    if may_replace and os.path.lexists(url):
+        os.remove(url)
+    os.symlink(disk.readlink(path), url)
+
+
+def _send_files(files: dict[str, Location], is_whole: bool) -> None:
+    """After one failure the rest go straight to the spool: each would wait for the server as long."""
+    failures: list[OSError] = []
+
+    def send(path: str) -> None:
+        spool = Spool.create(location := files[path])
+        # The names of a file with several would share one time, which an upload changes.
+        (originals.shutil.copy2 if disk.stat(path).st_nlink > 1 else disk.replace)(path, spool.data)
+        disk.chmod(spool.data, 0o644)
+        try:
+            if failures:
+                raise error(failures[0].errno or 0, location)
+            spool.location = fs.lookup.where_to_write(location)
+            if is_whole or not fs.lookup.is_file(spool.location):
+                spool.update(closed=True, location=spool.location.url)
+                spool.send()
+            else:
+                _hold_back(spool)
+                return
+        except OSError as cause:
+            failures.append(spool.keep(cause, whole=is_whole))
+        else:
+            spool.discard()
+
+    for_each(send, files, _AT_ONCE)
+    if others := failures[1:]:
+        raise with_note(failures[0], f"so is that of {len(others):,} more")
+    if failures:
+        raise failures[0]
+
+
+def _hold_back(spool: Spool) -> None:
+    problem = f"the program failed, so {spool.location.url} stays as it was"
+    if spool.stamp().size:
+        spool.leave_to_recover()
+        spool.release()
+        log.warning(f"{problem}; what it wrote is kept in {spool.data}")
+    else:
+        spool.discard()
+        log.warning(problem)
