@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 
 from autopatch.base import forks, workspace
-from autopatch.base.originals import os, shutil
+from autopatch.base.originals import os
 from autopatch.storage.cache import eviction
 from autopatch.storage.cache.entry import Entry
 from autopatch.storage.errors import error, until_unchanged
@@ -72,16 +72,18 @@ def check_out_database(location: Location, engine: str, *, create: bool) -> Hand
             lookup.where_to_write(location)
         eviction.make_room(0)
         new = Spool.create(location)
-        try:
-            database = DatabaseSpool.out_of(new, engine)
-            if not is_new:
-                until_unchanged(lambda: _fill(database))
-            draft = DatabaseDraft(database)
-        except BaseException:
-            new.discard()
-            raise
-        new.release()
-        return _first_handle(draft)
+        with contextlib.ExitStack() as held:
+            try:
+                database = DatabaseSpool.out_of(new, engine)
+                held.callback(database.join())
+                new.release()  # now, because a fork during the download would keep the folder locked
+                if not is_new:
+                    os.unlink(database.data)
+                    until_unchanged(lambda: _fill(database))
+                return _first_handle(DatabaseDraft(database))
+            except BaseException:
+                new.discard()
+                raise
 
 
 def join_database(location: Location) -> Handle | None:
@@ -103,9 +105,7 @@ def _take_over(location: Location) -> None:
 def _fill(new: DatabaseSpool) -> None:
     with Entry(*files.find(new.location)) as entry:
         entry.fetch()
-        eviction.with_room(lambda: shutil.copyfile(entry.path, new.data), new.location.path)
-        os.utime(new.data, ns=(entry.version.mtime_ns,) * 2)
-        new.note_same_as(entry.version.etag)
+        new.start_from(entry.path, entry.version)
 
 
 def _join(location: Location) -> Handle | None:

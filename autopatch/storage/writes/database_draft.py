@@ -47,7 +47,7 @@ class Handle:
 
 
 class DatabaseDraft(Draft):
-    """Make it while holding the lock on the spool's folder."""
+    """Make it as a user of the spool, or under the lock on its folder, so that nobody removes that meanwhile."""
 
     is_native = True
     spool: DatabaseSpool

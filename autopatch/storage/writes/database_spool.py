@@ -9,10 +9,11 @@ from collections.abc import Callable
 from functools import partial
 
 from autopatch.base import workspace
-from autopatch.base.originals import fcntl, open, os
+from autopatch.base.originals import fcntl, open, os, shutil
+from autopatch.storage.cache import eviction
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
-from autopatch.storage.stores.protocol import ABSENT
+from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.writes.databases import ENGINES, Snapshot
 from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.spool import DATABASE, Spool, read_state
@@ -54,9 +55,14 @@ class DatabaseSpool(Spool):
             return not workspace.try_lock(file.fileno())
         return False
 
-    def note_same_as(self, etag: str) -> None:
-        self.update(expect=etag, sent=self.stamp())
-        self._note_sent(self.engine.revision(self.data))
+    def start_from(self, cached: str, version: Object) -> None:
+        """`data` appears last, so that a kill meanwhile leaves nothing that looks unsent."""
+        copy = self.data + ".new"
+        eviction.with_room(lambda: shutil.copyfile(cached, copy), self.location.path)
+        os.utime(copy, ns=(version.mtime_ns, version.mtime_ns))
+        self.update(expect=version.etag, sent=(version.size, os.stat(copy).st_mtime_ns))
+        self._note_sent(self.engine.revision(copy))
+        os.rename(copy, self.data)
 
     def is_worth_sending(self) -> bool:
         if not os.path.exists(self.data):

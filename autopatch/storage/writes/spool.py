@@ -82,7 +82,10 @@ class Spool:
     @classmethod
     def adopt(cls, folder: str) -> "Spool | None":
         """None if its owner is alive, or it holds a database. ValueError if it cannot be understood."""
-        if os.path.exists(os.path.join(folder, DATABASE)) or not (claim := workspace.claim(folder)):
+        if not (claim := workspace.claim(folder)):
+            return None
+        if os.path.exists(os.path.join(folder, DATABASE)):
+            claim.release()
             return None
         try:
             state, location = read_state(folder)

@@ -1,6 +1,5 @@
 import contextlib
 import functools
-import inspect
 import os
 import weakref
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ import lmdb
 from autopatch.base import workspace
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.slots import force_attribute
+from autopatch.engine.wrapper import unpatched
 from autopatch.features.petrel.shards.finalizers import until_finalizing
 from autopatch.storage import fs
 from autopatch.storage.errors import means_absent, warn_of_missing_bucket
@@ -124,7 +124,7 @@ def lmdb_environment() -> Iterator[None]:
 
     Why: these methods are native, and know only the local copy.
     """
-    kind = inspect.unwrap(lmdb.Environment)
+    kind = unpatched(lmdb.Environment)
     patches: dict[str, Function] = {"close": _close, "__exit__": _close, "path": _path, "copy": _copy}
     originals = {name: vars(kind)[name] for name in patches}
     for name, function in patches.items():
