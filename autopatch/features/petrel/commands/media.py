@@ -16,7 +16,7 @@ _SWITCH = re.compile(
     r"""-(no)?(accurate_seek|an|auto_conversion_filters|autorotate|autoscale|benchmark(_all)?|bitexact|byte_binary_prefix
     |copy_unknown|copyinkf|copyts|count_(frames|packets)|debug_ts|deinterlace|display_[hv]flip|dn|dump|find_stream_info
     |fix_sub_duration(_heartbeat)?|force_fps|hex|hide_banner|ignore_unknown|intra|n|prefix|pretty|print_graphs|private
-    |psnr|qphist|re|recast_media|report|sexagesimal|shortest|show_(?!entries|data_hash|log|optional_fields)\w+|sn
+    |psnr|qphist|re|recast_media|report|sexagesimal|shortest|show_(?!entries|data_hash|format_entry|log|optional)\w+|sn
     |start_at_zero|stats|stdin|unit|vn|vstats|xerror|y|analyze_frames)(:.*)?""",
     re.VERBOSE,
 )
@@ -52,7 +52,9 @@ def _staged(call: Call, *, probes: bool) -> list[str]:
     options: dict[str, str] = {}
     words = iter(call.arguments)
     for word in words:
-        if word == "-i" or (probes and not word.startswith("-")):
+        if word in ("0", "1") and result[-1:] in (["-autorotate"], ["-autoscale"]):  # they once took a value
+            result.append(word)
+        elif word == "-i" or (probes and not word.startswith("-")):
             result += _input(call, next(words, "") if word == "-i" else word, options)
             options = {}
         elif word == "-" or not word.startswith("-"):
