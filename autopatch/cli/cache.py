@@ -11,12 +11,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from autopatch.base import workspace
     from autopatch.storage.cache import eviction
-    from autopatch.storage.writes import spool
+    from autopatch.storage.writes import database_spool, spool
 
     if arguments.action == "clear":
         removed = eviction.clear()
         workspace.sweep_scratch()
-        spool.sweep(spool.folders())
+        spool.sweep(spool.folders(), database_spool.adopt)
         print(f"removed  {_count([entry.size for entry in removed])}")
     cached = [entry.size for entry in eviction.entries()]
     data = [os.path.join(folder, "data") for folder in spool.folders()]

@@ -8,10 +8,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from autopatch.storage.fs import shadows
+    from autopatch.storage.fs import shadows, synced_folders
     from autopatch.storage.writes.recovery import recover
 
-    shadows.sweep()  # into the spool
+    # What native code had written goes into the spool first.
+    shadows.sweep()
+    synced_folders.sweep()
     outcomes = []
     for outcome in recover(dry_run=arguments.dry_run):
         print(f"{outcome.subject}: {outcome.detail}", flush=True)

@@ -35,7 +35,8 @@ def _is_library(name: str, place: str, folders: tuple[str, ...]) -> bool:
     if name in sys.stdlib_module_names:
         return parent == os.path.dirname(getattr(os, "__file__", place))
     mark = catalog.library_marks().get(name)
-    if mark is None or PathFinder.find_spec(mark, folders):  # a dotted name could need its package imported
+    places = [parent] if mark == f"_{name}" and not folders else folders  # a library of one file has its mark beside it
+    if mark is None or PathFinder.find_spec(mark, places):  # a dotted name could need its package imported
         return True
     from importlib.metadata import distributions
 

@@ -71,6 +71,7 @@ LIBRARY_MARKS = {
     "safetensors": "_safetensors_rust",
     "sentencepiece": "_sentencepiece",
     "SimpleITK": "_SimpleITK",
+    "soundfile": "_soundfile",
     "tables": "hdf5extension",
     "tensorboard": "plugin_util",
     "tensorboardX": "x2num",

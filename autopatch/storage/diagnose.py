@@ -5,7 +5,7 @@ from importlib import import_module
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
-from autopatch.storage.fs import tree
+from autopatch.storage.fs import lookup
 from autopatch.storage.location import locate
 from autopatch.storage.schemes import SCHEMES
 from autopatch.storage.stores import download, objects, server_of, store_for
@@ -39,9 +39,9 @@ def probe(path: str) -> list[tuple[str, bool, str]]:
 
     def list_() -> str:
         nonlocal target
-        if tree.is_folder(folder):
+        if lookup.is_folder(folder):
             return f"{folder.url} at {server_of(folder).endpoint}"
-        if tree.is_file(folder):
+        if lookup.is_file(folder):
             target = folder.parent.child(target.name)
             return f"{folder.url} is a file, so its folder is tried"
         return f"{folder.url} is empty"

@@ -53,7 +53,7 @@ def is_whole(bucket, name):
 
 
 def left_on_the_node(run):
-    return [*run.cwd.iterdir(), *run.cache.glob("*/spool/*"), *run.cache.glob("*/mirrors/*")]
+    return [*run.cwd.iterdir(), *run.cache.glob("*/spool/*"), *run.cache.glob("*/synced/*")]
 
 
 def test_tensorboardx(compare, run, bucket, python):

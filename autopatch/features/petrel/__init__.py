@@ -8,19 +8,7 @@ from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
 
-_STDLIB = (
-    "opening",
-    "descriptors",
-    "os",
-    "os_path",
-    "links",
-    "chdir",
-    "glob",
-    "shutil",
-    "children",
-    "commands",
-    "strays",
-)
+_STDLIB = "opening descriptors os os_path links chdir glob shutil children commands strays"
 
 
 def _load_mapping() -> None:
@@ -62,7 +50,7 @@ FEATURE = Feature(
     "s3://, cluster:s3:// and petrel:// locations work wherever a path does",
     __name__,
     # The engine itself imports much of the standard library, so none of it is waited for.
-    at_start=[*(f"stdlib.{name}" for name in _STDLIB), "sdk.finder"],
+    at_start=[*(f"stdlib.{name}" for name in _STDLIB.split()), "sdk.finder"],
     after_import={
         "torch": ["torch.serialization", "torch.open_files", "torch.hub"],
         "torch.autograd.profiler": ["torch.profiler"],

@@ -10,24 +10,12 @@ from autopatch.base.originals import os
 from autopatch.storage import pending_writes
 from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_changed
 from autopatch.storage.fs import leases, links, listing_cache, lookup
-from autopatch.storage.fs.lookup import check, exists, if_allowed_to_list, inode, is_file, is_folder, stat  # TEMP
-from autopatch.storage.fs.lookup import where_to_write as check_can_be_file  # TEMP
 from autopatch.storage.location import Location, mounts
 from autopatch.storage.stores import objects, store_of
 from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.upload import Upload
 
-__all__ = [
-    "check",
-    "check_can_be_file",
-    "exists",
-    "if_allowed_to_list",
-    "inode",
-    "is_file",
-    "is_folder",
-    "stat",
-]  # TEMP
 _TRIES_IN_CONFLICT = 20
 _UNUSABLE_NAMES = ("", ".", "..")
 

@@ -13,6 +13,7 @@ from autopatch.storage.errors import error
 from autopatch.storage.fs import lookup, shadows, strays, tree
 from autopatch.storage.fs.shadows import Shadow
 from autopatch.storage.location import Location, mounts, remote_cwd
+from autopatch.storage.writes.spool import UNSENT
 
 _ROUND_SECONDS = 10
 
@@ -53,7 +54,7 @@ def _own_shadow() -> Shadow:
     if _shadow and os.path.isdir(_shadow.root):
         return _shadow
     if shadows.sweep():
-        log.warning("an earlier process left data that it had not uploaded; run `autopatch recover`")
+        log.warning(UNSENT)
     _claim = workspace.claim_new_folder(shadows.FOLDER)
     (shadow := Shadow(os.path.realpath(_claim.path))).start()
     return _use(shadow)

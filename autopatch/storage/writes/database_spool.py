@@ -16,7 +16,7 @@ from autopatch.storage.location import Location
 from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.writes.databases import ENGINES, Snapshot
 from autopatch.storage.writes.json_files import read_json, write_json
-from autopatch.storage.writes.spool import DATABASE, Spool, read_state
+from autopatch.storage.writes.spool import DATABASE, DATABASE_FORMAT, Spool, read_state
 
 _USERS = "users"
 
@@ -34,7 +34,7 @@ class DatabaseSpool(Spool):
     @classmethod
     def out_of(cls, spool: Spool, engine: str) -> "DatabaseSpool":
         """Of a new spool, for a database that the bucket does not have."""
-        spool.update(log=True, expect=ABSENT)
+        spool.update(log=True, expect=ABSENT, format=DATABASE_FORMAT)
         write_json(os.path.join(spool.folder, DATABASE), {"engine": engine, "sent": None})
         return cls(spool.folder, spool.release)
 

@@ -24,6 +24,8 @@ from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.upload import Upload, size_for_one_piece
 
 FORMAT = 1
+DATABASE_FORMAT = 2  # so that a release which would send half a transaction leaves it alone
+UNSENT = "an earlier process left data that it had not uploaded; run `autopatch recover`"
 MAPPED = "mapped"  # a mark: writes through a mapping need not change the file's time
 GAP = "gap"  # a mark: the program was told that the disk refused some of its bytes
 DATABASE = "database.json"  # it is the spool of a database, which only `database_spool` understands
@@ -191,7 +193,7 @@ class Spool:
 
 def read_state(folder: str) -> tuple[State, Location]:
     fields = read_json(os.path.join(folder, "state.json"))
-    if fields["format"] > FORMAT:
+    if fields["format"] > DATABASE_FORMAT:
         raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
     state = State(**fields)
     if not (location := locate(state.location)):
@@ -209,7 +211,7 @@ def is_being_written(spool: Spool) -> bool:
         return not workspace.try_lock(file.fileno())
 
 
-def sweep(found: Iterable[str], adopt: Callable[[str], Spool | None] = Spool.adopt) -> None:
+def sweep(found: Iterable[str], adopt: Callable[[str], Spool | None]) -> None:
     """Remove the spools that were all sent when their owners ended, and tell of the others."""
     for folder in found:
         with contextlib.suppress(ValueError, OSError):
@@ -219,7 +221,7 @@ def sweep(found: Iterable[str], adopt: Callable[[str], Spool | None] = Spool.ado
                 if is_being_written(spool):
                     continue
                 if spool.is_worth_sending():
-                    log.warning("an earlier process left data that it had not uploaded; run `autopatch recover`")
+                    log.warning(UNSENT)
                 else:
                     spool.discard()
             finally:

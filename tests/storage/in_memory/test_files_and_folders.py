@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from autopatch.storage import pending_writes
-from autopatch.storage.fs import renaming, tree
+from autopatch.storage.fs import lookup, renaming, tree
 from autopatch.storage.fs.files import open_file
 from autopatch.storage.stores.download import BLOCK
 
@@ -52,8 +52,8 @@ def test_a_listing_shows_open_files_and_hides_markers_and_leases(at, put):
 @pytest.mark.parametrize(
     ("action", "key", "number"),
     [
-        (tree.stat, "missing", errno.ENOENT),
-        (tree.stat, "d/file/below", errno.ENOTDIR),
+        (lookup.stat, "missing", errno.ENOENT),
+        (lookup.stat, "d/file/below", errno.ENOTDIR),
         (tree.entries, "d/file", errno.ENOTDIR),
         (tree.make_folder, "d", errno.EEXIST),
         (tree.make_folder, "missing/child", errno.ENOENT),
@@ -73,7 +73,7 @@ def test_errors_are_those_of_a_disk(store, at, put, action, key, number):
 def test_an_outage_is_no_absence(at, fail):
     fail("head")
     with pytest.raises(ConnectionRefusedError):
-        tree.check(tree.exists, at("a"))
+        lookup.check(lookup.exists, at("a"))
 
 
 def test_a_folder_outlives_its_last_file(store, at, put):
@@ -117,7 +117,7 @@ def test_a_folder_moves_from_a_disk_and_back(store, at, tmp_path):
     assert ((tmp_path / "e/file").read_bytes(), (tmp_path / "e/file").stat().st_mtime_ns) == (BLOCKS, 7)
 
 
-@pytest.mark.parametrize("look", [read, tree.stat, lambda location: list(tree.entries(location.parent))])
+@pytest.mark.parametrize("look", [read, lookup.stat, lambda location: list(tree.entries(location.parent))])
 def test_a_pending_write_finishes_before_its_file_is_looked_at(at, put, monkeypatch, look):
     monkeypatch.setattr(pending_writes, "before_reading", [lambda location: put("d/a")])
     assert look(at("d/a"))

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from autopatch.base import log, settings
+from autopatch.base import log, settings, workspace
 from autopatch.storage import fs
 from autopatch.storage.errors import with_note
 from autopatch.storage.location import Location, locate
@@ -21,7 +21,7 @@ _missed: set[str] = set()
 def root() -> Location | None:
     if not (text := settings.text(_VARIABLE)):
         return None
-    location = locate(text)
+    location = locate(os.path.join(workspace.start_folder, text))
     if not location or not location.bucket:
         raise settings.SettingError(_VARIABLE, "a location such as s3://bucket/models")
     return location
@@ -49,7 +49,7 @@ def look_up(name: str, revision: str | None, repo_type: str | None) -> Location 
     pinned = name if revision in (None, "main") else f"{name}@{str(revision).replace('/', '--')}"
     folder = hub.child(pinned)
     try:
-        if fs.tree.is_folder(folder):
+        if fs.lookup.is_folder(folder):
             return folder
     except OSError as cause:
         raise with_note(cause, f"so {pinned} could not be looked up in {_VARIABLE}") from None

@@ -67,7 +67,7 @@ def hub_listing(ask: Function, /, *args: Any, **kwargs: Any) -> Any:
     if not (repository := _repository(call)):
         return ask(*args, **kwargs)
     inside = (call.get("path_in_repo") or "").strip("/")
-    if inside and not fs.tree.is_folder(repository.folder.child(inside)):
+    if inside and not fs.lookup.is_folder(repository.folder.child(inside)):
         raise repository.lacks(inside)
     return (_described(*entry) for entry in repository.entries(inside, recursive=call.get("recursive", False)))
 

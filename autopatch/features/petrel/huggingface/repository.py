@@ -30,14 +30,14 @@ class Repository(NamedTuple):
         revision = options.get("revision")
         if hub.is_name(repo_id):
             folder = hub.look_up(repo_id, revision, options.get("repo_type"))
-        elif (folder := locate(repo_id)) and not fs.tree.is_folder(folder):
+        elif (folder := locate(repo_id)) and not fs.lookup.is_folder(folder):
             raise error(errno.ENOENT, folder)
         return cls(str(repo_id), revision, folder) if folder else None
 
     def file(self, name: str) -> Location | None:
         name = posixpath.normpath(name)
         is_inside = name.partition("/")[0] not in ("", ".", "..")
-        return self.folder.child(name) if is_inside and fs.tree.is_file(self.folder.child(name)) else None
+        return self.folder.child(name) if is_inside and fs.lookup.is_file(self.folder.child(name)) else None
 
     def existing_file(self, name: str) -> Location:
         if not (location := self.file(name)):

@@ -12,10 +12,10 @@ from autopatch.compat.transformers import (
     seeks_no_generate_on_the_hub,
 )
 from autopatch.engine.patch import Function, patch
-from autopatch.features.petrel.huggingface.hub import copy_of
+from autopatch.features.petrel.huggingface.hub import copy_of, is_name
 from autopatch.storage import fs
 from autopatch.storage.errors import error
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, remote_cwd
 
 
 @patch(file_finder(), aliases=file_finder_copies())
@@ -120,6 +120,7 @@ def missing_model(find: Function, /, path_or_repo_id: Any, *args: Any, **kwargs:
 
     Why: transformers takes it for a name on the Hub, and complains about its form.
     """
-    if (location := locate(path_or_repo_id)) and not (fs.tree.is_folder(location) or fs.tree.is_file(location)):
+    location = None if is_name(path_or_repo_id) and remote_cwd else locate(path_or_repo_id)
+    if location and not (fs.lookup.is_folder(location) or fs.lookup.is_file(location)):
         raise error(errno.ENOENT, location)
     return find(path_or_repo_id, *args, **kwargs)

@@ -99,13 +99,13 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
     # fsspec's own versions of the next four take an outage for an absence.
 
     def exists(self, path: Any, **kwargs: Any) -> bool:
-        return fs.tree.check(fs.tree.exists, self._at(path))
+        return fs.lookup.check(fs.lookup.exists, self._at(path))
 
     def isfile(self, path: Any) -> bool:
-        return fs.tree.check(fs.tree.is_file, self._at(path))
+        return fs.lookup.check(fs.lookup.is_file, self._at(path))
 
     def isdir(self, path: Any) -> bool:
-        return fs.tree.check(fs.tree.is_folder, self._at(path))
+        return fs.lookup.check(fs.lookup.is_folder, self._at(path))
 
     def walk(
         self, path: Any, maxdepth: int | None = None, topdown: bool = True, on_error: Any = "omit", **kwargs: Any

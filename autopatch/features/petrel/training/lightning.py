@@ -34,7 +34,7 @@ def lightning_keep_checkpoint(original: Function, self: Any, /, trainer: Any, pr
     if not (old := locate(previous)):
         return original(self, trainer, previous, current)
     kept = [location for location in map(locate, (current, trainer.ckpt_path)) if location]
-    if fs.tree.inode(old) in map(fs.tree.inode, kept):
+    if fs.lookup.inode(old) in map(fs.lookup.inode, kept):
         return False
     folder = locate(self.dirpath)
     return bool(folder and old.url.startswith(os.path.join(folder.url, "")))

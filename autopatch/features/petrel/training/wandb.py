@@ -12,15 +12,15 @@ import wandb
 from autopatch.base import forks, shutdown
 from autopatch.compat.wandb import folder_maker, set_root, tries_no_root
 from autopatch.engine.patch import Function, patch
-from autopatch.features.petrel.training.mirror import Mirror
 from autopatch.storage import fs
+from autopatch.storage.fs.synced_folders import SyncedFolder
 from autopatch.storage.location import locate
 
 _LOGS = (".wandb", ".log")
 _CLOSING_SECONDS = 60
 
-_mirrors: dict[str, Mirror] = {}  # by the URL of a `wandb` folder
-_unfinished: dict[str, tuple[Any, Mirror]] = {}  # by a run's local folder
+_synced: dict[str, SyncedFolder] = {}  # by the URL of a `wandb` folder
+_unfinished: dict[str, tuple[Any, SyncedFolder]] = {}  # by a run's local folder
 
 
 @patch("wandb.sdk.wandb_init:try_create_root_dir", unless=tries_no_root)
@@ -43,12 +43,12 @@ def wandb_folder(make_folders: Function, self: Any, /, settings: Any) -> Any:
     name = ".wandb" if os.path.basename(settings.wandb_dir.rstrip("/")) == ".wandb" else "wandb"
     if remote := locate(os.path.join(os.path.expanduser(settings.root_dir), name)):
         fs.tree.make_folders(remote)
-        if remote.url not in _mirrors:
-            _mirrors[remote.url] = Mirror(remote, name, _LOGS)
+        if remote.url not in _synced:
+            _synced[remote.url] = SyncedFolder(remote, name, _LOGS)
             shutdown.at_exit(_finish_at_exit, order=-1)
-        mirror = _mirrors[remote.url]
-        mirror.fetch(os.path.basename(settings.resume_fname))  # wandb deletes it when a run succeeds
-        set_root(settings, mirror.parent)
+        synced = _synced[remote.url]
+        synced.fetch(os.path.basename(settings.resume_fname))  # wandb deletes it when a run succeeds
+        set_root(settings, synced.parent)
     return make_folders(self, settings)
 
 
@@ -59,11 +59,11 @@ def wandb_start(start: Function, /, *args: Any, **kwargs: Any) -> Any:
     Why: from then on its files are in the spool, where a kill cannot lose them.
     """
     run = start(*args, **kwargs)
-    for mirror in _mirrors.values():
-        if run is not None and run._settings.root_dir == mirror.parent:
-            _unfinished[run._settings.sync_dir] = run, mirror
-            mirror.send()
-            remote = mirror.remote.child(os.path.basename(run._settings.sync_dir))
+    for synced in _synced.values():
+        if run is not None and run._settings.root_dir == synced.parent:
+            _unfinished[run._settings.sync_dir] = run, synced
+            synced.send()
+            remote = synced.remote.child(os.path.basename(run._settings.sync_dir))
             wandb.termlog(f"That folder lasts until exit. The run is kept in {remote.url}")
     return run
 
@@ -78,13 +78,13 @@ def wandb_finish(finish: Function, self: Any, /, *args: Any, **kwargs: Any) -> A
         return finish(self, *args, **kwargs)
     finally:
         if folder := next((folder for folder, (run, _) in _unfinished.items() if run is self), None):
-            _, mirror = _unfinished[folder]
+            _, synced = _unfinished[folder]
             deadline = time.monotonic() + _CLOSING_SECONDS
             while _is_open(self._settings.sync_file) and time.monotonic() < deadline:  # wandb does not wait for that
                 time.sleep(0.05)
-            mirror.send(at_rest=True)
-            mirror.let_go(folder)
-            _send_links(folder, mirror)
+            synced.send(at_rest=True)
+            synced.let_go(folder)
+            _send_links(folder, synced)
             del _unfinished[folder]
 
 
@@ -98,19 +98,19 @@ def _is_open(path: str) -> bool:
     return False
 
 
-def _send_links(folder: str, mirror: Mirror) -> None:
+def _send_links(folder: str, synced: SyncedFolder) -> None:
     """`wandb.save` only makes links. What they lead to is copied, because no other node could follow them."""
     for parent, folders, files in os.walk(folder):
         for link in filter(os.path.islink, (os.path.join(parent, name) for name in (*folders, *files))):
             source = os.path.join(parent, os.readlink(link))
-            target = mirror.remote.child(os.path.relpath(link, mirror.path)).url
+            target = synced.remote.child(os.path.relpath(link, synced.path)).url
             if os.path.isdir(source):
                 shutil.copytree(source, target, dirs_exist_ok=True)
             elif os.path.exists(source):
                 shutil.copyfile(source, target)
-    for entry in list(os.scandir(mirror.path)):  # `latest-run` and its like stay links
-        if entry.is_symlink() and os.path.join(mirror.path, os.readlink(entry)).startswith(folder):
-            target = mirror.remote.child(entry.name).url
+    for entry in list(os.scandir(synced.path)):  # `latest-run` and its like stay links
+        if entry.is_symlink() and os.path.join(synced.path, os.readlink(entry)).startswith(folder):
+            target = synced.remote.child(entry.name).url
             with contextlib.suppress(FileNotFoundError):
                 os.remove(target)
             with contextlib.suppress(FileExistsError):  # another rank has just linked its own run
@@ -120,21 +120,21 @@ def _send_links(folder: str, mirror: Mirror) -> None:
 def _finish_at_exit() -> None:
     """wandb's own exit handler has stopped the service, unless that is a parent's or the exit was abrupt."""
     with contextlib.ExitStack() as steps:  # each is tried, the last first
-        for mirror in _mirrors.values():
-            steps.callback(mirror.close)
-        for folder, (run, mirror) in _unfinished.items():
+        for synced in _synced.values():
+            steps.callback(synced.close)
+        for folder, (run, synced) in _unfinished.items():
             if _is_open(run._settings.sync_file):
                 steps.callback(run.finish)
             else:
-                steps.callback(_send_links, folder, mirror)
-    _mirrors.clear()
+                steps.callback(_send_links, folder, synced)
+    _synced.clear()
     _unfinished.clear()
 
 
 def _after_fork() -> None:
-    for mirror in _mirrors.values():
-        mirror.disown()
-    _mirrors.clear()
+    for synced in _synced.values():
+        synced.disown()
+    _synced.clear()
     _unfinished.clear()
 
 

@@ -10,7 +10,7 @@ from botocore.response import StreamingBody
 
 from autopatch.base import log
 from autopatch.storage.errors import ignoring, means_absent, warn_of_missing_bucket
-from autopatch.storage.fs import files, local_copies, tree
+from autopatch.storage.fs import files, local_copies, lookup, tree
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores.s3 import config, signing
 
@@ -57,10 +57,10 @@ class Client:
         return len(data)
 
     def contains(self, uri: Any) -> bool:
-        return tree.check(tree.is_file, self._locate(uri))
+        return lookup.check(lookup.is_file, self._locate(uri))
 
     def isdir(self, uri: Any) -> bool:
-        return tree.check(tree.is_folder, self._locate(uri))
+        return lookup.check(lookup.is_folder, self._locate(uri))
 
     def list(self, uri: Any, page_size: int | None = None) -> Iterator[str]:
         """The names in a folder, those of folders with a final slash."""

@@ -1,7 +1,7 @@
 """A local folder that another program writes to, and that is copied to a bucket as it changes.
 
 A changed file gets a spool whose data is a hard link to it, so after a kill it is treated as any other unsent file. The
-journal tells the next mirror on the node which files had not got that far.
+journal tells `autopatch recover` which files had not got that far.
 """
 
 import contextlib
@@ -12,22 +12,24 @@ from collections.abc import Iterator
 
 from autopatch.base import log, workspace
 from autopatch.base.originals import os
-from autopatch.storage import fs, threads
+from autopatch.storage import threads
 from autopatch.storage.errors import ignoring, means_no_object, with_note
+from autopatch.storage.fs import local_copies, lookup, tree
 from autopatch.storage.location import Location, locate
 from autopatch.storage.writes.json_files import read_json, write_json
-from autopatch.storage.writes.spool import Spool, Stamp
+from autopatch.storage.writes.spool import UNSENT, Spool, Stamp
 
-_FOLDERS, _JOURNAL = "mirrors", "journal.json"
+_FOLDERS, _JOURNAL = "synced", "journal.json"
 _PAUSE_SECONDS = 2
 _PAUSE_FACTOR = 5  # uploads take at most a sixth of the time
 _MOST_SPOOLS = 64  # each holds a descriptor
 
 
-class Mirror:
+class SyncedFolder:
     def __init__(self, remote: Location, name: str, logs: tuple[str, ...]) -> None:
         """name: that of the local folder, in `parent`. logs: the endings of files that are sent as they grow."""
-        _rescue_abandoned()
+        if sweep():
+            log.warning(UNSENT)
         self._claim = workspace.claim_new_folder(_FOLDERS)
         self.remote, self.parent, self.path = remote, self._claim.path, os.path.join(self._claim.path, name)
         self._logs = logs
@@ -37,13 +39,13 @@ class Mirror:
         self._lock, self._closed = threading.RLock(), threading.Event()
         os.mkdir(self.path)
         self._write_journal()
-        threads.start("mirror", self._send_periodically, in_background=True)
+        threads.start("sync", self._send_periodically, in_background=True)
 
     def fetch(self, name: str) -> None:
         """Start with one of the bucket's files, if it is there."""
         with self._lock:
-            if fs.tree.is_file(self.remote.child(name)):
-                fs.local_copies.copy_out(self.remote.child(name), path := os.path.join(self.path, name))
+            if lookup.is_file(self.remote.child(name)):
+                local_copies.copy_out(self.remote.child(name), path := os.path.join(self.path, name))
                 self._sent[name] = Stamp((status := os.stat(path)).st_size, status.st_mtime_ns)
 
     def send(self, *, at_rest: bool = False) -> None:
@@ -61,7 +63,7 @@ class Mirror:
                     self._send(name)
             for name in self._sent.keys() - present.keys():
                 with ignoring(means_no_object):
-                    fs.tree.remove_file(self.remote.child(name))
+                    tree.remove_file(self.remote.child(name))
                 del self._sent[name]
             for name in list(self._spools):
                 if name not in present or (at_rest and not name.endswith(self._logs)):
@@ -173,6 +175,6 @@ def _rescue(claim: workspace.Claim) -> int:
     return count
 
 
-def _rescue_abandoned() -> None:
-    if sum(map(_rescue, filter(None, map(workspace.claim, workspace.subfolders(_FOLDERS))))):
-        log.warning("an earlier process left data that it had not uploaded; run `autopatch recover`")
+def sweep() -> int:
+    """Remove the folders of dead processes. Returns how many unsent files have gone into the spool."""
+    return sum(map(_rescue, filter(None, map(workspace.claim, workspace.subfolders(_FOLDERS)))))
