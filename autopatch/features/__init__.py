@@ -48,7 +48,7 @@ LIBRARY_MARKS = {
     "fsspec": "asyn",
     "functorch": "_src",
     "h5py": "_hl",
-    "huggingface_hub": "hf_api",
+    "huggingface_hub": "_snapshot_download",
     "kernels": "_internals",
     "lightning": "__setup__",
     "lightning_fabric": "connector",

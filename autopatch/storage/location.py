@@ -118,6 +118,19 @@ def split_at_scheme(text: str) -> tuple[str, str]:
     return text[:at], text[at:]
 
 
+def anchored(url: str) -> str:
+    """As an absolute path. A location does not depend on the working directory, so this must not either."""
+    return os.path.normpath(os.path.join(split_at_scheme(workspace.start_folder)[0] or "/", url))
+
+
+def through_mapping(location: Location) -> str | None:
+    """Its path in a mapped folder."""
+    for mount in mounts:
+        if f"{location.url}/".startswith(f"{mount.remote}/"):
+            return mount.folders[0] + location.url[len(mount.remote) :]
+    return None
+
+
 def locate_at(path: Any, dir_fd: int | None, *, follow: bool = True) -> Location | None:
     """A bare name in an open folder, such as the `s3:` that a run without autopatch left, is `rmtree`'s to remove."""
     if dir_fd is None or ((path := _path_of(path)) and os.path.isabs(path)):

@@ -1,5 +1,7 @@
 """The one write that is under way, and the ways of waiting for it. Imports no torch."""
 
+import contextlib
+import operator
 import threading
 import time
 from collections.abc import Callable
@@ -8,7 +10,7 @@ from typing import Any
 from autopatch.base import forks, log, shutdown
 from autopatch.base.originals import os
 from autopatch.engine.registry import is_enabled
-from autopatch.storage import threads
+from autopatch.storage import fs, threads
 from autopatch.storage.location import locate
 
 Place = tuple[str, ...]  # a file's resolved name, by component; a server and a bucket come first for a remote one
@@ -22,6 +24,7 @@ class SaveFailed(RuntimeError):
 class Write:
     def __init__(self, name: str, place: Place, work: Callable[[], None]) -> None:
         self.name, self.place = name, place
+        self._behind_links: Place | None = None if is_remote(place) else place  # the writer asks the server first
         self.failure: BaseException | None = None
         self.saver = threading.current_thread()
         self.done = False
@@ -35,12 +38,20 @@ class Write:
             return
         self._writer = threading.get_ident()
         try:
+            self._behind_links = self._behind_links or _resolved(self.name) or self.place
             work()
             writes.remove(self)
         except BaseException as cause:
             log.warning(f"saving {self.name} in the background failed: {cause}")
             self.failure = cause
         self.done = True
+
+    def concerns(self, asked: Place, test: Concerns = operator.eq) -> bool:
+        if test(self.place, asked):
+            return True
+        while is_remote(asked) and not (self._behind_links or self.done or self._writer == threading.get_ident()):
+            time.sleep(0.001)
+        return bool(self._behind_links and test(self._behind_links, asked))
 
     def wait(self) -> None:
         # No lock: a signal handler may wait in the middle of a wait.
@@ -83,6 +94,13 @@ def place_of(path: Any) -> Place | None:
         return None
 
 
+def _resolved(path: str) -> Place | None:
+    with contextlib.suppress(OSError):  # the write will meet it too
+        if location := locate(path):
+            return place_of(fs.lookup.resolve(location).url)
+    return None
+
+
 def is_remote(place: Place) -> bool:
     return bool(place[0])
 
@@ -106,7 +124,7 @@ def wait(concerns: Concerns | None = None, *paths: Any) -> None:
         return
     places = [place for place in map(place_of, paths) if place]
     for write in list(writes):
-        if concerns is None or any(concerns(write.place, place) for place in places):
+        if concerns is None or any(write.concerns(place, concerns) for place in places):
             write.wait()
             if write.failure:
                 # Finalizers and libraries delete files and start processes, and swallow what that raises.
@@ -115,7 +133,7 @@ def wait(concerns: Concerns | None = None, *paths: Any) -> None:
 
 def wait_quietly(place: Place | None = None) -> None:
     for write in list(writes):
-        if place in (None, write.place):
+        if place is None or write.concerns(place):
             write.wait()
 
 

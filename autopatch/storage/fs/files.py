@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from autopatch.base import workspace
 from autopatch.base.originals import open, os
+from autopatch.storage import pending_writes
 from autopatch.storage.cache.reader import Reader, descriptor_of
 from autopatch.storage.errors import error, ignoring, means_changed, means_no_object, until_unchanged
 from autopatch.storage.fs import links, listing_cache, lookup
@@ -125,7 +126,7 @@ def find(location: Location) -> tuple[Object, bytes]:
             found = listing_cache.opened(location) or download.first_block(location)
     if found and not links.is_link(found[0]):
         return found
-    target = links.follow(location, location, os.fsdecode(found[1])) if found else lookup.instead_of_file(location)
+    target = links.follow(location, location, found) if found else lookup.instead_of_file(location)
     if draft := drafts.with_present_content(target):
         draft.send()
     return find(target)
@@ -156,6 +157,7 @@ def open_descriptor(location: Location, flags: int) -> int:
 def _open_draft(location: Location, flags: int) -> int:
     if flags & os.O_CREAT and flags & os.O_EXCL:
         return _create_exclusively(location, flags)
+    pending_writes.wait(pending_writes.before_writing, location)
     only_appends = flags & (os.O_APPEND | os.O_ACCMODE | os.O_TRUNC) == os.O_APPEND | os.O_WRONLY
     # Appends to one file need not see each other before they are sent.
     if not location.names_folder and not (only_appends and all(each.appends for each in drafts.at(location))):

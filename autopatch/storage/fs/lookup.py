@@ -43,6 +43,8 @@ def entry_at(location: Location) -> Object | None:
     """The file or link of this very key, as this process sees it. One that has not been sent has no ETag."""
     if not location.key or listing_cache.kind_of(location) in ("folder", "absent"):
         return None
+    if opened := listing_cache.opened(location):
+        return opened[0]
     for draft in drafts.at(location):
         with contextlib.suppress(FileNotFoundError):  # it has just been sent
             if draft.state is State.MAPPED or (draft.state is State.OPEN and draft.spool.has_unsent()):

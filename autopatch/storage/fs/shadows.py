@@ -1,7 +1,7 @@
 """The local folder that is a process's real working directory while it is in a bucket.
 
-Its path ends like a location, `cwd/ID/tree/s3:/bucket/run`, so `getcwd` and `abspath` need no patch, and a Python child
-knows where it is. What native code writes there is uploaded, and stays until the exit for native code to read again.
+Its path ends like a location, `cwd/ID/tree/s3:/bucket/run`, so a Python child knows where it is. What native code
+writes there is uploaded, and stays until the exit for native code to read again.
 """
 
 import contextlib

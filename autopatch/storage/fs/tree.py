@@ -78,12 +78,15 @@ def make_folder(location: Location) -> None:
     return _create_marker(location)
 
 
-def make_link(link: Location, text: str) -> None:
+def make_link(link: Location, text: str, meant: Location) -> None:
+    """`meant` is where the text leads in this process, which may have mapped folders or local links."""
     if lookup.holds_keys(link) or lookup.entry_at(link):
         raise error(errno.EEXIST, link)
     if link.names_folder:
         raise error(errno.ENOENT, link)
-    links.create(lookup.where_to_write(link, follow=False), text)
+    elsewhere = links.target_of(link, text)
+    is_portable = elsewhere and elsewhere.url == meant.url
+    links.create(lookup.where_to_write(link, follow=False), text, meant=None if is_portable else meant)
 
 
 def make_folders(location: Location) -> None:

@@ -49,6 +49,14 @@ def _make_folders(path: str) -> None:
             _made.append(path)
 
 
+def _remove_made_folders(in_use: str = "") -> None:
+    for folder in _made[::-1]:
+        with contextlib.suppress(OSError):  # native code has written there, which is reported
+            if not f"{in_use}/".startswith(f"{folder}/") and not processes.others_work_in(folder):
+                os.rmdir(folder)
+                _made.remove(folder)
+
+
 def _own_shadow() -> Shadow:
     global _claim
     if _shadow and os.path.isdir(_shadow.root):
@@ -76,6 +84,7 @@ def has_moved() -> None:
     """Into a bucket, out of one, or within one. A process that starts in a shadow joins it."""
     if remote_cwd and not _shadow and (shadow := Shadow.around(remote_cwd[0])):
         _use(shadow)
+    _remove_made_folders(in_use="".join(remote_cwd))
     send()
     if _is_in_shadow() and _claim and _watcher_lives.acquire(blocking=False):
         threads.start("cwd", _send_periodically, in_background=True)
@@ -123,10 +132,7 @@ def _before_changing(location: Location) -> None:
 
 
 def _finish() -> None:
-    for folder in reversed(_made):
-        with contextlib.suppress(OSError):
-            if not processes.others_work_in(folder):
-                os.rmdir(folder)
+    _remove_made_folders()
     if not _shadow:
         return
     cause = OSError(errno.EEXIST, "it would replace an object that the native code could not see")

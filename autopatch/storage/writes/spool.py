@@ -193,7 +193,7 @@ class Spool:
 
 def read_state(folder: str) -> tuple[State, Location]:
     fields = read_json(os.path.join(folder, "state.json"))
-    if fields["format"] > DATABASE_FORMAT:
+    if fields["format"] > (DATABASE_FORMAT if os.path.exists(os.path.join(folder, DATABASE)) else FORMAT):
         raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
     state = State(**fields)
     if not (location := locate(state.location)):

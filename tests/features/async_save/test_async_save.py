@@ -212,3 +212,15 @@ def test_the_worker_of_a_pool_saves_before_it_is_ended(program, run):
 def test_what_a_library_writes_later_replaces_the_checkpoint(program, bucket, write):
     program(f"path = ROOT + '/a.pt'; hold_writes(1); save(path); {write}", features="petrel,async-save")
     assert bucket.get("a.pt") == b"new"
+
+
+def test_a_save_through_a_link_in_a_bucket_keeps_its_turn(program):
+    code = """
+        hold_writes()
+        torch.save(0, target := ROOT + "/a.pt"), os.symlink("a.pt", link := ROOT + "/latest.pt")
+        save(link, 1)
+        print(torch.load(target)[0].item())
+        save(link, 2), torch.save(3, target)
+        print(torch.load(link))
+    """
+    assert program(code, features="async-save,petrel").stdout == "1.0\n3\n"

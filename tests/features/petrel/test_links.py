@@ -52,13 +52,15 @@ def test_a_target_in_a_mapped_folder_is_stored_so_that_others_can_follow_it(petr
     mapped = {"AUTOPATCH_PETREL_MAP": f"out={bucket.url}/run"}
     code = """
         os.symlink(os.path.abspath("out/a"), "out/absolute"), os.symlink("a", "out/relative")
+        assert os.readlink("out/absolute") == os.path.abspath("out/a")
         try:
             os.symlink("../train.py", "out/local")
         except OSError as error:
             print(error)
     """
     assert "no links to the local disk" in petrel(code, env=mapped).stdout
-    assert [bucket.get(f"run/{name}") for name in ("absolute", "relative")] == [f"{bucket.url}/run/a".encode(), b"a"]
+    code = "os.rename(ROOT + '/run/absolute', ROOT + '/moved'); print(open(ROOT + '/moved').read())"
+    assert petrel(code).stdout == "content\n" and bucket.get("run/relative") == b"a"
 
 
 def test_a_link_that_is_moved_to_the_disk_stays_one(petrel, run, bucket):
@@ -112,3 +114,23 @@ def test_a_location_behind_wildcards_matches_once(petrel, run, bucket):
         assert glob.glob(f"**/{ROOT}/absent", recursive=True) == []
     """
     assert petrel(code).stdout == "1 True\n" * 5
+
+
+@pytest.mark.parametrize("folder", ["ROOT + '/run'", "'mapped'", "'link'"])
+def test_a_file_has_one_real_path(petrel, run, bucket, folder):
+    """Or a script that keeps only the latest checkpoint deletes it."""
+    bucket.put("run/a", b"")
+    (run.cwd / "link").symlink_to(f"{bucket.url}/run")
+    code = f"""
+        folder = os.path.abspath({folder})
+        os.symlink("a", folder + "/latest"), os.symlink(folder + "/a", folder + "/best")
+        found = {{os.path.realpath({folder} + name) for name in ("/a", "/latest", "/best")}}
+        os.mkdir("local"), os.chdir("local")
+        found.add(os.path.realpath(folder + "/latest"))
+        os.chdir(folder)
+        found |= {{os.path.realpath("best"), os.path.abspath("a"), os.getcwd() + "/a"}}
+        assert len(found) == 1 and os.path.samefile("a", "latest"), found
+        assert os.path.abspath(ROOT + "/run/a") == os.path.realpath(ROOT + "/run/latest")
+    """
+    env = {"AUTOPATCH_PETREL_MAP": f"mapped={bucket.url}/run"} if "mapped" in folder else {}
+    petrel(code, env=env, warm=not env)

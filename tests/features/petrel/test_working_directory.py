@@ -47,18 +47,19 @@ os.makedirs("sub")
 io.FileIO("sub/seen", "w").write(b"1")
 assert open("sub/seen").read() == "1"
 io.FileIO("replaced", "w").write(b"old")
-open("replaced", "w").write("new")
+open("replaced", "a").write("er")
+assert subprocess.run(["sort", "replaced"], capture_output=True).returncode  # rather than the old content
 subprocess.run(["awk", 'BEGIN { print 1 > "child"; print 1 > "partial" }'], check=True)
 subprocess.run(["awk", 'BEGIN { print 2 >> "child"; system("mv partial whole; ln -s whole link") }'], check=True)
 assert sorted(os.listdir(ROOT + "/run")) == ["child", "link", "replaced", "sub", "whole"]
 assert open("link").read() == "1\\n"
-never_closed = io.FileIO(os.path.join(os.getcwd(), "log"), "w")
+never_closed = io.FileIO("log", "w")
 os.chdir("/")
 never_closed.write(b"late")
 """
     assert petrel(ENTER + code).stderr == ""
     stored = {name: bucket.get(f"run/{name}") for name in bucket.files("run/")}
-    expected = {"child": b"1\n2\n", "link": b"whole", "log": b"late", "replaced": b"new", "whole": b"1\n"}
+    expected = {"child": b"1\n2\n", "link": b"whole", "log": b"late", "replaced": b"older", "whole": b"1\n"}
     assert stored == expected | {"sub/seen": b"1"}
     assert nothing_is_local(run)
 

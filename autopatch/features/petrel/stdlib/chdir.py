@@ -5,9 +5,10 @@ from typing import Any
 
 from autopatch.base import workspace
 from autopatch.engine.patch import Function, patch, setup
+from autopatch.features import Order
 from autopatch.storage import fs
 from autopatch.storage.fs import strays
-from autopatch.storage.location import locate, note_working_directory, remote_cwd
+from autopatch.storage.location import anchored, locate, locate_url, note_working_directory, remote_cwd
 
 
 def _was_ever_remote() -> bool:
@@ -43,6 +44,32 @@ def chdir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     else:
         original(*args, **kwargs)
     _after_moving()
+
+
+@patch("os:getcwd", "os:getcwdb", aliases=["pathlib:_NormalAccessor.getcwd"])
+def getcwd(original: Function, /) -> Any:
+    """Spell a remote working directory as `abspath` spells its location.
+
+    Why: the real one is in the cache folder, under a name that is new in each run.
+    """
+    here = original()
+    if not remote_cwd or not (location := locate_url(here)):
+        return here
+    return os.fsencode(anchored(location.url)) if isinstance(here, bytes) else anchored(location.url)
+
+
+@patch("os:rename", "os:replace", order=Order.STORAGE - 1)
+def rename_working_directory(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Stay in a remote working directory that is renamed.
+
+    Why: relative paths would lead to the old name.
+    """
+    here, old = (locate(os.curdir), locate(src, follow=False)) if remote_cwd else (None, None)
+    if not (here and old and f"{here.url}/".startswith(f"{old.url}/")):
+        return original(src, dst, *args, **kwargs)
+    moved = os.fsdecode(os.path.abspath(dst)) + here.url[len(old.url) :]
+    original(src, dst, *args, **kwargs)
+    return os.chdir(moved)
 
 
 @patch("subprocess:Popen.__init__")

@@ -6,7 +6,7 @@ from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
 from autopatch.storage.errors import error, unsupported
 from autopatch.storage.fs.strays import before_creating
-from autopatch.storage.location import Location, locate_at, locate_by_name
+from autopatch.storage.location import Location, locate, locate_at
 
 
 @patch("os:symlink", aliases=["pathlib:_NormalAccessor.symlink"])
@@ -19,23 +19,21 @@ def symlink(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any
         before_creating(dst)
         return original(src, dst, *args, **kwargs)
     try:
-        return fs.tree.make_link(link, _text_to_store(os.fsdecode(src), link))
+        return fs.tree.make_link(link, text := os.fsdecode(src), _target(text, link))
     except OSError as cause:
         cause.filename, cause.filename2 = os.fspath(src), os.fspath(dst)
         raise
 
 
-def _text_to_store(text: str, link: Location) -> str:
-    """As given, unless it has its meaning only through this process's mapped folders."""
+def _target(text: str, link: Location) -> Location:
     if "\0" in text:
         raise ValueError("embedded null byte")
     if not text:
         raise error(errno.ENOENT, link)
     folder = link.parent.url if link.links_followed else os.path.dirname(os.fsdecode(link.path))
-    if not (meant := locate_by_name(os.path.join(folder, text))):
+    if not (meant := locate(os.path.join(folder, text))):
         raise unsupported(link, "links to the local disk")
-    stored = fs.links.target_of(link, text)
-    return text if stored and stored.url == meant.url else meant.url
+    return meant
 
 
 @patch("os:readlink", aliases=["pathlib:_NormalAccessor.readlink"])

@@ -7,7 +7,7 @@ from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.stdlib import before_python_3_14
 from autopatch.storage import fs
 from autopatch.storage.fs import searches
-from autopatch.storage.location import locate, remote_cwd, split_at_scheme
+from autopatch.storage.location import anchored, locate, locate_url, remote_cwd, through_mapping
 
 
 @patch("posixpath:exists", "posixpath:lexists", aliases=["genericpath:exists", "genericpath:lexists"])
@@ -65,12 +65,45 @@ def realpath(original: Function, /, filename: Any, *args: Any, **kwargs: Any) ->
         fs.lookup.stat(location)
     with contextlib.suppress(OSError):  # as on a disk; whoever uses the path will be told
         location = fs.lookup.resolve(location)
-    front, here = split_at_scheme("".join(remote_cwd))
-    if not location.links_followed and not here:
-        return os.path.abspath(filename)
-    # In a remote working directory, a URL and a relative path to one file must compare equal.
-    real = os.path.abspath((front if here else "") + location.url)
+    # Scripts compare these to find the checkpoint that they must not delete, so a file has one spelling.
+    real = os.fsdecode(os.path.abspath(filename))
+    if locate_url(real):
+        real = anchored(location.url)
+    elif location.links_followed:
+        real = through_mapping(location) or anchored(location.url)
     return os.fsencode(real) if isinstance(location.path, bytes) else real
+
+
+@patch("posixpath:abspath")
+def abspath(original: Function, /, path: Any) -> Any:
+    """Give a location the same absolute path in every working directory.
+
+    Why: scripts compare such paths.
+    """
+    if (type(path) is str and ":" not in path) or not (location := locate_url(path)) or os.path.isabs(path):
+        return original(path)
+    absolute = anchored(os.fsdecode(path))
+    return os.fsencode(absolute) if isinstance(location.path, bytes) else absolute
+
+
+@patch("pathlib:Path.absolute")
+def path_absolute(original: Function, self: Any, /) -> Any:
+    """Do the same for pathlib.
+
+    Why: it does not use `abspath`.
+    """
+    return type(self)(anchored(""), self) if not self.is_absolute() and locate_url(self) else original(self)
+
+
+@patch("posixpath:relpath")
+def relpath(original: Function, /, path: Any, start: Any = None) -> Any:
+    """Give a local file's absolute path, when the working directory is in a bucket.
+
+    Why: no number of `..` leads out of a bucket.
+    """
+    relative = original(path, start)
+    is_from_bucket = remote_cwd and locate_url(os.path.abspath(start or os.curdir))
+    return os.path.abspath(path) if is_from_bucket and not locate_url(os.path.abspath(path)) else relative
 
 
 @patch(

@@ -104,5 +104,7 @@ def working_directory(at, see):
     see(lambda: sorted(os.listdir(".")))
     os.chdir(link)
     see(lambda: (Path.cwd().name, os.listdir()))
+    os.rename(run, run + "-done")
+    see(_write, "late", "w")
     os.chdir(start)
     see(os.listdir)
