@@ -65,6 +65,45 @@ def test_the_runner_has_the_parents_settings_mapping_and_flushed_files(petrel, r
     assert not list(run.cwd.iterdir())
 
 
+def test_a_link_that_is_refused_or_replaced_costs_no_file(petrel, bucket):
+    for name in ("kept", "out/absolute", "copy/absolute"):
+        bucket.put(name, b"old")
+    code = """
+        from pathlib import Path
+        os.mkdir("tree"), Path("tree/latest").write_text("new")
+        os.symlink(os.path.abspath("tree/latest"), "tree/absolute"), os.symlink("latest", "tree/relative")
+        os.symlink("../kept", ROOT + "/out/latest")
+        print(os.system(f"tar cC tree . | tar xC {ROOT}/out") >> 8, os.readlink(ROOT + "/out/relative"))
+        print(os.system(f"cp -r tree/. {ROOT}/copy && ln -sf $PWD/tree/latest {ROOT}/kept") >> 8)
+    """
+    result = petrel(code)
+    assert (result.stdout, result.stderr.count("no links to the local disk")) == ("2 latest\n1\n", 2)
+    names = ("kept", "out/absolute", "out/latest", "copy/absolute")
+    assert list(map(bucket.get, names)) == [b"old", b"old", b"new", b"new"]
+
+
+def test_the_callers_open_files_are_neither_moved_nor_deleted(petrel, run, bucket):
+    bucket.put("run/old", b"")
+    code = """
+        os.mkdir("out")
+        with open("out/log", "w") as local, open(ROOT + "/run/log", "w") as remote:
+            print(os.system(f"mv out {ROOT}/run {ROOT}/done; rm -rf {ROOT}/run") >> 8)
+            local.write("late"), remote.write("late")
+    """
+    bucket.put("done/other", b"")
+    result = petrel(code)
+    assert (result.stdout, result.stderr.count("open for writing; close it first")) == ("1\n", 3)
+    assert bucket.files() == ["done/other", "run/log"]
+    assert bucket.get("run/log") == (run.cwd / "out/log").read_bytes() == b"late"
+
+
+def test_a_new_folder_is_there_for_any_program_and_cat_refuses_its_own_output(petrel, bucket):
+    bucket.put("a", b"once")
+    result = petrel("os.chdir(ROOT); print(os.system('mkdir -p new && echo 1 | tee new/n; cat a >> a') >> 8)")
+    assert (result.stdout, result.stderr) == ("1\n1\n", "cat: a: input file is output file\n")
+    assert (bucket.get("new/n"), bucket.get("a")) == (b"1\n", b"once")
+
+
 @pytest.mark.parametrize(("method", "status"), [("terminate", -15), ("kill", -9)])
 def test_a_signal_reaches_the_real_program(petrel, bucket, method, status):
     bucket.put("input", b"line\n")
@@ -108,6 +147,12 @@ def test_other_commands_are_left_alone(petrel):
         ("rm s3://b/'[a] $(b)'*", r"RUN -- rm autopatch-pattern:s3://b/'[[]a] $(b)'\*"),
         ("O=s3://b; if ! ls $O; then :; fi", "O=s3://b; if ! RUN -- ls $O; then :; fi"),
         ("timeout 5 tar xf s3://b/a", "RUN -- timeout 5 tar xf s3://b/a"),
+        ("$SUDO timeout -s KILL 5 rm s3://b/a", "RUN -- $SUDO timeout -s KILL 5 rm s3://b/a"),
+        ("bash -c 'rm s3://b/a'; sh -c 'make s3://b'", "RUN -- bash -c 'rm s3://b/a'; sh -c 'make s3://b'"),
+        ("O=s3://b/; rm ${O%/}/a; rm ${X:-${O}}", "O=s3://b/; RUN -- rm ${O%/}/a; RUN -- rm ${X:-${O}}"),
+        ("P='s3://b/a*'; rm $P", "P='s3://b/a*'; RUN -- rm autopatch-pattern:\"$P\""),
+        ("C='rm a s3://b/a'; $C", "C='rm a s3://b/a'; RUN -- $C"),
+        ("echo s3://b/a | (read F; rm $F)", "echo s3://b/a | (read F; RUN -- rm $F)"),
         ("echo s3://b/a | xargs rm", "echo s3://b/a | RUN -- xargs rm"),
         ("2>&1 python a.py >>s3://b/log", "RUN '2>&' 1 '>>' s3://b/log -- python a.py"),
         ("python a.py &>s3://b/log", "RUN '&>' s3://b/log -- python a.py"),
@@ -118,12 +163,21 @@ def test_rewriting(line, rewritten):
     assert Line(line, True, "", {}).rewritten("RUN") == rewritten
 
 
+@pytest.mark.parametrize("line", ["sudo rm s3://b/a", "timeout 5 find s3://b/a -exec rm {} +", "zsh -c 'rm s3://b/a'"])
+def test_a_program_out_of_reach_is_warned_of(line):
+    parsed = Line(line, True, "", {})
+    assert parsed.rewritten("RUN") == line
+    (warning,) = parsed.warnings
+    assert "`rm` after" in warning and "s3://b/a as plain text" in warning
+
+
 @pytest.mark.parametrize(
     "line",
     [
         'rm "s3://b/$(date)"',
         "rm s3://b/`date`",
         "rm 's3://b/a",
+        "P='s3://b/a* s3://b/c*'; rm $P",
         "cat <<END > s3://b/a\nrm s3://b/a\nEND",
         "for a in s3://b/*; do rm $a; done",
         "(date; date) > s3://b/a",

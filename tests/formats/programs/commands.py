@@ -40,6 +40,7 @@ def check_ffmpeg():
     show(*FFMPEG, "-f", "concat", "-i", "list.txt", "-c", "copy", "twice.avi", cwd=ROOT)
     show("ffprobe", "-v", "error", "-show_format", "-of", "json", f"{ROOT}/twice.avi")
     show(*FFMPEG, "-y", "-i", f"{ROOT}/absent.wav", f"{ROOT}/clip.avi")
+    show(*FFMPEG, "-y", "-i", f"{ROOT}/clip.avi", "-t", "0.1", f"{ROOT}/clip.avi")
     digest("clip.avi")
 
 
@@ -53,6 +54,12 @@ def check_sox_and_unzip():
     show("unzip", "-n", f"{ROOT}/a.zip", "-d", ROOT)
     for name in ("a.wav", "b.wav", "new/file"):
         digest(name)
+    os.symlink("../a.wav", f"{ROOT}/new/link")
+    show("zip", "-qr", f"{ROOT}/b.zip", f"{ROOT}/new", "-x", f"{ROOT}/new/f*")
+    with zipfile.ZipFile(f"{ROOT}/b.zip") as archive:
+        print([(os.path.basename(each.filename), each.file_size) for each in archive.infolist()])
+    for name in ("b.zip", "new/link"):
+        os.remove(f"{ROOT}/{name}")
 
 
 def fail_over_a_good_file():

@@ -19,6 +19,13 @@ _PATIENCE_SECONDS = 5
 _LONGEST_TEXT = 20_000
 # A path with a space is in quotes, or else it ends the line or a clause.
 _PATHS = (r"'([^'\n]+)'", r'"([^"\n]+)"', r"""([^\s'"`=(<\[]+)""", r"([\w.:-]+:/.*?)(?=: |, |$)")
+_CANNOT_OPEN = re.compile(
+    r"no such|not found|no files? found|(?:not|n't) exist|non-?existent|not an? (?:\w+ )?(?:file|directory|folder)"
+    r"|(?:not|n't|unable to|fail\w*(?: to)?|error(?: while| in)?) (?:be )?(?:open|find|found|load|read|access|stat\b)"
+    r"|(?:open|load)\w*\b.*\bfailed",
+    re.IGNORECASE,
+)
+_PATCHES = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class _OutOfTime(BaseException):
@@ -31,7 +38,7 @@ def advise(error: BaseException) -> None:
         errors = list(_chain(error))
         if any(map(_has_another_cause, errors)):
             return
-        named = {each.url: each for error in errors for each in _locations(error)}
+        named = {each.url: each for error in filter(_may_mean_absent, errors) for each in _locations(error)}
         with _time_limit():
             found = next(filter(os.path.exists, islice(named, _MOST_TRIED)), None) if named else None
         if found:
@@ -51,10 +58,15 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _has_another_cause(error: BaseException) -> bool:
-    """Such as an error of our own, which says what is wrong."""
+    """Such as an error of our own, which says what is wrong, or of a library that we have given the file."""
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     is_ours = any(file.startswith(autopatch.__path__[0] + os.sep) for file in files[-1:])
-    return is_ours or isinstance(error, KeyboardInterrupt | FileExistsError | subprocess.SubprocessError)
+    is_patched = any(file.startswith(_PATCHES) for file in files)
+    return is_ours or is_patched or isinstance(error, KeyboardInterrupt | FileExistsError | subprocess.SubprocessError)
+
+
+def _may_mean_absent(error: BaseException) -> bool:
+    return isinstance(error, FileNotFoundError) or bool(_CANNOT_OPEN.search(str(error)[:_LONGEST_TEXT]))
 
 
 def _locations(error: BaseException) -> Iterator[Location]:

@@ -8,7 +8,7 @@ from autopatch.base import originals
 from autopatch.features.petrel.commands import fetching
 from autopatch.features.petrel.commands.arguments import Argument, has, operands, scan
 from autopatch.features.petrel.commands.call import Call
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, locate_url
 
 _ALL_DEPTHS = float("inf")
 _TAR_LETTERS = "bCfFgHIKLNTVX"
@@ -35,6 +35,8 @@ def tar(call: Call) -> int:
             each.replace(words, call.stage.editable(each.value))
         elif each.option in ("-T", "--files-from", "-X", "--exclude-from") and each.value != "-":
             each.replace(words, call.stage.input(each.value))
+        elif each.option == "--exclude":
+            each.replace(words, _name_in_archive(each.value) if locate(each.value) else each.value)
     if creates or adds or has(found, "-d", "--diff", "--compare"):
         return call.run(_with_members(call, words, found))
     folders = [each for each in found if each.option in ("-C", "--directory")]
@@ -50,6 +52,7 @@ def tar(call: Call) -> int:
 
 def _destination(call: Call, folder: str, looks: bool) -> str:
     """Its files are listed only for a program that `looks` at them before it unpacks one."""
+    call.stage.replaces_links = True
     return call.stage.editable(folder, _ALL_DEPTHS if looks else 0, fetching.with_status)
 
 
@@ -77,24 +80,29 @@ def _with_members(call: Call, words: list[str], found: list[Argument]) -> list[s
             if has(found, "--remove-files"):
                 raise getopt.GetoptError("option --remove-files")
             top = f"{call.stage.root}/members/{each.at}"
-            name = _member(call, path, each.value, top, _ALL_DEPTHS)
+            name = _member(path, each.value, top, _ALL_DEPTHS, follow=has(found, "-h", "--dereference"))
             back = top if locate(folder or ".") else os.path.join(here, folder)
             groups[each.at] = ["-C", top, name, *["-C", back] * (each != operands(found)[-1])]
     return [word for group in groups for word in group]
 
 
-def _member(call: Call, path: str, spelling: str, top: str, depth: float) -> str:
-    """Returns its name in an archive. As `/a/b` becomes `a/b`, `s3://bucket/key` becomes `bucket/key`."""
-    location = locate(path)
-    assert location
-    name = spelling.lstrip("/")
-    if any(part.endswith(":") for part in name.split("/")):
-        name = f"{location.bucket}/{location.key}"
-    elif ".." in name.split("/"):
-        name = name.rpartition("../")[2].removesuffix("..") or "."
+def _member(path: str, spelling: str, top: str, depth: float, *, follow: bool) -> str:
+    """Returns its name in an archive."""
+    name = _name_in_archive(spelling)
     originals.os.makedirs(top, exist_ok=True)
-    fetching.mirror(path, f"{top}/{name}", depth, fetching.with_content)
+    if follow:
+        fetching.mirror_behind_links(path, f"{top}/{name}", depth)
+    else:
+        fetching.mirror(path, f"{top}/{name}", depth, fetching.with_content)
     return name
+
+
+def _name_in_archive(spelling: str) -> str:
+    """Of a member, or a pattern for some. As `/a/b` becomes `a/b`, `s3://bucket/key` becomes `bucket/key`."""
+    if location := locate_url(spelling):
+        return f"{location.bucket}/{location.key}"
+    name = spelling.lstrip("/")
+    return (name.rpartition("../")[2].removesuffix("..") or ".") if ".." in name.split("/") else name
 
 
 def unzip(call: Call) -> int:
@@ -135,9 +143,12 @@ def zip(call: Call) -> int:
     for each in operands(members):
         if locate(each.value):
             depth = _ALL_DEPTHS if has(found, "-r", "--recurse-paths") else 0
-            each.replace(words, _member(call, each.value, each.value, top, depth))
+            each.replace(words, _member(each.value, each.value, top, depth, follow=not has(found, "-y", "--symlinks")))
         elif not os.path.isabs(each.value):
             raise getopt.GetoptError("a relative local member beside remote ones")
+    for each in found:
+        if each.at >= patterns and each.option in ("", "--include", "--exclude") and locate(each.value):
+            each.replace(words, _name_in_archive(each.value))
     return call.run(words, cwd=top)
 
 

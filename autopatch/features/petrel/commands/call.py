@@ -5,6 +5,7 @@ import ctypes
 import errno
 import os
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -42,7 +43,7 @@ class Call:
         self.name = programs.name_of(words[0])
         self.stage = Stage()
         self.status = 0
-        self._environment = environment
+        self.environment = environment
 
     @property
     def arguments(self) -> list[str]:
@@ -61,7 +62,7 @@ class Call:
             raise
         except OSError as cause:
             self.complain(f"{action}: {cause.strerror or cause}")
-            if cause.errno not in _OF_ONE_FILE:
+            if cause.errno not in _OF_ONE_FILE and not isinstance(cause, shutil.SameFileError):
                 raise Unreachable from None
 
     def delegate(self, arguments: list[str]) -> None:
@@ -84,7 +85,7 @@ class Call:
             child = _RealProgram(
                 words,
                 cwd=cwd,
-                env=self._environment,
+                env=self.environment,
                 stdout=stdout,
                 stderr=stderr,
                 close_fds=False,

@@ -1,13 +1,16 @@
 """cp, mv and ln, with the messages of GNU's. Within a cluster the server copies."""
 
+import contextlib
 import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from autopatch.features.petrel.commands import open_files
 from autopatch.features.petrel.commands.call import Call
 from autopatch.features.petrel.commands.entries import Options, quoted
+from autopatch.features.petrel.commands.replacing import in_place_of
 from autopatch.storage.errors import ignoring, means_absent
 from autopatch.storage.location import locate
 from autopatch.storage.workers import for_each
@@ -31,6 +34,9 @@ def mv(call: Call) -> int:
     for source, target in _pairs(call, options):
         if _can_start(call, source, target, follow=False) and _may_replace(options, source, target):
             with call.trying(f"cannot move {quoted(source)} to {quoted(target)}"):
+                remote = [path for path in (source, target) if locate(path, follow=False)]
+                for path in {source, *remote} if remote else ():
+                    open_files.check_none_at(path)
                 os.rename(source, target)
                 options.tell(f"renamed {quoted(source)} -> {quoted(target)}")
     return call.status
@@ -48,11 +54,13 @@ def ln(call: Call) -> int:
             if "s" not in options:
                 os.link(source, link)
                 continue
+            if "f" in options and _leads_to(source, link):
+                call.complain(_same_file(source, link))
+                continue
             if "r" in options and locate(link):
                 source = os.path.relpath(source, os.path.dirname(link) or ".")
-            if "f" in options and os.path.lexists(link):
-                os.remove(link)
-            os.symlink(source, link)
+            with in_place_of(link) if "f" in options else contextlib.nullcontext(link) as name:
+                os.symlink(source, name)
             options.tell(f"{quoted(link)} -> {quoted(source)}")
     return call.status
 
@@ -77,17 +85,28 @@ def _pairs(call: Call, options: Options) -> Iterator[tuple[str, str]]:
             call.delegate([*options.words, "--", source, *[target] * ("t" not in options)])
 
 
+def _leads_to(source: str, target: str) -> bool:
+    """Then a link like `source`, in the place of `target`, would be all that is left of the file."""
+    with ignoring(lambda cause: means_absent(cause) or cause.errno == errno.ELOOP):
+        return os.path.samestat(os.lstat(target), os.stat(source))
+    return False
+
+
+def _same_file(source: str, target: str) -> str:
+    return f"{quoted(source)} and {quoted(target)} are the same file"
+
+
 def _can_start(call: Call, source: str, target: str, *, follow: bool) -> bool:
     try:
         status = os.stat(source) if follow else os.lstat(source)
     except OSError as cause:
         call.complain(f"cannot stat {quoted(source)}: {cause.strerror}")
         return False
-    is_folder = stat.S_ISDIR(status.st_mode)
+    is_folder, is_link = stat.S_ISDIR(status.st_mode), stat.S_ISLNK(status.st_mode)
     with ignoring(means_absent):
-        present = os.stat(target)
-        if os.path.samestat(status, present):
-            call.complain(f"{quoted(source)} and {quoted(target)} are the same file")
+        present = os.lstat(target) if is_link or call.name == "mv" else os.stat(target)
+        if os.path.samestat(status, present) or (is_link and _leads_to(source, target)):
+            call.complain(_same_file(source, target))
         elif is_folder and not stat.S_ISDIR(present.st_mode):
             call.complain(f"cannot overwrite non-directory {quoted(target)} with directory {quoted(source)}")
         elif not is_folder and stat.S_ISDIR(present.st_mode):
@@ -135,7 +154,8 @@ def _files_in(call: Call, options: Options, source: str, target: str) -> Iterato
             options.tell(f"{quoted(source)} -> {quoted(target)}")
         for entry in entries:
             pair = entry.path, os.path.join(target, entry.name)
-            is_folder = entry.is_dir(follow_symlinks=_follows_links(options))
+            is_followed = _follows_links(options) and entry.is_symlink()  # a listing does not say
+            is_folder = entry.is_dir(follow_symlinks=is_followed)
             yield from _files_in(call, options, *pair) if is_folder else [pair]
 
 
@@ -143,10 +163,23 @@ def _copy(call: Call, options: Options, source: str, target: str) -> None:
     with call.trying(f"cannot copy {quoted(source)} to {quoted(target)}"):
         if not _may_replace(options, source, target):
             return
-        if not _follows_links(options) and os.path.islink(source):
-            if os.path.lexists(target):
-                os.remove(target)
-            os.symlink(os.readlink(source), target)
+        copy = shutil.copy2 if "p" in options or "a" in options else shutil.copyfile
+        if _follows_links(options) or not os.path.islink(source):
+            copy(source, target)
+        elif _leads_to(source, target):
+            call.complain(_same_file(source, target))
+            return
         else:
-            (shutil.copy2 if "p" in options or "a" in options else shutil.copyfile)(source, target)
+            with in_place_of(target) as name:
+                _copy_link(source, name, copy)
         options.tell(f"{quoted(source)} -> {quoted(target)}")
+
+
+def _copy_link(source: str, target: str, copy: Callable[[str, str], object]) -> None:
+    """A bucket holds no link to the local disk, so it gets the file itself."""
+    try:
+        os.symlink(os.readlink(source), target)
+    except OSError as cause:
+        if cause.errno != errno.ENOTSUP or not os.path.isfile(source):
+            raise
+        copy(source, target)

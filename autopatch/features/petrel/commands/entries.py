@@ -1,6 +1,7 @@
 """rm, rmdir, mkdir and touch, with the messages of GNU's. No data moves."""
 
 import contextlib
+import errno
 import getopt
 import os
 import shutil
@@ -9,10 +10,11 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from autopatch.base import originals
+from autopatch.features.petrel.commands import open_files
 from autopatch.features.petrel.commands.call import Call
 from autopatch.storage import fs
 from autopatch.storage.errors import ignoring, means_absent
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, remote_cwd
 from autopatch.storage.workers import for_each
 
 _AT_ONCE = 16
@@ -73,13 +75,24 @@ def _remove(call: Call, options: Options, path: str) -> None:
         call.complain(f"refusing to remove '.' or '..' directory: skipping {quoted(path)}")
         return
     with call.trying(f"cannot remove {quoted(path)}"), ignoring(lambda cause: "f" in options and means_absent(cause)):
+        is_recursive = "r" in options or "R" in options
+        is_through_link = path.endswith("/") and os.path.islink(path.rstrip("/"))
+        if (is_through_link or open_files.any_at(path)) and os.path.isdir(path):  # the folder itself is to stay
+            if not is_recursive:
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+            for name in os.listdir(path):
+                _remove(call, options, os.path.join(path, name))
+            if is_through_link:
+                raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+            return
+        open_files.check_none_at(path)
         try:
             os.remove(path)
             options.tell(f"removed {quoted(path)}")
         except IsADirectoryError:
-            if not {"r", "R", "d"} & options.given.keys():
+            if not is_recursive and "d" not in options:
                 raise
-            shutil.rmtree(path) if "r" in options or "R" in options else os.rmdir(path)
+            shutil.rmtree(path) if is_recursive else os.rmdir(path)
             options.tell(f"removed directory {quoted(path)}")
 
 
@@ -98,12 +111,22 @@ def mkdir(call: Call) -> int:
         with call.trying(f"cannot create directory {quoted(path)}"):
             if "p" not in options:
                 os.mkdir(path)
-            elif os.path.isdir(path):
+            elif not _make_folders(path):
                 continue
-            elif location := locate(path):
-                fs.tree.make_folders(location)
             options.tell(f"mkdir: created directory {quoted(path)}")
     return call.status
+
+
+def _make_folders(path: str) -> bool:
+    """Returns whether the last one is new."""
+    location = locate(path)
+    assert location
+    if is_new := not os.path.isdir(path):
+        fs.tree.make_folders(location)
+    if remote_cwd:  # the next program of the line may see only the shadow
+        with contextlib.suppress(FileExistsError):
+            fs.working_directory.make_folder(location)
+    return is_new
 
 
 def touch(call: Call) -> int:

@@ -13,6 +13,7 @@ from autopatch.storage.workers import for_each
 Fill = Callable[[str, str], None]  # takes a remote path and its place on the disk
 
 AT_ONCE = 16
+_NOWHERE = ".autopatch-absent"  # the text of a link that dangles in the bucket might name a local file
 disk = originals.os
 
 
@@ -27,6 +28,17 @@ def mirror(path: str, local: str, depth: float, fill: Fill) -> list[str]:
         return []
     for_each(lambda pair: fill(*pair), pairs, AT_ONCE)
     return [place for _, place in pairs]
+
+
+def mirror_behind_links(path: str, local: str, depth: float) -> None:
+    """With content, for a program that follows links. In the copy they would miss what lies outside it."""
+    for place in mirror(path, local, depth, with_content):
+        if disk.path.islink(place):
+            disk.remove(place)
+            if os.path.exists(link := os.path.join(path, disk.path.relpath(place, local))):
+                mirror_behind_links(link, place, depth)
+            else:
+                disk.symlink(_NOWHERE, place)
 
 
 def _walk(folder: str, local: str, depth: float) -> Iterator[tuple[str, str]]:

@@ -50,14 +50,18 @@ def _staged(call: Call, *, probes: bool) -> list[str]:
     """Options hold for the next file. One that follows no option is ffmpeg's output, or ffprobe's input."""
     result: list[str] = []
     options: dict[str, str] = {}
+    inputs: dict[str, int] = {}  # where each stands in the result
     words = iter(call.arguments)
     for word in words:
         if word in ("0", "1") and result[-1:] in (["-autorotate"], ["-autoscale"]):  # they once took a value
             result.append(word)
         elif word == "-i" or (probes and not word.startswith("-")):
-            result += _input(call, next(words, "") if word == "-i" else word, options)
+            result += _input(call, name := next(words, "") if word == "-i" else word, options)
+            inputs[name] = len(result) - 1
             options = {}
         elif word == "-" or not word.startswith("-"):
+            if word in inputs and (same := _remote_path(word)) and os.path.isfile(same):
+                result[inputs[word]] = call.stage.editable(same)  # one copy for both, so that ffmpeg can refuse
             result.append(word if options.get("-f") in ("null", "tee") else _output(call, word))
             options = {}
         elif _SWITCH.fullmatch(word) or (value := next(words, None)) is None:

@@ -23,10 +23,12 @@ def cat(call: Call) -> int:
     for path in (each.value for each in found):
         if path == "-" or not locate(path):
             call.delegate(["--", path])
-            continue
-        with call.trying(path), open(path, "rb") as file:
-            shutil.copyfileobj(file, sys.stdout.buffer, _CHUNK)
-            sys.stdout.buffer.flush()
+        elif call.stage.is_output(path):
+            call.complain(f"{path}: input file is output file")
+        else:
+            with call.trying(path), open(path, "rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer, _CHUNK)
+                sys.stdout.buffer.flush()
     return call.status
 
 

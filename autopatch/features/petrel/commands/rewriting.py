@@ -12,7 +12,7 @@ import autopatch
 from autopatch.base import log, settings, workspace
 from autopatch.base.originals import fcntl, os, shutil
 from autopatch.engine.patch import Function
-from autopatch.features.petrel.commands import programs, shell
+from autopatch.features.petrel.commands import open_files, programs, shell
 from autopatch.features.petrel.commands.syntax import TooRich
 from autopatch.storage import writes
 from autopatch.storage.location import locate, mounts
@@ -25,8 +25,9 @@ _DEFAULT_SHELL = "/bin/sh"
 class _Runner:
     """Its settings hold keys, so they travel in a nameless file, and neither in arguments nor in the environment."""
 
-    def __init__(self, shell_path: str = "") -> None:
-        file = workspace.nameless_file(json.dumps(_settings(shell_path)).encode())
+    def __init__(self, named: list[str], shell_path: str = "") -> None:
+        _send_open_files(named)
+        file = workspace.nameless_file(json.dumps(_settings(named, shell_path)).encode())
         try:
             self.descriptor = fcntl.fcntl(file, fcntl.F_DUPFD, _FIRST_DESCRIPTOR)
         finally:
@@ -38,7 +39,7 @@ class _Runner:
         os.close(self.descriptor)
 
 
-def _settings(shell_path: str) -> dict[str, Any]:
+def _settings(named: list[str], shell_path: str) -> dict[str, Any]:
     """A location is to mean to the runner what it means here, whatever its environment and working directory."""
     environment = {name: value for name, value in os.environ.items() if name != "AUTOPATCH_PETREL_MAP"}
     environment["AUTOPATCH_CACHE_DIR"] = os.path.dirname(os.path.dirname(workspace.folder("scratch")))
@@ -52,6 +53,7 @@ def _settings(shell_path: str) -> dict[str, Any]:
     return {
         "environment": environment,
         "mounts": fixed,
+        "open_files": open_files.for_a_runner(named),
         "path": list(filter(os.path.isabs, path)),
         "shell": shell_path,
         "start_folder": workspace.start_folder,
@@ -86,11 +88,10 @@ def _command(
     if options.get("shell"):
         return _with_line(words, 0, executable or _DEFAULT_SHELL, cwd, variables)
     words = [executable or words[0], *words[1:]]
-    if programs.name_of(words[0]) in programs.SHELLS:
-        for index, word in enumerate(words[1:-1], 1):
-            if re.fullmatch(r"-[a-z]*c[a-z]*", word):
-                variables |= {str(number): each for number, each in enumerate(words[index + 2 :])}
-                return _with_line(words, index + 1, words[0], cwd, variables)
+    if index := programs.line_at(words):
+        variables |= {str(number): each for number, each in enumerate(words[index + 1 :])}
+        variables |= dict.fromkeys("@*", " ".join(words[index + 2 :]))
+        return _with_line(words, index, words[0], cwd, variables)
     return _with_program(words, cwd, variables)
 
 
@@ -99,11 +100,15 @@ def _with_program(words: list[str], cwd: str, variables: dict[str, str]) -> Iter
     at = programs.find(words)
     program = os.path.join(cwd, words[0]) if "/" in words[0] else words[0]
     is_installed = shutil.which(program, path=os.pathsep.join(os.get_exec_path(variables)))  # or Popen is to raise
-    if at is None or not is_installed or not shell.may_use_a_bucket(words[at:], cwd):
+    if (construct := programs.out_of_reach(words)) and (paths := shell.mentioned_paths(" ".join(words), cwd, {})):
+        log.warning(shell.unserved(construct, paths[0]))
+    if at is None or not is_installed or not shell.may_use_a_bucket(words[at:], cwd, variables):
         yield words, None
         return
-    _send_open_files([path for word in words[at + 1 :] for path in shell.remote_paths(word, cwd)])
-    with contextlib.closing(_Runner()) as runner:
+    named = [path for word in words[at + 1 :] for path in shell.remote_paths(word, cwd)]
+    if programs.line_at(words[at:]):
+        named = shell.mentioned_paths(" ".join(words), cwd, variables)
+    with contextlib.closing(_Runner(named)) as runner:
         yield [*runner.words, "--", *words], runner
 
 
@@ -121,16 +126,16 @@ def _line(text: str, shell_path: str, cwd: str, variables: Mapping[str, str]) ->
     try:
         line = shell.Line(text, is_bash, cwd, variables)
         is_needed = line.rewritten("runner") != text
+        for warning in line.warnings:
+            log.warning(warning)
     except TooRich as construct:
-        if location := shell.first_location(text, cwd, variables):  # not the line itself, which may hold a secret
-            problem = f"a shell line with {construct} runs unchanged, so its programs get {location.url} as plain text"
-            log.warning(f"{problem}; split it into simpler commands")
+        if paths := shell.mentioned_paths(text, cwd, variables):
+            log.warning(f"{shell.unserved(str(construct), paths[0])}; split it into simpler commands")
         is_needed = False
     if not is_needed:
         yield text, None
         return
-    _send_open_files(line.named)
-    with contextlib.closing(_Runner(shell_path)) as runner:
+    with contextlib.closing(_Runner(line.named, shell_path)) as runner:
         yield shell.Line(text, is_bash, cwd, variables).rewritten(shlex.join(runner.words)), runner
 
 

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 import autopatch
 from autopatch.base import shutdown, workspace
-from autopatch.features.petrel.commands import programs, redirections
+from autopatch.features.petrel.commands import open_files, programs, redirections
 from autopatch.features.petrel.commands.call import Call, Unreachable, dying_with_the_runner, wait
 from autopatch.features.petrel.commands.shell import PATTERN, remote_paths
 from autopatch.storage.location import Mount, mounts, note_working_directory
@@ -31,6 +31,7 @@ def main(arguments: list[str], settings: dict[str, Any], environment: dict[str, 
     autopatch.enable("petrel")
     mounts[:] = [Mount(name, tuple(folders), *rest) for name, folders, *rest in settings["mounts"]]
     workspace.start_folder = settings["start_folder"]
+    open_files.remote, open_files.local = settings["open_files"]
     note_working_directory()
     shell = settings["shell"]
     try:
@@ -78,6 +79,8 @@ def _expand(word: str) -> list[str]:
 
 def _serve(call: Call, shell: str) -> int:
     at = programs.find(call.words)
+    if at == 0 and call.name in programs.SHELLS:
+        return _run_shell(call.words, None, call.environment)
     if at == 0:
         try:
             return int(pkgutil.resolve_name(f"{__package__}.{programs.PROGRAMS[call.name]}")(call))
@@ -99,13 +102,12 @@ def _run_in(folder: str, rest: str, *, shell: str, environment: dict[str, str]) 
     except OSError as cause:
         print(f"{shell}: cd: {folder}: {cause.strerror}", file=sys.stderr, flush=True)
         line, cwd = f"(exit 2) {rest}", None
-    options: dict[str, Any] = {
-        "cwd": cwd,
-        "env": environment,
-        "close_fds": False,
-        "preexec_fn": dying_with_the_runner(),
-    }
-    return wait(subprocess.Popen([shell, "-c", line], **options))
+    return _run_shell([shell, "-c", line], cwd, environment)
+
+
+def _run_shell(words: list[str], cwd: str | None, environment: dict[str, str]) -> int:
+    """Its line is looked at here, as any line is in the parent."""
+    return wait(subprocess.Popen(words, cwd=cwd, env=environment, close_fds=False, preexec_fn=dying_with_the_runner()))
 
 
 def _end_as(status: int) -> NoReturn:

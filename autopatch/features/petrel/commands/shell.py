@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from autopatch.features.petrel.commands import playlists, programs, syntax
 from autopatch.features.petrel.commands.syntax import Token, TooRich
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import locate
 
 PATTERN = "autopatch-pattern:"  # marks a word whose wildcards the runner is to expand
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
@@ -32,6 +32,8 @@ class Line:
 
     def __init__(self, text: str, is_bash: bool, cwd: str, variables: Mapping[str, str]) -> None:
         self.named: list[str] = []
+        self.warnings: list[str] = []
+        self._given = variables
         self._text, self._cwd, self._variables = text, cwd, dict(variables)
         self._tokens = list(syntax.tokens(text, is_bash=is_bash))
         self._has_state = False  # that another shell would lack
@@ -57,10 +59,13 @@ class Line:
         return syntax.value(token.raw, self._variables)
 
     def _is_remote(self, token: Token) -> bool:
-        return bool(remote_paths(self._value(token), self._cwd))
+        return bool(self._remote_paths(token))
+
+    def _remote_paths(self, token: Token) -> list[str]:
+        return [path for field in syntax.fields(token.raw, self._variables) for path in remote_paths(field, self._cwd)]
 
     def _replacement(self, command: _Command, runner: str) -> str | None:
-        values = list(map(self._value, command.words))
+        values = [field for word in command.words for field in syntax.fields(word.raw, self._variables)]
         name = values[0] if values else ""
         self._note_state(command, name)
         targets = [target for operator, target in command.redirections if not operator.raw.endswith("&")]
@@ -70,28 +75,46 @@ class Line:
             raise TooRich("a redirection of more than one program")
         if name == "cd":
             return self._cd(command, runner)
-        at = programs.find(values)
-        operands = [] if at is None else command.words[at + 1 :]
-        # Names that come through a pipe, a list or a new link are not known yet.
-        is_indirect = self._has_links or "xargs" in values[:at] or "concat" in values
-        is_served = at is not None and (
-            may_use_a_bucket(values[at:], self._cwd)
-            or (is_indirect and first_location(self._text, self._cwd, self._variables))
-        )
+        is_served = self._is_served(command, values)
+        operands = command.words[1:] if programs.find(values) is not None else []
         self._has_links |= name == "ln"
         if not (redirects or is_served):
             return None
-        self.named += [path for token in (*operands, *targets) for path in remote_paths(self._value(token), self._cwd)]
-        words = [
-            PATTERN + syntax.as_pattern(word.raw)
-            if word in operands and syntax.is_pattern(word.raw) and self._is_remote(word)
-            else word.raw
-            for word in command.words
-        ]
+        self.named += [path for token in (*operands, *targets) for path in self._remote_paths(token)]
+        words = [self._operand(word) if word in operands else word.raw for word in command.words]
         if redirects:  # their order matters, so the runner makes them all
             pairs = [f"{shlex.quote(operator.raw)} {target.raw}" for operator, target in command.redirections]
             return " ".join([runner, *pairs, "--", *words])
         return " ".join([runner, "--", *words, *_as_written(command.redirections)])
+
+    def _is_served(self, command: _Command, values: list[str]) -> bool:
+        if (at := programs.find(values)) is None:
+            if (construct := programs.out_of_reach(values)) and (mentioned := self._mentioned()):
+                self.warnings.append(unserved(construct, mentioned[0]))
+            return False
+        # Names that come through a pipe, a list, a new link or an expansion are not known for certain.
+        is_indirect = self._has_links or "xargs" in values[:at] or "concat" in values
+        is_indirect |= any(set(word.raw) & set("${") for word in command.words)
+        if programs.line_at(values[at:]):
+            is_indirect = _may_need_the_runner(values[at:])
+        elif may_use_a_bucket(values[at:], self._cwd, self._variables):
+            return True
+        mentioned = self._mentioned() if is_indirect else []
+        self.named += mentioned
+        return bool(mentioned)
+
+    def _mentioned(self) -> list[str]:
+        both = self._variables, self._given  # an assignment may be one that the shell skips
+        return [path for variables in both for path in mentioned_paths(self._text, self._cwd, variables)]
+
+    def _operand(self, word: Token) -> str:
+        if not syntax.is_pattern(word.raw, self._variables):
+            return word.raw
+        if syntax.fields(word.raw, self._variables)[1:]:
+            if self._is_remote(word):
+                raise TooRich("wildcards in a variable of several words")
+            return word.raw
+        return PATTERN + syntax.as_pattern(word.raw) if self._is_remote(word) or "$" in word.raw else word.raw
 
     def _note_state(self, command: _Command, name: str) -> None:
         if name in _NOT_UNDERSTOOD or (name and command.after == "("):
@@ -119,11 +142,18 @@ class Line:
         return f"exec {runner} cd {folder.raw} {shlex.quote(remainder)}"
 
 
-def first_location(line: str, cwd: str, variables: Mapping[str, str]) -> Location | None:
-    """That a line mentions, however rich it is."""
-    expanded = re.sub(r"\$\{?(\w+)\}?", lambda match: variables.get(match[1], ""), line)
-    words = re.findall(r"""[^\s'"`|&;<>()=]+""", expanded)
-    return next(filter(None, (locate(os.path.join(cwd, word)) for word in (os.curdir, *words))), None)
+def mentioned_paths(line: str, cwd: str, variables: Mapping[str, str]) -> list[str]:
+    """The locations in a line, however rich it is, and in the variables that it uses."""
+    expanded = re.sub(r"\$\{?(\w+|[@*])\}?", lambda match: variables.get(match[1], ""), line)
+    words = re.split(r"""(?:[\s'"`|&;<>()={},]|:-)+""", re.sub(r"[%#][^\s}]*\}", "", expanded))
+    return [path for word in (os.curdir, *filter(None, words)) if locate(path := os.path.join(cwd, word))]
+
+
+def unserved(construct: str, path: str) -> str:
+    """Not the command itself, which may hold a secret."""
+    location = locate(path)
+    assert location
+    return f"a command with {construct} runs unchanged, so its programs get {location.url} as plain text"
 
 
 def remote_paths(word: str, cwd: str) -> list[str]:
@@ -134,8 +164,15 @@ def remote_paths(word: str, cwd: str) -> list[str]:
     return [path for path in dict.fromkeys(paths) if locate(path)]
 
 
-def may_use_a_bucket(words: list[str], cwd: str) -> bool:
+def _may_need_the_runner(words: list[str]) -> bool:
+    """Of a shell with a line."""
+    return any(programs.first_in(word) or re.search(r"[<>]|\bcd\b", word) for word in words[1:])
+
+
+def may_use_a_bucket(words: list[str], cwd: str, variables: Mapping[str, str]) -> bool:
     """Of a program that is served. A list for ffmpeg's `concat` may hold locations, wherever it lies itself."""
+    if programs.line_at(words):
+        return _may_need_the_runner(words) and bool(mentioned_paths(" ".join(words), cwd, variables))
     is_named = any(remote_paths(word, cwd) for word in (*words[1:], os.curdir))
     if is_named or "concat" not in words:
         return is_named

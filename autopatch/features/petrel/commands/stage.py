@@ -25,6 +25,8 @@ class Stage(contextlib.ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.spellings: dict[bytes, bytes] = {}  # for the paths of copies, what the caller wrote
+        self.replaces_links = False  # as unpacking does; other programs write through them
+        self._written: set[str] = set()
         self._buckets: dict[str, Location] = {}  # by their folders in the tree that is uploaded
         self._before: dict[str, uploading.Signature] = {}
         self._logs: list[IO[str]] = []
@@ -59,16 +61,22 @@ class Stage(contextlib.ExitStack):
         """A file to write, or a pattern for several. One that exists is there, but empty, so the program can ask."""
         if location := locate(path):
             fs.lookup.where_to_write(location)  # so a wrong bucket or key is found before the work is done
+            self._written.add(location.url)
         return self.editable(path, fill=fetching.name_only)
 
     def log(self, path: str, mode: str) -> int:
         """The descriptor of a file that is uploaded as it grows."""
         self._logs.append(open(path, mode))  # noqa: SIM115
+        if location := locate(path):
+            self._written.add(location.url)
         return self._logs[-1].fileno()
+
+    def is_output(self, path: str) -> bool:
+        return bool((location := locate(path)) and location.url in self._written)
 
     def upload(self, *, is_whole: bool) -> None:
         """What the program has written and deleted. Unless that `is_whole`, no object is replaced or deleted."""
-        uploading.send_changes(self._buckets, self._before, is_whole=is_whole)
+        uploading.send_changes(self._buckets, self._before, is_whole=is_whole, follow=not self.replaces_links)
         for log in self._logs:
             log.close()
 

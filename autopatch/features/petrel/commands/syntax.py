@@ -6,7 +6,8 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-_VARIABLE = r"\$(?:\{[^}]*\}|\w+)"
+_VARIABLE = r"\$(?:\{(?:\$\{[^}]*\}|[^}])*\}|\w+|[@*])"
+_EXPANSION = re.compile(r"\$\{?(\w+|[@*]|)(:?[-=+]|)(.*?)\}?", re.DOTALL)
 _PART = re.compile(rf"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|{_VARIABLE}|[^\s'"\\|&;<>()]""", re.DOTALL)
 _TOKEN = r"""(?P<blank>[ \t]+|\\\n|\#[^\n]*)
     |(?P<redirection>{both}\d?(?:<<|<>|>>|>\||[<>]&?))
@@ -47,8 +48,11 @@ def value(word: str, variables: Mapping[str, str]) -> str:
     """What the shell will probably make of a word. This decides whether the runner is needed, and nothing else."""
 
     def expand(text: str) -> str:
-        name, _, default = text.strip("${}").partition(":-")
-        return variables.get(name) or default
+        """What is to be cut off or replaced, as in `${NAME%/}`, stays."""
+        match = _EXPANSION.fullmatch(text)
+        assert match
+        known, other = variables.get(match[1], ""), value(match[3], variables) if match[2] else ""
+        return (known and other) if "+" in match[2] else (known or other)
 
     def of_part(part: str) -> str:
         if part[0] == '"':
@@ -60,8 +64,18 @@ def value(word: str, variables: Mapping[str, str]) -> str:
     return "".join(map(of_part, _parts(word)))
 
 
-def is_pattern(word: str) -> bool:
-    return word != "[" and any(part in _WILDCARDS for part in _parts(word))
+def fields(word: str, variables: Mapping[str, str]) -> list[str]:
+    """As `value`, but a variable without quotes may make several words."""
+    text = value(word, variables)
+    return text.split() if re.search(r"\s", _unquoted_values(word, variables)) else [text]
+
+
+def is_pattern(word: str, variables: Mapping[str, str]) -> bool:
+    return word != "[" and any(part in _WILDCARDS for part in (*_parts(word), *_unquoted_values(word, variables)))
+
+
+def _unquoted_values(word: str, variables: Mapping[str, str]) -> str:
+    return "".join(value(part, variables) for part in _parts(word) if part[0] == "$")
 
 
 def as_pattern(word: str) -> str:

@@ -1,11 +1,15 @@
 """Make a bucket follow what a program has done to its local copy."""
 
+import contextlib
+import errno
 import os
 import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from autopatch.base import log, originals
+from autopatch.features.petrel.commands import open_files
+from autopatch.features.petrel.commands.replacing import in_place_of
 from autopatch.storage import fs
 from autopatch.storage.errors import error, with_note
 from autopatch.storage.location import Location
@@ -33,8 +37,8 @@ def signature(path: str) -> Signature:
     return Signature(kind, status.st_size, status.st_mtime_ns, status.st_ino)
 
 
-def send_changes(buckets: dict[str, Location], before: dict[str, Signature], *, is_whole: bool) -> None:
-    """`buckets` are known by their local folders."""
+def send_changes(buckets: dict[str, Location], before: dict[str, Signature], *, is_whole: bool, follow: bool) -> None:
+    """`buckets` are known by their local folders. Without `follow`, a file replaces a link of its name."""
     now = {path: signature(path) for top in buckets for path in _entries(top)}
 
     def location(path: str) -> Location:
@@ -42,16 +46,16 @@ def send_changes(buckets: dict[str, Location], before: dict[str, Signature], *, 
         return buckets[top].at(path[len(top) + 1 :])
 
     changed = {path: each.kind for path, each in now.items() if each != before.get(path)}
-    _send_files({path: location(path) for path, kind in changed.items() if kind == stat.S_IFREG}, is_whole)
+    _send_files({path: location(path) for path, kind in changed.items() if kind == stat.S_IFREG}, is_whole, follow)
     filled = set(map(disk.path.dirname, now))
     for path, kind in changed.items():
         if kind == stat.S_IFDIR and path not in filled:
             fs.tree.make_folders(location(path))
-        elif kind == stat.S_IFLNK:
-            _send_link(path, location(path).url, is_whole)
-        elif kind not in (stat.S_IFDIR, stat.S_IFREG):
+        elif kind not in (stat.S_IFDIR, stat.S_IFREG, stat.S_IFLNK):
             log.warning(f"{location(path).url} is left out, as a bucket has no pipes or devices")
+    _send_links({path: location(path).url for path, kind in changed.items() if kind == stat.S_IFLNK}, is_whole)
     for path in sorted(before.keys() - now.keys() - buckets.keys(), reverse=True) if is_whole else ():
+        open_files.check_none_at(location(path).url)
         (os.rmdir if before[path].kind == stat.S_IFDIR else os.remove)(location(path).url)
 
 
@@ -61,13 +65,22 @@ def _entries(top: str) -> Iterator[str]:
         yield from (disk.path.join(folder, name) for name in folders + files)
 
 
-def _send_link(path: str, url: str, may_replace: bool) -> None:
-    if may_replace and os.path.lexists(url):
-        os.remove(url)
-    os.symlink(disk.readlink(path), url)
+def _send_links(links: dict[str, str], may_replace: bool) -> None:
+    """One that is refused does not keep out the others."""
+    refusals = []
+    for path, url in links.items():
+        try:
+            with in_place_of(url) if may_replace else contextlib.nullcontext(url) as name:
+                os.symlink(disk.readlink(path), name)
+        except OSError as cause:
+            if cause.errno not in (errno.EEXIST, errno.EISDIR, errno.ENOTSUP):
+                raise
+            refusals.append(f"cannot create the link {url}: {cause.strerror}")
+    if refusals:
+        raise OSError("\n".join(refusals))
 
 
-def _send_files(files: dict[str, Location], is_whole: bool) -> None:
+def _send_files(files: dict[str, Location], is_whole: bool, follow: bool) -> None:
     """After one failure the rest go straight to the spool: each would wait for the server as long."""
     failures: list[OSError] = []
 
@@ -79,7 +92,7 @@ def _send_files(files: dict[str, Location], is_whole: bool) -> None:
         try:
             if failures:
                 raise error(failures[0].errno or 0, location)
-            spool.location = fs.lookup.where_to_write(location)
+            spool.location = fs.lookup.where_to_write(location, follow=follow)
             if is_whole or not fs.lookup.is_file(spool.location):
                 spool.update(closed=True, location=spool.location.url)
                 spool.send()

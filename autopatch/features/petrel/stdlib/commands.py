@@ -63,10 +63,11 @@ def _may_name_a_location(words: list[str], cwd: Any, env: Any) -> bool:
     if "$" in text:
         variables = os.environ if env is None else env
         text += " " + " ".join(str(variables.get(name, "")) for name in re.findall(r"\$\{?(\w+)", text))
-    if "-f concat" in text or any(mount.name in text for mount in mounts):  # ffmpeg's list may hold locations
+    # ffmpeg's list may hold locations, and another folder may hold a link to one.
+    if re.search(r"-f concat|\bcd\s", text) or any(mount.name in text for mount in mounts):
         return True
     folder = "".join(_as_text([cwd]))
-    paths = {os.curdir, *words, *map(os.path.expanduser, re.split(r"""[\s'"|&;<>()=]+""", text))}
+    paths = {os.curdir, *words, *map(os.path.expanduser, re.split(r"""(?:[\s'"`|&;<>()={},]|:-)+""", text))}
     return any(locate(os.path.join(folder, path)) for path in paths)
 
 

@@ -51,6 +51,19 @@ def check_pipes_and_redirections():
     end()
 
 
+def check_links():
+    begin()
+    for text, name in (("x.pt", "data/latest"), ("../../a.txt", "data/sub/far"), ("sub", "data/near")):
+        os.symlink(text, f"{ROOT}/{name}")
+    data = f"{ROOT}/data"
+    show(f"ln -sf {data}/x.pt {data} || mv {data}/latest {data}/x.pt || cp -a {data}/latest {data}/x.pt")
+    show(f"tar ch --exclude={data}/sub/y.pt {data}/sub 2>/dev/null | tar xO")
+    show(f'cp -rL {data} {ROOT}/plain && bash -c "rm -rf {data}/near/"')
+    for name in ("latest", "near"):
+        os.remove(f"{data}/{name}")
+    end()
+
+
 def check_archives_and_cd():
     begin()
     show(["tar", "czf", f"{ROOT}/data.tgz", "-C", ROOT, "data"])
