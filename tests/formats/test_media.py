@@ -42,6 +42,18 @@ def test_writers_that_are_never_closed_arrive_whole(petrel, run, case):
     assert not list(run.cache.glob("*/s[pc]*/*"))
 
 
+def test_an_abandoned_writer_does_not_undo_a_later_write(petrel, bucket):
+    petrel(MEDIA.check_the_last_word_on_a_name_wins)
+    assert b"\xff\xd8\xff" in bucket.get("retried.mp4")  # the retry wrote JPEG frames
+    assert bucket.get("rewritten.mp4") == b"text"
+    assert b"moov" in bucket.get("after.mp4") and b"moov" in bucket.get("finished/a.mp4")
+
+
+def test_the_file_of_a_killed_worker_is_reported_and_kept(petrel, run, bucket):
+    assert "a.yml; not sent" in petrel(MEDIA.die_in_a_worker, check=False).stderr
+    assert bucket.files() == [] and len(list(run.cache.glob("*/spool/*/data"))) == 1
+
+
 def test_a_refused_upload_raises_at_close_or_fails_the_exit(petrel, run, proxy):
     proxy.spoil("put", DENIED, times=None)
     petrel(MEDIA.close_refused_files)

@@ -18,6 +18,11 @@ def test_as_on_a_disk(compare, case):
     compare(case)
 
 
+@pytest.mark.parametrize("case", [STORES.follow_external_links, STORES.hand_over_dropped_files], ids=str)
+def test_hdf5_as_on_a_disk(compare, case):
+    compare(case)
+
+
 @pytest.mark.parametrize(
     ("library", "ending"), [*((library, ending) for library in KEYS for ending in ("exit", "child")), ("lmdb", "kill")]
 )

@@ -10,6 +10,7 @@ COVERED = frozenset(
 COMPILER = Manifest(__name__, after_import={"torch._dynamo": ["compiler"]})
 EXITS = Manifest(__name__, at_start=["exits"])
 LAUNCHER = Manifest(__name__, after_import={"deepspeed.launcher.multinode_runner": ["launcher"]})
+OPERATORS = Manifest(__name__, after_import={"torch": ["operators"]})
 STREAMING = Manifest(__name__, after_import={"torch.onnx._internal.exporter._core": ["streaming"]})
 
 
@@ -51,6 +52,7 @@ CUDA = Manifest(
         Manifest(_CUDA, after_import=dict.fromkeys(_ASK_FOR_PROGRAMS, ("libraries.questions",))),
         COMPILER,
         LAUNCHER,
+        OPERATORS,
     ],
 )
 ASCEND = Manifest(

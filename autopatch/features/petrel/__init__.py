@@ -6,7 +6,7 @@ import os
 from autopatch.base import settings
 from autopatch.engine.feature import Feature
 from autopatch.features import Order
-from autopatch.features._shared import COMPILER, EXITS, LAUNCHER
+from autopatch.features._shared import COMPILER, EXITS, LAUNCHER, OPERATORS
 
 _STDLIB = "opening descriptors os os_path links chdir glob shutil children commands strays"
 
@@ -52,6 +52,7 @@ FEATURE = Feature(
     # The engine itself imports much of the standard library, so none of it is waited for.
     at_start=[*(f"stdlib.{name}" for name in _STDLIB.split()), "sdk.finder"],
     after_import={
+        "multiprocessing.queues": ["stdlib.queues"],
         "torch": ["torch.serialization", "torch.open_files", "torch.hub"],
         "torch.autograd.profiler": ["torch.profiler"],
         "torch.distributed.checkpoint.filesystem": ["torch.distributed"],
@@ -85,7 +86,7 @@ FEATURE = Feature(
         "pyarrow.fs": ["tables.pyarrow_fs"],
         "pyarrow.parquet": ["tables.pyarrow_parquet"],
         "duckdb": ["tables.duckdb"],
-        "polars": ["tables.polars"],
+        "polars": ["tables.polars", "tables.polars_copies"],
         "av": ["media.av"],
         "cv2": ["media.cv2", "media.cv2_classes"],
         "decord": ["media.decord"],
@@ -98,7 +99,7 @@ FEATURE = Feature(
         "torchvision.io.image": ["media.torchvision"],
         "PIL._imagingft": ["media.pillow"],
         "faiss": ["shards.faiss"],
-        "h5py": ["shards.h5py"],
+        "h5py": ["shards.h5py", "shards.h5py_links"],
         "litdata": ["shards.litdata"],
         "lmdb": ["shards.lmdb"],
         "sqlite3": ["shards.sqlite"],
@@ -110,7 +111,7 @@ FEATURE = Feature(
         "openvino": ["onnx.openvino"],
         "torch.onnx": ["onnx.torchscript"],
     },
-    includes=[EXITS, COMPILER, LAUNCHER],
+    includes=[EXITS, COMPILER, LAUNCHER, OPERATORS],
     order=Order.STORAGE,
     setting_problems=_setting_problems,
 )

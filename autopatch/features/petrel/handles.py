@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from autopatch.base import forks, shutdown
-from autopatch.storage import pending_writes
+from autopatch.storage import writes
 
 
 class _Held(NamedTuple):
@@ -36,12 +36,10 @@ def hold(
     """Take over `copy`. Few native classes allow a weak reference, so `handle` is kept and its references counted.
 
     close: makes the file whole, if the program has not.
-    is_gone: replaces that count, for a handle that is itself a weak reference.
+    is_gone: replaces that count, for a handle that is itself a weak reference, or is part of a cycle.
     """
     _held[id(handle)] = _Held(handle, copy.pop_all(), close, is_gone)
-    for waiters in (pending_writes.before_reading, pending_writes.before_writing, pending_writes.before_deleting):
-        if _finish_dropped not in waiters:
-            waiters.append(_finish_dropped)
+    writes.drafts.sweepers.add(_finish_dropped)
 
 
 def release(handle: Any) -> None:
@@ -50,18 +48,23 @@ def release(handle: Any) -> None:
         held.copy.close()
 
 
+def close(handle: Any) -> None:
+    """Close it at the program's wish. Raises if that or the upload fails."""
+    if held := _held.pop(id(handle), None):
+        with held.copy:
+            if held.close:
+                held.close(handle)
+
+
 def finish(handle: Any) -> None:
     """Close it for the program, which is not there to hear of a failure."""
-    if held := _held.pop(id(handle), None):
-        try:
-            with held.copy:
-                if held.close:
-                    held.close(handle)
-        except Exception as cause:
-            shutdown.fail(f"a file that was not closed could not be uploaded: {cause}")
+    try:
+        close(handle)
+    except Exception as cause:
+        shutdown.fail(f"a file that was not closed could not be uploaded: {cause}")
 
 
-def _finish_dropped(_: object) -> None:
+def _finish_dropped() -> None:
     """Before each use of a bucket, which may be of such a file."""
     for held in list(_held.values()):
         if held.is_gone(held.handle) if held.is_gone else held.references() <= _ONLY_OURS:

@@ -18,6 +18,7 @@ class Mirror:
 
     def __init__(self, folder: str) -> None:
         self.prefix = folder + "/"
+        self.urls: set[str] = set()  # of the files that were asked for
 
     def path(self, location: Location) -> str:
         """Without the colons, which would make a location of it."""
@@ -27,7 +28,13 @@ class Mirror:
         """A missing one is left out, for the library to report."""
         for_each(self._add, {each.url: each for each in files}.values(), _AT_ONCE)
 
+    def renew(self, location: Location) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.path(location))
+        self._add(location)
+
     def _add(self, location: Location) -> None:
+        self.urls.add(location.url)
         if os.path.exists(path := self.path(location)):
             return
         with unless_missing(), fs.local_copies.read_file(location) as cached:

@@ -158,6 +158,9 @@ def _open_draft(location: Location, flags: int) -> int:
     if flags & os.O_CREAT and flags & os.O_EXCL:
         return _create_exclusively(location, flags)
     pending_writes.wait(pending_writes.before_writing, location)
+    for draft in drafts.at(location) if flags & os.O_TRUNC and not location.names_folder else ():
+        if draft.is_native:  # it cannot be shared, and must not replace this file later
+            draft.abandon()
     only_appends = flags & (os.O_APPEND | os.O_ACCMODE | os.O_TRUNC) == os.O_APPEND | os.O_WRONLY
     # Appends to one file need not see each other before they are sent.
     if not location.names_folder and not (only_appends and all(each.appends for each in drafts.at(location))):

@@ -82,17 +82,12 @@ def write_folder(folder: Location, last: str = "", edited: Collection[str] | Non
         digests = {name: digest_of(f"{scratch}/{name}") for name in etags}
         yield scratch
         spools = []
-        for parent, _, names in os.walk(scratch):
-            for path in (os.path.join(parent, name) for name in sorted(names)):
-                name = os.path.relpath(path, scratch)
-                if name in digests and digests.pop(name) == digest_of(path):
-                    continue
-                spool = Spool.create(folder.child(name))
-                os.replace(path, spool.data)
-                is_edited = edited is not None and last in ("", name)  # not a file beside the one that is edited
-                spool.update(closed=True, expect=etags.get(name, ABSENT) if is_edited else None)
-                spools.append(spool)
-    _send_all(sorted(spools, key=lambda spool: spool.location.name == last))
+        for name, path in files_in(scratch):
+            if name in digests and digests.pop(name) == digest_of(path):
+                continue
+            is_edited = edited is not None and last in ("", name)  # not a file beside the one that is edited
+            spools.append(into_spool(path, folder.child(name), etags.get(name, ABSENT) if is_edited else None))
+    send_all(sorted(spools, key=lambda spool: spool.location.name == last))
     for name in digests:  # those that the block has deleted
         if (present := objects.head(folder.child(name))) and present.etag != etags[name]:
             raise error(errno.ESTALE, present.location, "another writer has changed the object")
@@ -104,7 +99,22 @@ def edit_folder(folder: Location) -> contextlib.AbstractContextManager[str]:
     return write_folder(folder, edited=list(_names_in(folder)) if lookup.exists(folder) else [])
 
 
-def _send_all(spools: list[Spool]) -> None:
+def files_in(folder: str) -> Iterator[tuple[str, str]]:
+    """Of each file at any depth of a local folder: its name in there, and its path."""
+    for parent, _, names in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in sorted(names)):
+            yield os.path.relpath(path, folder), path
+
+
+def into_spool(path: str, location: Location, expect: str | None = None) -> Spool:
+    """Move a whole file there."""
+    spool = Spool.create(location)
+    os.replace(path, spool.data)
+    spool.update(closed=True, expect=expect)
+    return spool
+
+
+def send_all(spools: list[Spool]) -> None:
     while spools:
         try:
             drafts.supersede(spools[0].location)

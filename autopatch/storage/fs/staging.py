@@ -4,7 +4,7 @@
         return original(local)
 
 With `folder=True` each gives a folder that exists, under any name. Only its plain files travel.
-A library that goes on writing after the call needs `working_copies`.
+A library that goes on writing after the call needs `outputs` or `working_copies`.
 """
 
 from contextlib import AbstractContextManager, nullcontext

@@ -232,6 +232,9 @@ class Draft:
             if self.state is State.CLOSED or (self.state is State.MAPPED and not _is_mapped(self.inode)):
                 self._after_close(unattended=True)
 
+    def finish_if_dropped(self) -> None:
+        """For a kind of draft that native code can close without our hearing of it."""
+
     def upload_if_due(self) -> None:
         """The background thread's round."""
         if time.monotonic() < self._next_send or not self._lock.acquire(blocking=False):

@@ -6,6 +6,7 @@ import io
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from autopatch.base import forks, log, shutdown
@@ -28,6 +29,7 @@ _CONTAINERS = {
     "zipfile": "ZipFile",
 }
 
+sweepers: set[Callable[[], None]] = set()  # each closes the native writers that the program has let go of
 _drafts: list[Draft] = []
 _inherited: list[Draft] = []  # from the parent, at a fork
 _uploader_lives = threading.Lock()  # held for as long as that thread runs
@@ -49,8 +51,21 @@ def _current() -> list[Draft]:
     return list(_drafts)
 
 
+def _sweep() -> None:
+    for sweeper in tuple(sweepers):
+        sweeper()
+
+
+def finish_dropped() -> None:
+    """Before another process is told to look."""
+    _sweep()
+    for draft in _current():
+        draft.finish_if_dropped()
+
+
 def at(location: Location) -> list[Draft]:
     orphans.before_using_a_bucket()
+    _sweep()
     if not _current():
         return []
     wanted = address(location)
@@ -59,6 +74,7 @@ def at(location: Location) -> list[Draft]:
 
 def inside(folder: Location) -> list[Draft]:
     orphans.before_using_a_bucket()
+    _sweep()
     if not _current():
         return []
     bucket = address(folder)._replace(key="")
@@ -106,6 +122,7 @@ def of_descriptor(descriptor: int, *, readers_too: bool = False) -> Draft | None
 
 def before_starting_child(outputs: list[Draft | None]) -> None:
     """`outputs` are those that the child is given as its own streams."""
+    finish_dropped()
     for draft in _current():
         if draft not in outputs:
             draft.before_starting_child()

@@ -66,6 +66,12 @@ class WorkingCopy(Draft):
             with self.closing(-1, unattended=True):
                 pass
 
+    def finish_if_dropped(self) -> None:
+        """A dataset may have kept the file open after the object whose end we hear of."""
+        if self._is_ours() and not self._is_open():
+            with self._lock:
+                self._after_close(unattended=True)
+
     def send(self) -> None:
         """While it is open, only because this process reads or renames it."""
         if self._library and self._is_ours() and not self.done and self._is_open():

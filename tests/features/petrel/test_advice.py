@@ -35,7 +35,13 @@ def test_one_line_comes_last(dies, bucket, code):
 
 
 @pytest.mark.parametrize(
-    "code", ["import io; io.FileIO(ROOT + '/absent')", "os.listdir(ROOT + '/a b.bin')"], ids=["absent", "our own"]
+    "code",
+    [
+        "import io; io.FileIO(ROOT + '/absent')",
+        "os.listdir(ROOT + '/a b.bin')",
+        "assert False, f'no classes in {ROOT}/a b.bin'",
+    ],
+    ids=["absent", "our own", "about the content"],
 )
 def test_other_errors_get_none(dies, code):
     assert not messages(dies(code))

@@ -54,6 +54,7 @@ def check_diffusers_pipelines():
     for name, options in [("org/ddpm", {}), ("org/ddpm", {"local_files_only": True}), (f"{ROOT}/org/ddpm", {})]:
         pipeline = DiffusionPipeline.from_pretrained(name, **options)
         assert same(pipeline.unet, unet)
+    shutil.rmtree(DiffusionPipeline.download("org/ddpm"))
     assert pipeline(num_inference_steps=1).images[0].size == (4, 4)
     assert DDPMScheduler.from_pretrained("org/ddpm", subfolder="scheduler").config.num_train_timesteps == 1000
 
@@ -107,6 +108,21 @@ def check_the_mixin():
     assert same(Net.from_pretrained("org/bare"), bare)
     with pytest.raises(FileNotFoundError, match="org/absent"):
         Net.from_pretrained(f"{ROOT}/org/absent")
+
+
+def check_names_in_a_remote_working_directory():
+    net, vae = Net(), AutoencoderKL(block_out_channels=(4,), norm_num_groups=2)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+    bert = transformers.BertModel(transformers.BertConfig(vocab_size=4, **sizes))
+    os.makedirs(f"{ROOT}/work")
+    os.chdir(f"{ROOT}/work")
+    for name, model in {"org/net": net, "org/vae": vae, "org/bert": bert}.items():
+        model.save_pretrained(f"{ROOT}/{name}")
+        assert same(type(model).from_pretrained(name, cache_dir="cache"), model)
+        model.save_pretrained(f"{ROOT}/{name}")
+    assert os.listdir() == []  # loaders read in place
+    os.remove(transformers.utils.cached_file("org/bert", "config.json", cache_dir="cache"))
+    assert os.path.exists(f"{ROOT}/org/bert/config.json")
 
 
 def outage():

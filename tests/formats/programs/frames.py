@@ -47,6 +47,9 @@ def check_polars_patterns_and_partitions():
         for load in pl.read_csv, pl.scan_csv:
             show(load(Path(ROOT, "*.csv"), include_file_paths="path"))
             show(load([ROOT + "/a.csv", local.name]))
+        query = pl.scan_csv([ROOT + "/a.csv", local.name])
+        FRAME.head(1).write_csv(ROOT + "/a.csv")
+        show(query)
 
 
 def check_links_and_a_working_directory():
@@ -72,6 +75,10 @@ def check_duckdb_sql():
             print(execute(f"from '{folder}/it''s.{kind}' where text = 's3:/bucket/a.csv'").fetchall())
             print(execute(f"from read_{kind}(['{folder}/*.{kind}', '{folder}/it''s.{kind}'])").fetchall())
     database.execute(f"copy t to '{ROOT}/hive' (format parquet, partition_by part)")
+    database.execute(f"copy (from t limit 1) to '{ROOT}/hive' (format parquet, partition_by part, overwrite)")
+    database.execute(f"copy t to '{ROOT}/[1].csv'")
+    name = Path(ROOT, "[1].csv")
+    print(database.sql(f"""select 'a.csv', count(*) from "{name}" a, '{name}' b group by all""").fetchall())
     print(database.execute("from read_parquet(?) order by all", [ROOT + "/hive/**/*.parquet"]).fetchall())
     with pytest.raises(duckdb.Error, match="oops"):
         database.execute(f"copy (select if(range < 9000, range, error('oops')) from range(9001)) to '{ROOT}/it''s.csv'")
@@ -121,6 +128,8 @@ def use_other_spellings():
         duckdb.sql(f"from 'down:{ROOT}/*.csv'")
     with pytest.raises(OSError, match="read_only=True"):
         duckdb.connect(ROOT + "/a.db")
+    with pytest.raises(OSError, match="databases to attach"):
+        duckdb.sql("attach if not exists 'data/a.db' as other")
 
 
 def use_own_options(endpoint):

@@ -87,7 +87,7 @@ def wandb_runs():
     print((saved / "run-finished.wandb").read_bytes().count(b"loss of finished") >= 3)
     print(os.path.exists(f"{ROOT}/wandb/wandb-resume.json"))
     run = train("crashed", dir=Path(ROOT))
-    run.save(f"{ROOT}/best.pt".replace("//", "/"), base_path=ROOT.replace("//", "/"))
+    run.save(f"{ROOT}/best.pt", base_path=ROOT)
     raise ZeroDivisionError
 
 

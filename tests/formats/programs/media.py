@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import zlib
 from pathlib import Path
 
@@ -106,6 +107,30 @@ def check_opencv():
     print(cv2.VideoWriter(ROOT + "/a.unknown", cv2.VideoWriter_fourcc(*"mp4v"), 8, (64, 32)).isOpened())
 
 
+def check_the_last_word_on_a_name_wins():
+    global abandoned
+    os.makedirs(ROOT + "/unfinished")
+    names = "retried.mp4", "rewritten.mp4", "removed.mp4", "before.mp4", "unfinished/a.mp4"
+    abandoned = [container(ROOT + "/retried.mp4"), *(video_writer(f"{ROOT}/{name}") for name in names[1:])]
+    container(ROOT + "/retried.mp4", "mjpeg", "yuvj420p").close()
+    Path(ROOT, "rewritten.mp4").write_text("text")
+    os.remove(ROOT + "/removed.mp4")
+    os.rename(ROOT + "/before.mp4", ROOT + "/after.mp4")
+    os.rename(ROOT + "/unfinished", ROOT + "/finished")
+    print(sorted(os.listdir(ROOT)))
+
+
+def write_without_closing(number):
+    video_writer(f"{ROOT}/{number}.avi")
+    container(f"{ROOT}/{number}.mp4").streams[0].container.close()
+
+
+def check_a_pool_s_videos_arrive_before_its_results():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.map(write_without_closing, range(2))
+    print([len(captured(cv2.VideoCapture(f"{ROOT}/{name}"))) for name in os.listdir(ROOT)])
+
+
 def check_file_storage():
     for flags, key in (cv2.FILE_STORAGE_WRITE, "a"), (cv2.FILE_STORAGE_APPEND, "b"):
         storage = cv2.FileStorage(ROOT + "/camera.yml", flags)
@@ -193,6 +218,14 @@ def write_in_a_worker():
     worker.start()
     worker.join()
     assert worker.exitcode == 0
+
+
+def die_in_a_worker():
+    if not (child := os.fork()):
+        storage = cv2.FileStorage(ROOT + "/a.yml", cv2.FILE_STORAGE_WRITE)
+        storage.write("a", np.eye(200))
+        os.kill(os.getpid(), signal.SIGKILL)
+    os.waitpid(child, 0)
 
 
 def count_what_was_left_open():

@@ -6,6 +6,8 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +17,7 @@ import h5py
 import lmdb
 import numpy as np
 import pandas as pd
+import pytest
 import tables
 
 ROOT = os.environ["ROOT"]
@@ -72,6 +75,36 @@ def use_h5py():
         with h5py.File(temporary.name, "w") as file:
             file["z"] = [7]
         print(h5py.File(temporary.name)["z"][:], list(h5py.File(H5)), h5py.is_hdf5(f"{ROOT}/absent"))
+
+
+def follow_external_links():
+    os.makedirs(ROOT, exist_ok=True)
+    with h5py.File(f"{ROOT}/part.h5", "w") as file:
+        file["g/x"] = [1, 2]
+    with h5py.File(H5, "w") as file:
+        file["p"], file["gone"] = h5py.ExternalLink("part.h5", "/"), h5py.ExternalLink("absent.h5", "/")
+    with h5py.File(H5) as file, h5py.File(f"{ROOT}/merged.h5", "w") as merged:
+        print([name in file for name in ("p", "p/g/x", "p/y", "p/y/z", "gone")], file.get("gone"))
+        print(file.get("p/g/x", getclass=True), file.get("p", getclass=True), file.get("p/g", None, True, True))
+        file.copy("p/g", merged, expand_external=True)
+        print(merged["g/x"][:])
+        if "://" in ROOT:
+            with pytest.raises(OSError, match="expand_external"):
+                file.copy("/", merged, "all", expand_external=True)
+
+
+def keep_open_by_a_dataset(number):
+    file = h5py.File(f"{ROOT}/{number}.h5", "w")
+    dataset = file.create_dataset("x", (1,), "i4")
+    dataset[:] = number
+
+
+def hand_over_dropped_files():
+    os.makedirs(ROOT, exist_ok=True)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        pool.map(keep_open_by_a_dataset, range(2))
+    keep_open_by_a_dataset(2)
+    subprocess.run([sys.executable, "-c", f"import os; print(sorted(os.listdir({ROOT!r})))"], check=True)
 
 
 def use_pandas():

@@ -31,6 +31,14 @@ def check_images():
         io.read_image(ROOT + "/absent.png")
 
 
+def load_raw(path: str):
+    return torch.from_file(path, size=1), io.read_file(path)
+
+
+def check_scripting():
+    print(torch.jit.script(load_raw).code)
+
+
 def check_sound():
     for name in ROOT + "/a.wav", Path(ROOT, "a.flac"), ROOT + "/a.mp3":
         torchaudio.save(name, torch.arange(8000).sin()[None] / 2, 8000)

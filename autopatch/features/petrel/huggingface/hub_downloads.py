@@ -20,7 +20,7 @@ def hub_file(download: Function, /, repo_id: Any, filename: Any, *args: Any, **k
     """
     if not (repository := Repository.find(repo_id, kwargs)):
         return download(repo_id, filename, *args, **kwargs)
-    return repository.download(posixpath.join(kwargs.get("subfolder") or "", filename), kwargs)
+    return repository.download(posixpath.join(kwargs.get("subfolder") or "", filename), repository.with_place(kwargs))
 
 
 @patch("huggingface_hub._snapshot_download:snapshot_download")
@@ -33,15 +33,16 @@ def hub_snapshot(download: Function, /, repo_id: Any, *args: Any, **kwargs: Any)
 
     if not (repository := Repository.find(repo_id, kwargs)):
         return download(repo_id, *args, **kwargs)
-    if kwargs.get("local_dir") is None and not kwargs.get("dry_run"):
+    options = repository.with_place(kwargs)
+    if options.get("local_dir") is None and not kwargs.get("dry_run"):
         return repository.folder.url
     patterns = {name: kwargs.get(name) for name in ("allow_patterns", "ignore_patterns")}
     names = filter_repo_objects(repository.files(), **patterns)
     if kwargs.get("dry_run"):
-        return [repository.download(name, kwargs) for name in names]
-    folder = repository.place_of("", kwargs["local_dir"])
+        return [repository.download(name, options) for name in names]
+    folder = repository.place_of("", options["local_dir"])
     os.makedirs(folder, exist_ok=True)
-    for_each(lambda name: repository.download(name, kwargs), names, _AT_ONCE)
+    for_each(lambda name: repository.download(name, options), names, _AT_ONCE)
     return folder
 
 
@@ -57,8 +58,9 @@ def hub_cached_file(
 
     if not (repository := Repository.find(repo_id, {"revision": revision, "repo_type": repo_type})):
         return find(repo_id, filename, cache_dir, revision, repo_type)
-    location = repository.file(filename)
-    return location.url if location else _CACHED_NO_EXIST
+    if not repository.file(filename):
+        return _CACHED_NO_EXIST
+    return repository.download(filename, repository.with_place({"cache_dir": cache_dir}))
 
 
 @patch("huggingface_hub._snapshot_download:get_cached_repo_tree", unless=caches_no_listings)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from autopatch.compat.huggingface_hub import not_found
-from autopatch.features.petrel.huggingface import hub
+from autopatch.features.petrel.huggingface import callers, hub
 from autopatch.storage import fs
 from autopatch.storage.errors import error
 from autopatch.storage.fs.listing import Item
@@ -67,6 +67,16 @@ class Repository(NamedTuple):
         commit = hashlib.sha256(repr(versions).encode()).hexdigest()[:40]
         hub.revisions[self.name, commit] = self.revision
         return commit
+
+    def with_place(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A download's options, with a `local_dir` unless a loader asks. Everybody shares the bucket's own files."""
+        if options.get("local_dir") is not None or callers.is_a_loader():
+            return options
+        from huggingface_hub import constants
+
+        cache = options.get("cache_dir") or getattr(constants, "HF_HUB_CACHE", None) or constants.HUGGINGFACE_HUB_CACHE
+        name = "--".join(["autopatch", self.folder.bucket, *self.folder.key.split("/")[-2:]])
+        return {**options, "local_dir": os.path.join(cache, name, self.commit(self.files()))}
 
     def place_of(self, name: str, local_dir: Any) -> str:
         """Where a download of the file is found."""

@@ -12,7 +12,9 @@ from autopatch.compat.transformers import (
     seeks_no_generate_on_the_hub,
 )
 from autopatch.engine.patch import Function, patch
+from autopatch.features.petrel.huggingface import callers
 from autopatch.features.petrel.huggingface.hub import copy_of, is_name
+from autopatch.features.petrel.huggingface.repository import Repository
 from autopatch.storage import fs
 from autopatch.storage.errors import error
 from autopatch.storage.location import locate, remote_cwd
@@ -25,7 +27,15 @@ def hub_files(find: Function, /, path_or_repo_id: Any, *args: Any, **kwargs: Any
     Why: every `from_pretrained` finds its configuration through this function.
     """
     folder = copy_of(path_or_repo_id, kwargs.get("revision"), kwargs.get("repo_type"))
-    return find(folder or path_or_repo_id, *args, **kwargs)
+    found = find(folder or path_or_repo_id, *args, **kwargs)
+    if not (folder and found) or callers.is_a_loader() or not (repository := Repository.find(path_or_repo_id, kwargs)):
+        return found
+    options = repository.with_place(kwargs)
+
+    def copy(path: str | None) -> Any:
+        return path and repository.download(os.path.relpath(path, folder), options)
+
+    return list(map(copy, found)) if isinstance(found, list) else copy(found)
 
 
 @patch("transformers.utils.hub:has_file")

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import sys
 from typing import Any
 
@@ -7,7 +8,7 @@ import wrapt
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel import handles
 from autopatch.features.petrel.native import locate_unless_url, stream_or_missing
-from autopatch.storage.fs.staging import writable
+from autopatch.storage import fs
 
 
 class _Output(wrapt.ObjectProxy):  # type: ignore[type-arg]
@@ -20,8 +21,18 @@ class _Output(wrapt.ObjectProxy):  # type: ignore[type-arg]
         self.close()
 
     def close(self) -> None:
+        handles.close(self.__wrapped__)
         self.__wrapped__.close()
-        handles.release(self.__wrapped__)
+
+
+def _has_been_closed(path: str) -> bool:
+    """As by `stream.container.close()`, which passes our proxy by. FFmpeg opens the file at the first packet."""
+    from autopatch.storage.writes.draft import inode_of, open_descriptors
+
+    with contextlib.suppress(FileNotFoundError):
+        status = os.stat(path)
+        return status.st_size > 0 and (status.st_dev, status.st_ino) not in map(inode_of, open_descriptors())
+    return False
 
 
 @patch("av.container.core:open", aliases=["av.container:open", "av:open"])
@@ -37,6 +48,8 @@ def pyav_open(original: Function, /, file: Any, *args: Any, **kwargs: Any) -> An
         is_device = given.get("format") and sys.modules["av"].ContainerFormat(given["format"], "r").no_file
         return original(file if is_device else stream_or_missing(location), *args, **kwargs)
     with contextlib.ExitStack() as copy:
-        container = original(copy.enter_context(writable(file)), *args, **kwargs)
-        handles.hold(container, copy, type(container).close)
+        path = copy.enter_context(fs.outputs.write_file(location))
+        container = original(path, *args, **kwargs)
+        stays_open = not container.format.no_file  # the other muxers open and close files as they go
+        handles.hold(container, copy, type(container).close, lambda _: stays_open and _has_been_closed(path))
     return _Output(container)

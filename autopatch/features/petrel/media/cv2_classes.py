@@ -1,20 +1,16 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import cv2
 
-from autopatch.base import workspace
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel import handles
 from autopatch.features.petrel.mirror import mirror
 from autopatch.features.petrel.native import copy_or_missing, locate_unless_url, unless_missing
 from autopatch.storage import fs
-from autopatch.storage.errors import with_note
-from autopatch.storage.fs.staging import editable, writable
-from autopatch.storage.location import Location
+from autopatch.storage.location import Location, locate
 
 _FRAME_NUMBER = re.compile(r"%\d*d")
 
@@ -27,15 +23,6 @@ def _file_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Location | None:
 
 def _call(original: Function, self: Any, path: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     return original(self, path, *args[1:], **kwargs) if args else original(self, **kwargs | {"filename": path})
-
-
-@contextlib.contextmanager
-def _video(location: Location) -> Iterator[str]:
-    """The writer does not tell when the disk refuses a frame."""
-    with writable(location.path) as path:
-        yield path
-        if workspace.is_full():
-            raise with_note(workspace.full_disk(location.path), "the video may be cut short, so it is not sent")
 
 
 def _release(self: Any) -> None:
@@ -74,7 +61,7 @@ def opencv_video_writer(original: Function, self: Any, /, *args: Any, **kwargs: 
     if not (location := _file_of(args, kwargs)):
         return original(self, *args, **kwargs)
     with contextlib.ExitStack() as copy:
-        path = copy.enter_context(_video(location))
+        path = copy.enter_context(fs.outputs.write_file(location))
         result = _call(original, self, path, args, kwargs)
         if self.isOpened():
             handles.hold(self, copy, _release)
@@ -94,10 +81,12 @@ def opencv_file_storage(original: Function, self: Any, /, *args: Any, **kwargs: 
     if not isinstance(flags, int) or flags & cv2.FILE_STORAGE_MEMORY or not (location := _file_of(args, kwargs)):
         return original(self, *args, **kwargs)
     name, mark, options = os.fsdecode(location.path).partition("?")  # as in `a.yml?base64`
-    stage = editable if flags & cv2.FILE_STORAGE_APPEND else writable if flags & cv2.FILE_STORAGE_WRITE else None
     with contextlib.ExitStack() as copy:
-        if stage:
-            result = _call(original, self, copy.enter_context(stage(name)) + mark + options, args, kwargs)
+        if flags & (cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_APPEND) and (target := locate(name)):
+            path = copy.enter_context(fs.outputs.write_file(target, edit=bool(flags & cv2.FILE_STORAGE_APPEND)))
+            if not os.path.getsize(path) and flags & cv2.FILE_STORAGE_APPEND:
+                os.remove(path)  # an empty file is no storage to add to
+            result = _call(original, self, path + mark + options, args, kwargs)
             handles.hold(self, copy, _release)
             return result
         return _call(original, self, copy.enter_context(copy_or_missing(name)), args, kwargs)

@@ -1,6 +1,5 @@
 import errno
 import os
-import posixpath
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -114,41 +113,3 @@ def h5py_is_hdf5(original: Function, /, fname: Any) -> Any:
             if file.read(8) == b"\x89HDF\r\n\x1a\n":
                 return True
     return False
-
-
-@patch("h5py._hl.group:Group.__getitem__", aliases=["h5py._hl.group:Group._get"])
-@until_finalizing
-def h5py_other_files(original: Function, self: Any, /, name: Any, *args: Any, **kwargs: Any) -> Any:
-    """Follow a remote file's external links, and refuse its virtual datasets that draw on other files.
-
-    Why: HDF5 would read the wrong file, or give the fill value, without a word.
-    """
-    if not (path := h5py_files.remote_path(self.id)):
-        return original(self, name, *args, **kwargs)
-    if isinstance(name, str | bytes) and (external := _external_link_on(self, os.fsdecode(name))):
-        return h5py.File(os.path.join(os.path.dirname(path), external[0]), "r")[external[1]]
-    found = original(self, name, *args, **kwargs)
-    is_virtual = isinstance(found, h5py.Dataset) and found.is_virtual
-    if is_virtual and any(source.file_name != "." for source in found.virtual_sources()):
-        raise OSError(errno.ENOTSUP, f"the virtual dataset {found.name} draws on other files; open those", path)
-    return found
-
-
-def _external_link_on(group: Any, name: str, depth: int = 16) -> tuple[str, str] | None:
-    """The file that the name leads to, and the name in there. `depth` is HDF5's own limit on a chain of links."""
-    parts = name.split("/")
-    for end, part in enumerate(parts, 1):
-        if part in ("", "."):
-            continue
-        link = os.fsencode("/".join(parts[:end]))
-        try:
-            kind = group.id.links.get_info(link).type
-        except (KeyError, RuntimeError):  # the caller gets h5py's own error
-            return None
-        if kind == h5py.h5l.TYPE_EXTERNAL:
-            file, inner = map(os.fsdecode, group.id.links.get_val(link))
-            return file, "/".join([inner, *parts[end:]])
-        if kind == h5py.h5l.TYPE_SOFT and depth:
-            target = posixpath.join("/".join([*parts[: end - 1], ""]), os.fsdecode(group.id.links.get_val(link)))
-            return _external_link_on(group, "/".join([target, *parts[end:]]), depth - 1)
-    return None

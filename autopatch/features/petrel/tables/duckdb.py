@@ -11,7 +11,7 @@ import duckdb
 
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.native import copy_or_missing, locate_unless_url
-from autopatch.features.petrel.tables.duckdb_sql import with_file_names
+from autopatch.features.petrel.tables.duckdb_sql import Use, with_file_names
 from autopatch.storage.errors import unsupported
 from autopatch.storage.fs.staging import editable, writable
 
@@ -50,17 +50,21 @@ def _connection(kwargs: dict[str, Any]) -> Any:
     return kwargs.get("connection") or (default() if callable(default) else default)
 
 
-def _url(connection: Any, name: Any, is_target: bool = False) -> Any:
+def _url(connection: Any, name: Any, use: Use = Use.READ) -> Any:
     if isinstance(name, list | tuple):
         return type(name)(_url(connection, each) for each in name)
     if not (location := locate_unless_url(name)):
         return name
+    if use is Use.ATTACH:
+        if name.startswith(":") or (name.startswith("s3://") and _PLAIN_S3 not in connection.list_filesystems()):
+            return name
+        raise unsupported(location, "DuckDB databases to attach; use connect with read_only=True, or a local copy")
     if not find_spec("fsspec"):
         raise ImportError(f"DuckDB needs fsspec for {location.url}; run `pip install fsspec`")
     if location.cluster:
         _register(connection, f"{_OURS}-{location.cluster}", f"{location.cluster}:s3", f"{location.cluster}:petrel")
     # DuckDB takes `s3://` for a store that discards a failed write. Under the alias it writes aside and then renames.
-    if is_target and (location.cluster or _PLAIN_S3 in connection.list_filesystems()):
+    if use is Use.WRITE and (location.cluster or _PLAIN_S3 in connection.list_filesystems()):
         return location._replace(scheme="petrel").url
     return location.url
 
@@ -80,7 +84,7 @@ def _query(connection: Any, original: Function, args: tuple[Any, ...], kwargs: d
         return _as_caller(original, *args, **kwargs)
     if _OWN_CLIENT.search(text):
         _step_aside(connection)
-    if "'" in text:
+    if "'" in text or '"' in text:
         text = with_file_names(text, partial(_url, connection))
     if args:
         return _as_caller(original, text, *args[1:], **kwargs)

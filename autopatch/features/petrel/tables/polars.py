@@ -1,17 +1,15 @@
 """Whole reads and writes go through our cache and spool. Queries use polars' own client, with our configuration."""
 
-import contextlib
 import copy
 import dataclasses
 import glob
 import os
 from typing import Any
 
-from autopatch.base import shutdown
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.mirror import Mirror, mirror
 from autopatch.features.petrel.native import locate_unless_url
-from autopatch.features.petrel.tables import polars_client
+from autopatch.features.petrel.tables import polars_client, polars_copies
 from autopatch.storage import fs
 from autopatch.storage.errors import unsupported
 from autopatch.storage.fs.staging import writable
@@ -19,9 +17,6 @@ from autopatch.storage.location import Location, locate
 
 # These only tune polars' client. Any other option may choose a server or an identity.
 _TUNING = ("max_retries", "retry_", "file_cache_ttl", "timeout", "connect_timeout")
-
-_scanned = contextlib.ExitStack()  # copies that a query may yet read
-shutdown.at_exit(_scanned.close)
 
 
 def _located(source: Any) -> Location | None:
@@ -118,7 +113,7 @@ def polars_scan(original: Function, /, source: Any, *args: Any, **kwargs: Any) -
     found = polars_client.find_all(locations, expands=kwargs.get("glob", True)) if is_all_remote else {}
     if found and (options := polars_client.arguments(original, list(found.values()), kwargs)):
         return original(_replaced(source, lambda each: _plain_url(found[each])), *args, **options)
-    files = _scanned.enter_context(mirror(locations[0]))
+    files = polars_copies.lasting_mirror(locations[0])
     source = _copy(files, source, kwargs)
     return _with_remote_paths(original(source, *args, **kwargs), files, locations, kwargs.get("include_file_paths"))
 

@@ -57,7 +57,7 @@ def arguments(function: Function, locations: list[Location], kwargs: dict[str, A
     if len(buckets) > 1 or "credential_provider" not in inspect.signature(function).parameters:
         return None
     cluster = _cluster_of(bucket := buckets.pop())
-    if isinstance(cluster.verify, str):  # a CA bundle
+    if isinstance(cluster.verify, str) and not cluster.endpoint.startswith("http:"):  # a CA bundle
         return None
     options = {"allow_invalid_certificates": not cluster.verify, "aws_skip_signature": not cluster.credentials}
     ours = {name: str(value).lower() for name, value in options.items()}

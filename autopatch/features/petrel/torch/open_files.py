@@ -9,7 +9,6 @@ from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel import handles
 from autopatch.features.petrel.native import copy_or_missing
 from autopatch.storage import fs
-from autopatch.storage.fs.staging import writable
 from autopatch.storage.location import locate
 
 _writers: "weakref.WeakKeyDictionary[Any, weakref.ref[Any]]" = weakref.WeakKeyDictionary()
@@ -21,11 +20,11 @@ def torch_file_writer(open_zip: Function, self: Any, target: Any, /, *args: Any,
 
     Why: it opens the path in native code.
     """
-    if not locate(target):
+    if not (location := locate(target)):
         open_zip(self, target, *args, **kwargs)
         return
     with contextlib.ExitStack() as copy:
-        open_zip(self, copy.enter_context(writable(target)), *args, **kwargs)
+        open_zip(self, copy.enter_context(fs.outputs.write_file(location)), *args, **kwargs)
         # A writer that is dropped ends its file before this callback runs.
         _writers[self] = reference = weakref.ref(self, handles.finish)
         handles.hold(reference, copy, _end_file, is_gone=lambda _: False)

@@ -14,7 +14,7 @@ from autopatch.compat.wandb import folder_maker, set_root, tries_no_root
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
 from autopatch.storage.fs.synced_folders import SyncedFolder
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, locate_url
 
 _LOGS = (".wandb", ".log")
 _CLOSING_SECONDS = 60
@@ -86,6 +86,21 @@ def wandb_finish(finish: Function, self: Any, /, *args: Any, **kwargs: Any) -> A
             synced.let_go(folder)
             _send_links(folder, synced)
             del _unfinished[folder]
+
+
+@patch("wandb.sdk.wandb_run:Run.save")
+def wandb_save(save: Function, self: Any, /, glob_str: Any = None, *args: Any, **kwargs: Any) -> Any:
+    """Let `wandb.save` take remote files. A run on a disk gets copies of them.
+
+    Why: it passes over a name that starts with `s3://`, and its service cannot follow a link to a bucket.
+    """
+    saved = save(self, os.path.abspath(glob_str) if locate_url(glob_str) else glob_str, *args, **kwargs)
+    if isinstance(saved, list) and locate(glob_str) and self._settings.sync_dir not in _unfinished:
+        for link in filter(os.path.islink, saved):
+            source = os.readlink(link)
+            os.remove(link)
+            (shutil.copytree if os.path.isdir(source) else shutil.copyfile)(source, link)
+    return saved
 
 
 def _is_open(path: str) -> bool:

@@ -51,6 +51,16 @@ def check_snapshots():
     assert names_in(snapshot_download("org/name", local_dir=f"{ROOT}/copy")) == FILES
 
 
+def check_downloads_are_the_caller_s_to_destroy():
+    shutil.move(os.path.realpath(hf_hub_download("org/name", "weights.bin")), "moved")
+    os.remove("moved")
+    os.remove(try_to_load_from_cache("org/name", "text/vocab.txt"))
+    Path(snapshot_download("org/name"), "config.json").write_text("edited")
+    shutil.rmtree(snapshot_download("org/name", cache_dir="cache"))
+    shutil.rmtree("cache")
+    assert [read(f"{ROOT}/org/name/{name}") for name in FILES] == FILES
+
+
 def check_a_local_copy_is_made_again_only_if_it_differs():
     def download(**options):
         return Path(hf_hub_download("org/name", "config.json", local_dir="here", **options))
