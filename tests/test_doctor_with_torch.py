@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import pytest
 
-from autopatch.features import LIBRARY_MARKS
+from autopatch.features.marks import LIBRARY_MARKS
 from tests.cli.test_doctor_summary import screen_lines, starting
 from tests.rigs import cann
 

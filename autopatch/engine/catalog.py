@@ -43,7 +43,7 @@ def built_in_names() -> dict[str, tuple[str, ...]]:
 
 def library_marks() -> dict[str, str]:
     """For each library that a built-in feature knows, a submodule by which to recognise it."""
-    marks: dict[str, str] = load_module("autopatch.features").LIBRARY_MARKS
+    marks: dict[str, str] = load_module("autopatch.features.marks").LIBRARY_MARKS
     return marks
 
 

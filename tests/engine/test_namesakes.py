@@ -9,7 +9,7 @@ import pytest
 
 from autopatch.engine import catalog
 from autopatch.engine.namesakes import namesake_at
-from autopatch.features import LIBRARY_MARKS
+from autopatch.features.marks import LIBRARY_MARKS
 
 FEATURES = catalog.select(catalog.built_in_names()).features
 WATCHED = sorted({library for feature in FEATURES.values() for library in feature.libraries()})
