@@ -178,7 +178,7 @@ class Draft:
             digest = digest_of(self.spool.data) if self._may_be_mapped else b""
             if (digest != self._digest or not self.spool.state.sent) if digest else self.spool.has_unsent():
                 self.damage.check()
-                if self.damage.is_streaming and not self.appends:
+                if self.damage.is_streaming and not (self.appends or self.spool.state.expect):
                     self._warn_of_appenders()
                 self.spool.send()
                 self._digest = digest

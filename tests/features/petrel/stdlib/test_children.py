@@ -165,6 +165,17 @@ def test_a_child_appends_below_a_header_and_overwriting_that_is_not_silent(petre
     assert bucket.get("log") == (b"head\nparent\n" if writes_more else b"head\nchild\n")
 
 
+def test_truncating_its_own_appends_is_not_taken_for_overwriting(petrel, bucket):
+    bucket.put("log", b"one\n")
+    code = """
+        with open(ROOT + "/log", "a") as log:
+            print("two", file=log, flush=True)
+            log.truncate(6)
+    """
+    assert petrel(code).stderr == ""
+    assert bucket.get("log") == b"one\ntw"
+
+
 def test_the_parent_fails_if_it_cannot_send(petrel, run, bucket, proxy):
     proxy.spoil("put", s3_error(403, "AccessDenied"))
     result = petrel(KILLED + """killed("log = open(ROOT + '/a', 'w', 1); print('a', file=log)")""", check=False)
