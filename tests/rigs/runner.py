@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 from tests.rigs.cases import Case
@@ -18,6 +19,13 @@ _SITE = Path(__file__).with_name("quick_imports")
 def messages(done):
     """The lines that autopatch wrote on a finished process's stderr."""
     return [line for line in done.stderr.splitlines() if line.startswith("autopatch")]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 class Runner:

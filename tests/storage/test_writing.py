@@ -13,6 +13,7 @@ import pytest
 
 from tests.rigs import forks
 from tests.rigs.proxy import s3_error
+from tests.rigs.runner import wait_until
 
 PROGRAMS = Path(__file__).with_name("programs")
 FEW_ATTEMPTS = {"AWS_MAX_ATTEMPTS": 2}
@@ -20,13 +21,6 @@ FEW_ATTEMPTS = {"AWS_MAX_ATTEMPTS": 2}
 
 def kept_bytes(message):
     return Path(re.search(r"the data is kept in (\S+/data)", message)[1]).read_bytes()
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def test_a_failed_upload_raises_and_keeps_its_bytes(petrel, bucket, proxy):

@@ -47,10 +47,9 @@ class Shadow:
 
     @classmethod
     def around(cls, folder: str) -> "Shadow | None":
-        root = folder.partition("/tree/")[0]
-        while root != folder and not os.path.isfile(f"{root}/{_RECORD}"):  # the cache folder may have such a name too
-            root = f"{root}/tree/" + folder[len(root) + len("/tree/") :].partition("/tree/")[0]
-        return cls(root) if root != folder else None
+        parts = folder.split("/")  # the cache folder and the key may have a part called `tree` too
+        roots = ("/".join(parts[:index]) for index, part in enumerate(parts) if part == "tree")
+        return next((cls(root) for root in roots if os.path.isfile(f"{root}/{_RECORD}")), None)
 
     def start(self) -> None:
         write_json(f"{self.root}/{_RECORD}", {"files": {}, "endpoints": {}})

@@ -91,7 +91,7 @@ def has_moved() -> None:
 
 
 def _is_in_shadow() -> bool:
-    return bool(_shadow) and any(each.startswith(f"{_shadow and _shadow.root}/") for each in remote_cwd)
+    return _shadow is not None and "".join(remote_cwd).startswith(f"{_shadow.root}/")
 
 
 def _send_periodically() -> None:

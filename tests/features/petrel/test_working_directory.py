@@ -1,9 +1,11 @@
 """A working directory in a bucket, as children and native code meet it. `io.FileIO` is native code."""
 
+import subprocess
+
 import pytest
 
 from tests.rigs.proxy import s3_error
-from tests.rigs.runner import messages
+from tests.rigs.runner import messages, wait_until
 
 pytestmark = pytest.mark.warm
 
@@ -90,6 +92,26 @@ def test_after_a_kill_recover_sends_it(petrel, run, bucket):
     assert "autopatch recover" in petrel(ENTER).stderr
     run(["-m", "autopatch", "recover"])
     assert bucket.get("run/a") == b"1" and nothing_is_local(run)
+
+
+def test_it_is_uploaded_while_the_program_does_nothing(petrel, bucket):
+    often = "from autopatch.storage.fs import working_directory; working_directory._ROUND_SECONDS = 0.1\n"
+    with petrel.start(often + ENTER + "io.FileIO('a', 'w').write(b'1'); input()", stdin=subprocess.PIPE) as process:
+        try:
+            wait_until(lambda: bucket.files() == ["run/a"])
+        finally:
+            process.kill()
+    assert bucket.get("run/a") == b"1"
+
+
+def test_a_child_finds_the_shadow_among_folders_of_the_same_name(petrel, run, bucket):
+    code = """
+os.makedirs("tree/deep")
+os.chdir("tree/deep")
+child = "import io; io.FileIO('a', 'w').write(b'1'); print(open('a').read())"
+subprocess.run([sys.executable, "-c", child], check=True)
+"""
+    assert petrel(ENTER + code, env={"AUTOPATCH_CACHE_DIR": "tree/cache"}, warm=False).stdout == "1\n"
 
 
 def test_native_writes_in_a_mapped_folder_are_reported(petrel, run, bucket):
