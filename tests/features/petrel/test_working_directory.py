@@ -112,6 +112,7 @@ child = "import io; io.FileIO('a', 'w').write(b'1'); print(open('a').read())"
 subprocess.run([sys.executable, "-c", child], check=True)
 """
     assert petrel(ENTER + code, env={"AUTOPATCH_CACHE_DIR": "tree/cache"}, warm=False).stdout == "1\n"
+    assert bucket.get("run/tree/deep/a") == b"1"
 
 
 def test_native_writes_in_a_mapped_folder_are_reported(petrel, run, bucket):
