@@ -11,13 +11,13 @@ from autopatch.base.originals import fcntl, os, shutil
 from autopatch.storage.errors import NOT_UNDERSTOOD, error, ignoring, kind_of, means_changed, means_no_object
 from autopatch.storage.fs import leases, links, lookup, tree
 from autopatch.storage.fs.copying import copy_file, copy_object, copy_to_disk, file_at, same_server
+from autopatch.storage.inodes import inode_in, inode_of, open_descriptors
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import address, objects, store_of
 from autopatch.storage.stores.protocol import Object
 from autopatch.storage.workers import for_each
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.appending import APPENDED
-from autopatch.storage.writes.draft import inode_of, open_descriptors
 from autopatch.storage.writes.upload import writers_of
 
 _COPY_THREADS = 16
@@ -294,7 +294,7 @@ def _is_open_for_writing(path: str) -> bool:
     if remote := locate(path):
         return bool(drafts.at(remote) or drafts.inside(remote))
     inside = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
-    inodes = {(status.st_dev, status.st_ino) for status in map(os.lstat, [path, *inside])}
+    inodes = {inode_in(status) for status in map(os.lstat, [path, *inside])}
     return any(
         inode_of(each) in inodes and fcntl.fcntl(each, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
         for each in open_descriptors()

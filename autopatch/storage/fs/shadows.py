@@ -16,10 +16,10 @@ from autopatch.base.originals import fcntl, open, os
 from autopatch.storage import processes
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.fs import links, lookup, tree
+from autopatch.storage.inodes import inode_in, open_inodes
 from autopatch.storage.location import Location, locate_url
 from autopatch.storage.stores import objects, server_of
 from autopatch.storage.stores.protocol import ABSENT
-from autopatch.storage.writes.draft import inode_of, open_descriptors
 from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.spool import Spool
 from autopatch.storage.writes.upload import Upload, size_for_one_piece
@@ -70,9 +70,9 @@ class Shadow:
             return
         with self._record() as record:
             files, changed = record["files"], self._changed(top, record["files"])
-            still_open = set() if open_too or not changed else set(map(inode_of, open_descriptors()))
+            still_open = set() if open_too or not changed else open_inodes()
             for path, status in changed:
-                if path == top or (status.st_dev, status.st_ino) not in still_open:
+                if path == top or inode_in(status) not in still_open:
                     _send_one(path, status, files)
             for path in [each for each in files if each.startswith(f"{top}/") and not os.path.lexists(each)]:
                 _delete(path, files[path][2])

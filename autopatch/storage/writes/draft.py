@@ -13,6 +13,7 @@ from autopatch.base.originals import fcntl, open, os
 from autopatch.storage.cache import eviction
 from autopatch.storage.cache.entry import Entry
 from autopatch.storage.errors import with_note
+from autopatch.storage.inodes import inode_in, inode_of, is_spool_mapped, open_inodes
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address, download, objects, server_of
 from autopatch.storage.stores.protocol import Object
@@ -55,7 +56,7 @@ class Draft:
     def __init__(self, location: Location, spool: Spool | None = None) -> None:
         self.address = address(location)
         self.spool = spool or Spool.create(location)
-        self.inode = _inode(os.stat(self.spool.data))
+        self.inode = inode_in(os.stat(self.spool.data))
         self.files: WeakSet[Any] = WeakSet()  # the program's file objects
         self.damage = Damage(self.spool)
         self.state = State.OPEN
@@ -183,7 +184,7 @@ class Draft:
                 self.spool.send()
                 self._digest = digest
                 self.damage.is_streaming = self.spool.state.log
-                if digest and _is_mapped(self.inode):
+                if digest and is_spool_mapped(self.inode):
                     self.spool.mark(MAPPED)
 
     def _warn_of_appenders(self) -> None:
@@ -229,7 +230,7 @@ class Draft:
     def catch_up(self) -> None:
         """Send what a mapping or a child has written to a closed file, and end the draft once they have gone."""
         with self._lock:
-            if self.state is State.CLOSED or (self.state is State.MAPPED and not _is_mapped(self.inode)):
+            if self.state is State.CLOSED or (self.state is State.MAPPED and not is_spool_mapped(self.inode)):
                 self._after_close(unattended=True)
 
     def finish_if_dropped(self) -> None:
@@ -261,7 +262,7 @@ class Draft:
                 self.spool.mark(MAPPED, False)
                 if not self._is_open() and not is_being_written(self.spool):
                     self.abandon()
-                elif self.state is State.CLOSED and self.inode not in map(inode_of, open_descriptors()):
+                elif self.state is State.CLOSED and self.inode not in open_inodes():
                     advice = "unless it is a fork of this one, what it writes from now on needs `autopatch recover`"
                     log.warning(f"another process still has {self.spool.location.url} open; {advice}")
 
@@ -300,7 +301,7 @@ class Draft:
             return
         is_open = self._is_open()
         held = is_open or is_being_written(self.spool)
-        is_mapped = held and self._may_be_mapped and _is_mapped(self.inode)
+        is_mapped = held and self._may_be_mapped and is_spool_mapped(self.inode)
         self._become(State.OPEN if is_open else State.MAPPED if is_mapped else State.CLOSED)
         status = os.stat(self.spool.data)
         if is_mapped and status.st_blocks * 512 < min(status.st_size, _CHUNK) // 16:
@@ -326,27 +327,3 @@ class Draft:
                 self.send()
         except OSError as cause:
             log.warning(f"an open file could not be uploaded yet, and waits in {self.spool.data}: {cause}")
-
-
-def _inode(status: os.stat_result) -> tuple[int, int]:
-    return status.st_dev, status.st_ino
-
-
-def inode_of(descriptor: int) -> tuple[int, int] | None:
-    try:
-        return _inode(os.fstat(descriptor))
-    except (OSError, TypeError, OverflowError):
-        return None
-
-
-def open_descriptors() -> list[int]:
-    return list(map(int, os.listdir("/dev/fd"))) if os.path.isdir("/dev/fd") else []
-
-
-def _is_mapped(inode: tuple[int, int]) -> bool:
-    """By this process. Where the system does not say, it may be."""
-    try:
-        with open("/proc/self/maps", "rb") as file:
-            return any(b" %d " % inode[1] in line and b"/spool/" in line for line in file)
-    except OSError:
-        return True

@@ -12,10 +12,11 @@ from typing import Any
 from autopatch.base import forks, log, shutdown
 from autopatch.base.originals import fcntl, os
 from autopatch.storage import pending_writes, threads
+from autopatch.storage.inodes import inode_of
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address
 from autopatch.storage.writes import orphans
-from autopatch.storage.writes.draft import Draft, State, inode_of
+from autopatch.storage.writes.draft import Draft, State
 
 _ROUND_SECONDS = 0.5
 # These write their last bytes when they are closed, which the interpreter may do too late for an upload.

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from autopatch.base import shutdown
 from autopatch.base.originals import os
+from autopatch.storage.inodes import open_inodes
 from autopatch.storage.location import Location
 from autopatch.storage.writes.damage import REFUSED
-from autopatch.storage.writes.draft import Draft, inode_of, open_descriptors
+from autopatch.storage.writes.draft import Draft
 
 
 class Library(NamedTuple):
@@ -91,7 +92,7 @@ class WorkingCopy(Draft):
         return self.path in (text := str(cause)) and any(os.strerror(number) in text for number in REFUSED)
 
     def _is_open(self) -> bool:
-        return not self._library or self.inode in map(inode_of, open_descriptors())
+        return not self._library or self.inode in open_inodes()
 
     def _after_close(self, unattended: bool) -> None:
         if not self._is_open():

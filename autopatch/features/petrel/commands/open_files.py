@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from autopatch.base.originals import fcntl, os
 from autopatch.storage import fs, writes
 from autopatch.storage.errors import ignoring, means_absent
+from autopatch.storage.inodes import open_descriptors
 from autopatch.storage.location import locate
 from autopatch.storage.stores import address
-from autopatch.storage.writes.draft import open_descriptors
 
 remote: dict[str, str] = {}  # for the data of each draft, which goes when that is closed, its location
 local: list[list[int]] = []  # device and inode

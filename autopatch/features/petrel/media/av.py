@@ -27,11 +27,11 @@ class _Output(wrapt.ObjectProxy):  # type: ignore[type-arg]
 
 def _has_been_closed(path: str) -> bool:
     """As by `stream.container.close()`, which passes our proxy by. FFmpeg opens the file at the first packet."""
-    from autopatch.storage.writes.draft import inode_of, open_descriptors
+    from autopatch.storage.inodes import inode_in, open_inodes
 
     with contextlib.suppress(FileNotFoundError):
         status = os.stat(path)
-        return status.st_size > 0 and (status.st_dev, status.st_ino) not in map(inode_of, open_descriptors())
+        return status.st_size > 0 and inode_in(status) not in open_inodes()
     return False
 
 
