@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from autopatch.base import workspace
 from autopatch.base.originals import os
 from autopatch.storage import threads
-from autopatch.storage.schemes import ANY_SCHEME, SCHEMES
+from autopatch.storage.schemes import ANY_SCHEME, SCHEMES, is_served
 
 _REMOTE = re.compile(rf"(?:.*/)?(?:([\w.-]+):)?({ANY_SCHEME}):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
 
@@ -87,6 +87,12 @@ def locate(path: Any, *, follow: bool = True) -> Location | None:
     follow: a local link to a bucket counts also as the path's last name. Without it, that is the local link itself.
     """
     return locate_by_name(path) or behind_local_link(path, follow=follow)
+
+
+def locate_bucket(path: Any) -> Location | None:
+    """As `locate`, for a library that fetches web addresses by itself, or takes one for a server."""
+    location = locate(path)
+    return None if location and location.scheme in ("http", "https") else location
 
 
 def locate_by_name(path: Any) -> Location | None:
@@ -190,6 +196,9 @@ def _parse(text: str, path: str | bytes) -> Location | None:
     match = _REMOTE.fullmatch(text) if ":" in text else None
     if not match or "\0" in text:  # a null byte makes it no path at all
         return None
+    scheme = SCHEMES[match[2].casefold()].canonical
+    if not is_served(scheme, match[1] or ""):
+        return None
     names = (match[3] or "").split("/")
     parts: list[str] = []
     for name in names:
@@ -197,7 +206,6 @@ def _parse(text: str, path: str | bytes) -> Location | None:
             del parts[-1:]
         elif name not in ("", "."):
             parts.append(name)
-    scheme = SCHEMES[match[2].casefold()].canonical
     return Location(scheme, match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))
 
 

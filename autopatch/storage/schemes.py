@@ -12,3 +12,8 @@ _S3 = Scheme("s3", "autopatch.storage.stores.s3.store")
 
 SCHEMES = {"s3": _S3, "petrel": _S3}
 ANY_SCHEME = f"(?:{'|'.join(SCHEMES)})"  # for regular expressions
+
+
+def is_served(scheme: str, cluster: str = "") -> bool:
+    """Whether URLs of this canonical scheme are locations in this process."""
+    return scheme == "s3"

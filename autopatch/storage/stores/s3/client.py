@@ -15,10 +15,10 @@ from xml.etree import ElementTree
 from autopatch.base import log
 from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, NOT_UNDERSTOOD, RESENT, error
 from autopatch.storage.location import Location
+from autopatch.storage.stores.connections import Response, Sink, pool_for
 from autopatch.storage.stores.protocol import Body
 from autopatch.storage.stores.s3 import config, signing
 from autopatch.storage.stores.s3.config import Cluster
-from autopatch.storage.stores.s3.connections import Response, Sink, pool_for
 
 _LONGEST_KEY = 1024
 _STALL_SECONDS = 30

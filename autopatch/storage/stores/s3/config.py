@@ -40,6 +40,16 @@ class Cluster:
     virtual_hosts: bool
     attempts: int
     endpoint_in: Callable[[str], str] | None = None  # where each region has an endpoint of its own
+    server_side_encryption: str = ""
+    kms_key_id: str = ""
+    storage_class: str = ""
+    requester_pays: bool = False
+
+    def how_to_set(self, key: str, value: str) -> str:
+        """The remedy in an error."""
+        if self.name:
+            return f"set {key} = {value} under [{self.name}] in {self.source}"
+        return f"set AUTOPATCH_PETREL_OPTIONS={key}={value}"
 
 
 _clusters: dict[str, Cluster] = {}

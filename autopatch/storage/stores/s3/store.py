@@ -10,10 +10,10 @@ from xml.sax.saxutils import escape
 
 from autopatch.storage.errors import error, ignoring, means_no_object
 from autopatch.storage.location import Location
+from autopatch.storage.stores.connections import Sink
 from autopatch.storage.stores.protocol import SECOND, Attributes, Body, Capabilities, Object, Page, Server, Store
 from autopatch.storage.stores.s3 import config, wire
 from autopatch.storage.stores.s3.client import parse_xml, request
-from autopatch.storage.stores.s3.connections import Sink
 from autopatch.storage.stores.s3.multipart import S3Multipart
 from autopatch.storage.workers import for_each
 

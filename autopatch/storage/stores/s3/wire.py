@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
+from autopatch.storage.stores.connections import Response
 from autopatch.storage.stores.protocol import SECOND, Attributes, Body, Object
-from autopatch.storage.stores.s3.connections import Response
 
 _META = "x-amz-meta-"
 _CONTENT = ("content-type", "content-encoding", "content-language", "content-disposition", "cache-control")
