@@ -10,10 +10,17 @@ class Scheme(NamedTuple):
 
 _S3 = Scheme("s3", "autopatch.storage.stores.s3.store")
 
-SCHEMES = {"s3": _S3, "petrel": _S3}
+S3_SPELLINGS = ("s3", "petrel", "s3a", "s3n")
+VENDOR_SCHEMES = ("obs", "oss", "cos", "gs", "r2")  # described in `configuration/vendors.py`
+
+SCHEMES = dict.fromkeys(S3_SPELLINGS, _S3) | {name: Scheme(name, _S3.module) for name in VENDOR_SCHEMES}
 ANY_SCHEME = f"(?:{'|'.join(SCHEMES)})"  # for regular expressions
 
 
 def is_served(scheme: str, cluster: str = "") -> bool:
     """Whether URLs of this canonical scheme are locations in this process."""
+    if scheme in VENDOR_SCHEMES:
+        from autopatch.storage.configuration import serving
+
+        return bool(cluster) or serving.is_ours(scheme)
     return scheme == "s3"

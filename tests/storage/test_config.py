@@ -73,7 +73,7 @@ def test_every_way_of_saving_the_file_reads_the_same(petrel, run, conf, name):
 
 @pytest.mark.parametrize("secret", ["a%b%%c", "%(x)s", "a#b;c", "a=b:c/+", "it's", '"a # b"'])
 def test_a_secret_is_taken_as_written(secret):
-    from autopatch.storage.stores.s3 import petreloss
+    from autopatch.storage.configuration import petreloss
 
     _, clusters = petreloss.parse(f"[c]\nsecret_key = {secret}\n".encode())
     assert clusters["c"]["secret_key"] == secret.strip('"')
@@ -92,7 +92,7 @@ def test_the_file_at_home_wins_over_the_aws_variables(petrel, run, conf):
         ("host_base", "host", "", "[one] has no host_base"),
         ("access_key", "access", "", "needs both access_key and secret_key"),
         ("secret_key = ", "", "", "line 8 is neither"),
-        ("enable_mc = True", "verify_ssl = perhaps", "", "verify_ssl of [one] must be True or False"),
+        ("enable_mc = True", "verify_ssl = perhaps", "", "verify_ssl of [DEFAULT] must be True or False"),
         ("http://", f"http://me:{SECRET_KEY}@", "", "host_base of [one] must look like"),
     ],
 )

@@ -42,7 +42,12 @@ def _setting_problems() -> list[str]:
     from autopatch.base import workspace
     from autopatch.features.petrel.huggingface import hub
 
-    return settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
+    found = settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
+    if settings.text("AUTOPATCH_PETREL_OPTIONS"):  # its parser is dear to import
+        from autopatch.storage.configuration import options
+
+        found += options.problems()
+    return found
 
 
 FEATURE = Feature(

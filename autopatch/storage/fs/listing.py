@@ -8,6 +8,7 @@ from autopatch.base.originals import os
 from autopatch.storage.fs import links, lookup, tree
 from autopatch.storage.location import Location, locate, locate_url, remote_cwd
 from autopatch.storage.stores import objects
+from autopatch.storage.stores.protocol import UNKNOWN_SIZE
 from autopatch.storage.writes import drafts
 
 
@@ -19,21 +20,21 @@ class Item(NamedTuple):
     etag: str = ""  # empty for a folder, and for a file that this process is writing
 
 
-def located(path: Any, cluster: str = "", *, has_cwd: bool = False) -> Location:
+def located(path: Any, cluster: str = "", scheme: str = "s3", *, has_cwd: bool = False) -> Location:
     """Users of a file-system object also write a bare `bucket/key`, which is on that object's cluster.
 
     has_cwd: the object was chosen for a relative path, so in a remote working directory a bare name is one too.
     """
     find = locate_url if remote_cwd and not has_cwd and not os.path.isabs(path) else locate
-    location = find(path) or locate_url(f"{cluster and cluster + ':'}s3://{os.fsdecode(path)}")
+    location = find(path) or locate_url(f"{cluster and cluster + ':'}{scheme}://{os.fsdecode(path)}")
     if not location:
-        raise ValueError("embedded null byte")
+        raise ValueError("embedded null byte" if "\0" in os.fsdecode(path) else f"no cluster is set for {scheme}://")
     return location.at(location.key)
 
 
 def describe(location: Location) -> Item:
     version = objects.head(location) if location.key and not drafts.at(location) else None
-    if version and not links.is_link(version):
+    if version and not links.is_link(version) and version.size != UNKNOWN_SIZE:
         return Item(location, False, version.size, version.mtime_ns, version.etag)
     status = lookup.stat(location)
     return Item(location, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)

@@ -59,7 +59,7 @@ class Shadow:
 
     def make_folder(self, location: Location) -> str:
         with self._record() as record:
-            record["endpoints"][location.cluster] = server_of(location).endpoint
+            record["endpoints"][_cluster(location)] = server_of(location).endpoint
             os.makedirs(self.path_of(location), exist_ok=True)
         return self.path_of(location)
 
@@ -96,7 +96,7 @@ class Shadow:
                 known, location = record["files"].get(path), locate_url(path)
                 if stat.S_ISREG(status.st_mode) and not _is_sent(status, known) and location and location.key:
                     spool = Spool.create(location.at(location.key))
-                    spool.update(closed=whole, endpoint=record["endpoints"].get(location.cluster, ""))
+                    spool.update(closed=whole, endpoint=record["endpoints"].get(_cluster(location), ""))
                     os.replace(path, spool.data)
                     yield spool
 
@@ -121,6 +121,10 @@ class Shadow:
                 if repr(record) != before:
                     write_json(f"{self.root}/{_RECORD}", record)
                 fcntl.flock(lock, fcntl.LOCK_UN)  # a child that was forked meanwhile has the descriptor too
+
+
+def _cluster(location: Location) -> str:
+    return location.cluster if location.scheme == "s3" else f"{location.cluster}:{location.scheme}"
 
 
 def _stamp(status: os.stat_result) -> list[int]:
@@ -168,7 +172,7 @@ def _upload(path: str, status: os.stat_result, location: Location, expect: str) 
     if stat.S_ISLNK(status.st_mode):
         return links.create(location, os.readlink(path), expect)
     whole = size_for_one_piece(location, status.st_size)
-    with open(path, "rb") as file, Upload(location, expect=expect, in_one_piece=whole) as upload:
+    with open(path, "rb") as file, Upload(location, expect=expect, size=status.st_size, in_one_piece=whole) as upload:
         upload.write_from(file.fileno(), range(status.st_size))
         return upload.commit()
 

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+from autopatch.storage import web_addresses
 from autopatch.storage.location import Location
-from autopatch.storage.schemes import SCHEMES
+from autopatch.storage.schemes import SCHEMES, VENDOR_SCHEMES
 from autopatch.storage.stores.protocol import Server, Store
+
+WEB_STORE = f"{__name__}.http.store"  # not in SCHEMES, whose names are taken over in fsspec and elsewhere
 
 _stores: dict[str, Store] = {}
 
@@ -19,7 +22,8 @@ class Address(NamedTuple):
 
 def store_for(scheme: str) -> Store:
     if scheme not in _stores:
-        _stores[scheme] = __import__(SCHEMES[scheme].module, fromlist=["STORE"]).STORE
+        module = WEB_STORE if scheme in web_addresses.SCHEMES else SCHEMES[scheme].module
+        _stores[scheme] = __import__(module, fromlist=["STORE"]).STORE
     return _stores[scheme]
 
 
@@ -32,4 +36,5 @@ def server_of(location: Location) -> Server:
 
 
 def address(location: Location) -> Address:
-    return Address(f"{server_of(location).cluster}:{location.scheme}", location.bucket, location.key)
+    protocol = "s3" if location.scheme in VENDOR_SCHEMES else location.scheme  # `obs://` can be `obs:s3://`
+    return Address(f"{server_of(location).cluster}:{protocol}", location.bucket, location.key)

@@ -4,7 +4,7 @@ from typing import Any
 from autopatch.compat.datasets import FINDS_REMOTE_FILES, has_storage_options
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.tables.fsspec_filesystem import BucketFileSystem
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 
 @patch("datasets.arrow_dataset:is_remote_filesystem")
@@ -22,7 +22,7 @@ def datasets_temporary_folder(original: Function, /, uri_or_path: Any) -> Any:
 
     Why: its path is made from the URL, and so would name the dataset itself.
     """
-    location = locate(uri_or_path)
+    location = locate_bucket(uri_or_path)
     return original(location.url.replace(":", "_") if location else uri_or_path)
 
 
@@ -32,7 +32,7 @@ def datasets_data_file(original: Function, /, url: Any, *args: Any, **kwargs: An
 
     Why: it keeps a second copy of each in a cache without a limit, and takes `HF_HUB_OFFLINE` to forbid buckets too.
     """
-    location = locate(url)
+    location = locate_bucket(url)
     if not location or has_storage_options(kwargs.get("storage_options")):
         return original(url, *args, **kwargs)
     os.stat(location.url)
@@ -45,6 +45,6 @@ def report_remote_data_files(original: Function, /, base_path: Any, patterns: An
 
     Why: its own error is about HTTP, or about a file that has the pattern for its name.
     """
-    if any(map(locate, [base_path, *patterns])):
+    if any(map(locate_bucket, [base_path, *patterns])):
         FINDS_REMOTE_FILES.check()
     return original(base_path, patterns, *args, **kwargs)

@@ -4,32 +4,33 @@ import inspect
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from autopatch.engine.patch import Function, patch, setup
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 _OWN_CLIENT = ("storage_options", "session_options")
 
 
 @setup("litdata.streaming.downloader")
 def litdata_downloader() -> Iterator[None]:
-    """Download `s3://` files as those of a network disk are, unless the caller passes options for a client.
+    """Download remote files as those of a network disk are, unless the caller passes options for a client.
 
     Why: litdata would make a client of its own, with another endpoint and other keys.
     """
     module = sys.modules["litdata.streaming.downloader"]
-    own = module._DOWNLOADERS["s3://"]
+    table = module._DOWNLOADERS
 
-    def downloader(remote_dir: str, cache_dir: str, chunks: Any, *args: Any, **kwargs: Any) -> Any:
-        if any((*args, *kwargs.values())):
+    def downloader(own: Function, remote_dir: str, cache_dir: str, chunks: Any, *args: Any, **kwargs: Any) -> Any:
+        if any((*args, *kwargs.values())) or not locate_bucket(remote_dir):
             return own(remote_dir, cache_dir, chunks, *args, **kwargs)
         return module.LocalDownloader(remote_dir, cache_dir, chunks)
 
-    module._DOWNLOADERS["s3://"] = downloader
+    ours = {prefix: partial(downloader, table[prefix]) for prefix in ("s3://", "gs://", "r2://") if prefix in table}
+    table.update(ours)
     yield
-    if module._DOWNLOADERS.get("s3://") is downloader:
-        module._DOWNLOADERS["s3://"] = own
+    table.update({prefix: each.args[0] for prefix, each in ours.items() if table.get(prefix) is each})
 
 
 @patch("litdata.streaming.dataset:StreamingDataset.__init__")
@@ -38,7 +39,7 @@ def litdata_stream(original: Function, self: Any, /, input_dir: Any, *args: Any,
 
     Why: it takes the others for local folders, and writes locks and unpacked chunks into those.
     """
-    if (location := locate(input_dir)) and not location.key.endswith(".parquet"):
+    if (location := locate_bucket(input_dir)) and not location.key.endswith(".parquet"):
         input_dir = sys.modules["litdata.streaming.resolver"].Dir(path=None, url=location.url)
     return original(self, input_dir, *args, **kwargs)
 
@@ -69,4 +70,4 @@ def litdata_write(original: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _as_folder(path: Any) -> Any:
-    return os.sep + location.url.replace("://", ":/", 1) if (location := locate(path)) else path
+    return os.sep + location.url.replace("://", ":/", 1) if (location := locate_bucket(path)) else path

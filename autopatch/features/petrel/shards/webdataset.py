@@ -1,13 +1,14 @@
 import copy
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from autopatch.base import log
 from autopatch.engine.patch import Condition, Function, patch, setup
 from autopatch.storage import fs
 from autopatch.storage.errors import means_absent, with_note
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 Handler = Callable[[Exception], Any]
 _MOST_MISSES = 100  # before the first shard that exists. A resampled list has no end.
@@ -17,23 +18,22 @@ _MOST_MISSES = 100  # before the first shard that exists. A resampled list has n
 def webdataset_scheme() -> Iterator[None]:
     """Let webdataset stream shards from a bucket, and write them there.
 
-    Why: it has no handler for `s3`, and takes a cluster's name for a scheme.
+    Why: it has no handler for `s3`, runs gsutil for `gs`, and takes a cluster's name for a scheme.
     """
     schemes = sys.modules["webdataset.gopen"].gopen_schemes
-    fallback = schemes["__default__"]
 
-    def open_url(url: str, mode: str = "rb", *args: Any, **kwargs: Any) -> Any:
-        location = locate(url)
-        return fs.files.open_file(location, mode) if location else fallback(url, mode, *args, **kwargs)
+    def open_url(own: Function, url: str, mode: str = "rb", *args: Any, **kwargs: Any) -> Any:
+        location = locate_bucket(url)
+        return fs.files.open_file(location, mode) if location else own(url, mode, *args, **kwargs)
 
-    schemes["__default__"] = open_url
+    ours = {name: partial(open_url, schemes[name]) for name in ("__default__", "gs") if name in schemes}
+    schemes.update(ours)
     yield
-    if schemes["__default__"] is open_url:
-        schemes["__default__"] = fallback
+    schemes.update({name: each.args[0] for name, each in ours.items() if schemes.get(name) is each})
 
 
 def _is_remote(url: Any) -> bool:
-    return not str(url).startswith("pipe:") and bool(locate(url))
+    return not str(url).startswith("pipe:") and bool(locate_bucket(url))
 
 
 def _reraise(cause: Exception) -> bool:

@@ -18,7 +18,13 @@ from autopatch.storage.writes import draft_of, orphans
 _IMPORTED_LATE = (
     *(f"{package.__name__}.{name}" for package in (fs, writes) for name in package.__all__),
     *(scheme.module for scheme in SCHEMES.values()),
-    *(f"{writes.__name__}.recovery", "encodings.idna", "platformdirs", "tqdm"),
+    *(
+        "autopatch.storage.configuration.serving",
+        f"{writes.__name__}.recovery",
+        "encodings.idna",
+        "platformdirs",
+        "tqdm",
+    ),
 )
 
 

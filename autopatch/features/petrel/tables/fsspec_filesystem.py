@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import inspect
 import io
 import os
 import shutil
@@ -10,13 +11,14 @@ from collections.abc import Iterator
 from datetime import datetime, timezone
 from typing import Any
 
+import fsspec
 from fsspec.spec import AbstractFileSystem
 
 from autopatch.storage import fs
 from autopatch.storage.errors import error, means_absent, unsupported, warn_of_missing_bucket
 from autopatch.storage.fs.listing import Item, children, describe, located
 from autopatch.storage.location import Location, locate, locate_url, remote_cwd
-from autopatch.storage.schemes import SCHEMES
+from autopatch.storage.schemes import S3_SPELLINGS, VENDOR_SCHEMES
 
 # These only tune s3fs. Any other option may choose a server, an identity or an encryption key.
 _TUNING = {
@@ -26,10 +28,10 @@ _TUNING = {
 _FOR_HTTP = {"requote_redirect_url", "trust_env"}  # `client_kwargs` that datasets gives to every file system
 
 
-def _url(path: Any, cluster: str = "", has_cwd: bool = True) -> Any:
+def _url(path: Any, cluster: str = "", scheme: str = "s3", has_cwd: bool = True) -> Any:
     if isinstance(path, list):
-        return [_url(each, cluster, has_cwd) for each in path]
-    return located(path, cluster, has_cwd=has_cwd).url
+        return [_url(each, cluster, scheme, has_cwd) for each in path]
+    return located(path, cluster, scheme, has_cwd=has_cwd).url
 
 
 def _as_dict(item: Item) -> dict[str, Any]:
@@ -43,11 +45,17 @@ def _by_name(entries: list[dict[str, Any]], kind: str, folder: str) -> dict[str,
     return {each["name"].removeprefix(folder).strip("/"): each for each in entries if each["type"] == kind}
 
 
-def _s3fs(cluster: str, options: dict[str, Any], names: list[str]) -> Any:
+def _original(cluster: str, scheme: str, options: dict[str, Any], names: list[str]) -> Any:
     """The caller chose a server or an identity, which our configuration must not replace."""
     problem = f"autopatch cannot apply the storage options {', '.join(names)}"
     if cluster:
         raise ValueError(f"{problem} to the cluster {cluster!r}; put them in its section of petreloss.conf")
+    if scheme in VENDOR_SCHEMES:
+        try:
+            theirs = inspect.unwrap(fsspec.get_filesystem_class)(scheme)
+        except (ImportError, ValueError):
+            raise ValueError(f"{problem} to {scheme}://; put them under [{scheme}] in petreloss.conf") from None
+        return theirs(**options)
     try:
         from s3fs import S3FileSystem
     except ImportError:
@@ -57,29 +65,38 @@ def _s3fs(cluster: str, options: dict[str, Any], names: list[str]) -> Any:
 
 
 class _Options(type(AbstractFileSystem)):  # type: ignore[misc]
-    def __call__(cls, cluster: str = "", has_cwd: bool = False, **options: Any) -> Any:
+    def __call__(cls, cluster: str = "", has_cwd: bool = False, scheme: str = "", **options: Any) -> Any:
+        scheme = scheme or cls.protocol[0]
         given = {name for name, value in options.items() if value not in (None, {})}
         neutral = _TUNING | {"skip_instance_cache"} | (set() if options.get("anon") else {"anon"})
         if set(options.get("client_kwargs") or ()) <= _FOR_HTTP:
             neutral.add("client_kwargs")
         if names := sorted(given - neutral):
-            return _s3fs(cluster, options, names)
-        return super().__call__(cluster=cluster, has_cwd=has_cwd)
+            return _original(cluster, scheme, options, names)
+        return super().__call__(cluster=cluster, has_cwd=has_cwd, scheme=scheme)
 
 
 class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
-    protocol = tuple(SCHEMES)
+    protocol: tuple[str, ...] = S3_SPELLINGS
     cachable = False  # it holds no connection, and a shared one would share its transaction
-    _strip_protocol = staticmethod(_url)
 
-    def __init__(self, cluster: str = "", has_cwd: bool = False, **options: Any) -> None:
+    def __init__(self, cluster: str = "", has_cwd: bool = False, scheme: str = "s3", **options: Any) -> None:
         super().__init__(**options)
-        self.cluster, self.has_cwd = cluster, has_cwd
-        self._strip_protocol = functools.partial(_url, cluster=cluster, has_cwd=has_cwd)
+        self.cluster, self.has_cwd, self.scheme = cluster, has_cwd, scheme
+        vars(self)["_strip_protocol"] = functools.partial(_url, cluster=cluster, scheme=scheme, has_cwd=has_cwd)
 
-    @staticmethod
-    def _get_kwargs_from_urls(path: Any) -> dict[str, Any]:
-        options = {"cluster": located(path, has_cwd=True).cluster, "has_cwd": bool(remote_cwd) and not locate_url(path)}
+    @classmethod
+    def _strip_protocol(cls, path: Any) -> Any:
+        return _url(path, scheme=cls.protocol[0])
+
+    @classmethod
+    def _get_kwargs_from_urls(cls, path: Any) -> dict[str, Any]:
+        location = located(path, scheme=cls.protocol[0], has_cwd=True)
+        options = {
+            "cluster": location.cluster,
+            "has_cwd": bool(remote_cwd) and not locate_url(path),
+            "scheme": location.scheme != cls.protocol[0] and location.scheme,
+        }
         return {name: value for name, value in options.items() if value}
 
     @classmethod
@@ -94,7 +111,7 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
         return self._at(name).url
 
     def _at(self, path: Any) -> Location:
-        return located(path, self.cluster, has_cwd=self.has_cwd)
+        return located(path, self.cluster, self.scheme, has_cwd=self.has_cwd)
 
     # fsspec's own versions of the next four take an outage for an absence.
 
@@ -204,6 +221,16 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
             file.size = file.raw.seek(0, os.SEEK_END)
             file.raw.seek(0)
         return file
+
+
+# fsspec asks a class, not an instance, what a bare `bucket/key` means. They are globals so that they can be pickled.
+OF_VENDOR = {
+    scheme: _Options(
+        f"{scheme.title()}FileSystem", (BucketFileSystem,), {"protocol": (scheme,), "__module__": __name__}
+    )
+    for scheme in VENDOR_SCHEMES
+}
+globals().update({each.__name__: each for each in OF_VENDOR.values()})
 
 
 def _omit_only_absence(cause: OSError) -> None:

@@ -11,7 +11,7 @@ from autopatch.engine.slots import force_attribute
 from autopatch.engine.warning_frames import hide_from_warnings
 from autopatch.engine.wrapper import set_patch, wrap
 from autopatch.storage import fs, writes
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, locate_bucket
 
 if TYPE_CHECKING:
     from autopatch.storage.writes.draft import Draft
@@ -92,4 +92,4 @@ def not_a_url(original: Function, self: Any, /, path: Any) -> Any:
 
     Why: they take anything with `://` for a web address.
     """
-    return False if locate(path) else original(self, path)
+    return False if locate_bucket(path) else original(self, path)

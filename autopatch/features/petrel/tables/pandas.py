@@ -2,7 +2,7 @@ from typing import Any
 
 from autopatch.compat.pandas import CHECKS_PARENT_FOLDERS, RAISES_FAILED_UPLOADS
 from autopatch.engine.patch import Function, patch
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 
 @patch("pandas.io.common:_get_filepath_or_buffer")
@@ -19,7 +19,7 @@ def pandas_open(
 
     Why: it needs fsspec for a URL, and after a refusal it tries again without credentials, which hides the cause.
     """
-    if (location := locate(filepath_or_buffer)) and not storage_options:
+    if (location := locate_bucket(filepath_or_buffer)) and not storage_options:
         filepath_or_buffer = location.url.replace("://", ":/", 1)
     return original(filepath_or_buffer, encoding, compression, mode, storage_options)
 
@@ -30,7 +30,7 @@ def report_unchecked_upload(original: Function, /, filepath_or_buffer: Any, *arg
 
     Why: the program would go on as if the file had been written.
     """
-    if locate(filepath_or_buffer) and "r" not in (args[2] if len(args) > 2 else kwargs.get("mode", "r")):
+    if locate_bucket(filepath_or_buffer) and "r" not in (args[2] if len(args) > 2 else kwargs.get("mode", "r")):
         RAISES_FAILED_UPLOADS.check()
     return original(filepath_or_buffer, *args, **kwargs)
 
@@ -41,7 +41,7 @@ def pandas_parent_folder(original: Function, /, path: Any) -> Any:
 
     Why: scripts that were written for s3fs make no folders.
     """
-    return None if locate(path) else original(path)
+    return None if locate_bucket(path) else original(path)
 
 
 @patch("pandas.io.parquet:_get_path_or_handle")
@@ -52,6 +52,6 @@ def pandas_parquet(
 
     Why: pandas takes some of them for local paths.
     """
-    if (location := locate(path)) and fs is None and not storage_options:
+    if (location := locate_bucket(path)) and fs is None and not storage_options:
         return location.url, None, None
     return original(path, fs, storage_options, *args, **kwargs)

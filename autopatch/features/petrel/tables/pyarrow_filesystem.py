@@ -21,7 +21,9 @@ _OPTIONS = re.compile(r"\?(region|scheme|endpoint_override|allow_\w+|tls_\w+)=")
 def location_in(path: Any, filesystem: Any) -> Location | None:
     """None if the caller brought a remote file system. Keys or an endpoint in the URI must not be ignored."""
     location = locate(path) if filesystem is None or isinstance(filesystem, LocalFileSystem) else None
-    if location and ("@" in location.bucket or _OPTIONS.search(location.url)):
+    if location and not location.is_web and ("@" in location.bucket or _OPTIONS.search(location.url)):
+        if location.scheme == "gs" and not location.cluster:  # they are for pyarrow's own client
+            return None
         raise ValueError(
             "autopatch cannot apply keys or options that are written into an S3 URI; set them in petreloss.conf or the "
             "AWS variables, or pass filesystem=pyarrow.fs.S3FileSystem(...)"
@@ -30,7 +32,7 @@ def location_in(path: Any, filesystem: Any) -> Location | None:
 
 
 def file_system(location: Location) -> Any:
-    return PyFileSystem(BucketHandler(location.cluster))
+    return PyFileSystem(BucketHandler(location.cluster, location.scheme))
 
 
 def _info(path: str, item: Item) -> Any:
@@ -40,15 +42,17 @@ def _info(path: str, item: Item) -> Any:
 
 
 class BucketHandler(FileSystemHandler):
-    def __init__(self, cluster: str) -> None:
-        self.cluster = cluster
+    scheme = "s3"  # in a pickle that names none
+
+    def __init__(self, cluster: str, scheme: str) -> None:
+        self.cluster, self.scheme = cluster, scheme
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, BucketHandler) and other.cluster == self.cluster
+        return isinstance(other, BucketHandler) and (other.cluster, other.scheme) == (self.cluster, self.scheme)
 
     def _at(self, path: str) -> Location:
         wait_for_threads_at_exit()  # here, as an unpickled handler never ran `__init__`
-        return located(path, self.cluster)
+        return located(path, self.cluster, self.scheme)
 
     def get_type_name(self) -> str:
         return "autopatch"

@@ -6,7 +6,7 @@ from typing import Any
 from autopatch.compat.lightning import CALLBACKS, spares_no_checkpoints, sparing_callbacks
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 
 @patch("lightning.fabric.utilities.cloud_io:_atomic_save", "lightning_fabric.utilities.cloud_io:_atomic_save")
@@ -15,7 +15,7 @@ def lightning_save(original: Function, /, checkpoint: Any, filepath: Any) -> Any
 
     Why: it holds a second copy of the checkpoint in memory, and swallows `PermissionError`.
     """
-    if not (location := locate(filepath)):
+    if not (location := locate_bucket(filepath)):
         return original(checkpoint, filepath)
     import torch
 
@@ -31,12 +31,12 @@ def lightning_keep_checkpoint(original: Function, self: Any, /, trainer: Any, pr
 
     Why: Lightning deletes them if they are remote.
     """
-    if not (old := locate(previous)):
+    if not (old := locate_bucket(previous)):
         return original(self, trainer, previous, current)
-    kept = [location for location in map(locate, (current, trainer.ckpt_path)) if location]
+    kept = [location for location in map(locate_bucket, (current, trainer.ckpt_path)) if location]
     if fs.lookup.inode(old) in map(fs.lookup.inode, kept):
         return False
-    folder = locate(self.dirpath)
+    folder = locate_bucket(self.dirpath)
     return bool(folder and old.url.startswith(os.path.join(folder.url, "")))
 
 
@@ -46,7 +46,7 @@ def lightning_last_link(original: Function, self: Any, /, trainer: Any, *args: A
 
     Why: it refuses a remote folder, which it takes to have no links.
     """
-    if self.save_last != "link" or not locate(self._ModelCheckpoint__resolve_ckpt_dir(trainer)):
+    if self.save_last != "link" or not locate_bucket(self._ModelCheckpoint__resolve_ckpt_dir(trainer)):
         return original(self, trainer, *args, **kwargs)
     self.save_last = True
     try:

@@ -7,13 +7,15 @@ from urllib.parse import urlparse
 
 from autopatch.compat.mlflow import has_one_default_store
 from autopatch.engine.patch import Function, patch
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 from autopatch.storage.schemes import SCHEMES
 
 
 def _is_bucket_uri(uri: Any) -> bool:
     """Not `sqlite:///s3://...`, nor the `file:s3://...` of Lightning, which mlflow takes for paths by itself."""
-    if not isinstance(uri, str) or not (location := locate(uri)):
+    if not isinstance(uri, str) or not (location := locate_bucket(uri)):
+        return False
+    if location.scheme == "r2" and "@" in location.bucket:  # mlflow's own form, which names the server
         return False
     return (scheme := urlparse(uri).scheme) not in ("", "file") and scheme in (*SCHEMES, location.cluster.lower())
 
@@ -44,7 +46,7 @@ def mlflow_download(download: Function, self: Any, /, artifact_path: Any, dst_pa
 
     Why: its repository for disks would return the location, and a model's loader may be native code.
     """
-    if not dst_path and locate(self.artifact_dir):
+    if not dst_path and locate_bucket(self.artifact_dir):
         dst_path = tempfile.mkdtemp()
     return download(self, artifact_path, dst_path)
 

@@ -8,7 +8,7 @@ from mmengine.fileio.backends import LocalBackend, PetrelBackend, prefix_to_back
 
 from autopatch.engine.patch import Function, patch
 from autopatch.storage.fs.staging import readable
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 
 class BucketBackend(LocalBackend):
@@ -28,7 +28,7 @@ class BucketBackend(LocalBackend):
 
 def _is_ours(uri: Any, backends: dict[str, type]) -> bool:
     """A backend that the program has registered for a scheme keeps it."""
-    if not locate(uri):
+    if not locate_bucket(uri):
         return False
     scheme = os.fsdecode(uri).partition("://")[0].rpartition(":")[2]
     return backends.get(scheme, PetrelBackend) is PetrelBackend
@@ -66,4 +66,4 @@ def mmengine_checkpoint(choose: Function, cls: Any, /, path: Any) -> Any:
     """
     loaders = sys.modules["mmengine.runner.checkpoint"]
     chosen = choose(cls, path)
-    return loaders.load_from_local if chosen is loaders.load_from_ceph and locate(path) else chosen
+    return loaders.load_from_local if chosen is loaders.load_from_ceph and locate_bucket(path) else chosen

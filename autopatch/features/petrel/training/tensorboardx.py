@@ -1,4 +1,4 @@
-"""tensorboardX has a boto3 client of its own, which knows one spelling and no `petreloss.conf`."""
+"""tensorboardX has clients of its own, which know one spelling and no `petreloss.conf`."""
 
 import os
 from typing import Any
@@ -14,7 +14,7 @@ def _is_ours(path: Any) -> bool:
     if not locate(path):
         return False
     factory = record_writer.REGISTERED_FACTORIES.get(os.fsdecode(path).partition(":")[0])
-    return factory is None or type(factory) is record_writer.S3RecordWriterFactory
+    return factory is None or type(factory).__module__ == record_writer.__name__
 
 
 @patch("tensorboardX.record_writer:directory_check", aliases=["tensorboardX.event_file_writer:directory_check"])

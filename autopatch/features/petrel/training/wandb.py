@@ -14,7 +14,7 @@ from autopatch.compat.wandb import folder_maker, set_root, tries_no_root
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
 from autopatch.storage.fs.synced_folders import SyncedFolder
-from autopatch.storage.location import locate, locate_url
+from autopatch.storage.location import locate_bucket, locate_url
 
 _LOGS = (".wandb", ".log")
 _CLOSING_SECONDS = 60
@@ -29,7 +29,7 @@ def wandb_root(original: Function, /, settings: Any) -> Any:
 
     Why: it would put the run in a temporary folder.
     """
-    if locate(settings.root_dir):
+    if locate_bucket(settings.root_dir):
         os.makedirs(settings.root_dir, exist_ok=True)
     return original(settings)
 
@@ -41,7 +41,7 @@ def wandb_folder(make_folders: Function, self: Any, /, settings: Any) -> Any:
     Why: wandb's native service would write them to a local folder such as `s3:`, or nowhere.
     """
     name = ".wandb" if os.path.basename(settings.wandb_dir.rstrip("/")) == ".wandb" else "wandb"
-    if remote := locate(os.path.join(os.path.expanduser(settings.root_dir), name)):
+    if remote := locate_bucket(os.path.join(os.path.expanduser(settings.root_dir), name)):
         fs.tree.make_folders(remote)
         if remote.url not in _synced:
             _synced[remote.url] = SyncedFolder(remote, name, _LOGS)
@@ -94,8 +94,9 @@ def wandb_save(save: Function, self: Any, /, glob_str: Any = None, *args: Any, *
 
     Why: it passes over a name that starts with `s3://`, and its service cannot follow a link to a bucket.
     """
-    saved = save(self, os.path.abspath(glob_str) if locate_url(glob_str) else glob_str, *args, **kwargs)
-    if isinstance(saved, list) and locate(glob_str) and self._settings.sync_dir not in _unfinished:
+    is_url = locate_url(glob_str) and locate_bucket(glob_str)
+    saved = save(self, os.path.abspath(glob_str) if is_url else glob_str, *args, **kwargs)
+    if isinstance(saved, list) and locate_bucket(glob_str) and self._settings.sync_dir not in _unfinished:
         for link in filter(os.path.islink, saved):
             source = os.readlink(link)
             os.remove(link)

@@ -1,0 +1,1 @@
+"""What the user has set up, read without botocore: `petreloss.conf`, options, and the vendors' variables."""
