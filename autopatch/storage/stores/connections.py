@@ -6,7 +6,6 @@ There is no lock here, because a signal handler or a finalizer may start a reque
 # From Python 3.13, `datetime` fails or crashes once `_datetime` has been collected at shutdown. The fork handler below
 # keeps our globals, and so this import, alive for the last finalizers.
 import _datetime  # type: ignore[import-not-found]  # noqa: F401
-import base64
 import contextlib
 import http.client
 import ssl
@@ -14,19 +13,20 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from functools import cache
 from http import HTTPStatus
-from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from typing import NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 from botocore.httpsession import get_cert_path
-from botocore.utils import get_environ_proxies
 
 from autopatch.base import forks
 from autopatch.base.originals import os
+from autopatch.storage.stores import proxies
 from autopatch.storage.stores.protocol import Body
-from autopatch.storage.stores.s3.logs import quietly
 
+_Result = TypeVar("_Result")
 _CONNECT_SECONDS = 4
 _MOST_IDLE = 64
+_MOST_POOLS = 64  # a dataset of web addresses has more hosts than a process has descriptors
 _PIECE = 2**18  # stays in the processor's cache between the socket and the file
 
 
@@ -47,22 +47,29 @@ class Sink(NamedTuple):
 
 class Pool:
     def __init__(self, origin: str, verify: bool | str) -> None:
-        self._origin = urlsplit(origin)
-        self._tls = _tls_context(verify) if self._origin.scheme == "https" else None
         self._idle: deque[http.client.HTTPConnection] = deque()
-        with quietly():
-            proxy = get_environ_proxies(origin).get(self._origin.scheme)
-        self._proxy = urlsplit(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
-        self._proxy_headers = {}
-        if self._proxy and self._proxy.username:
-            user = f"{unquote(self._proxy.username)}:{unquote(self._proxy.password or '')}"
-            self._proxy_headers["Proxy-Authorization"] = f"Basic {base64.b64encode(user.encode()).decode()}"
+        self._origin, self._verify = urlsplit(origin), verify
+        self._tls = _tls_context(verify) if self._origin.scheme == "https" else None
+        self.proxy = proxies.proxy_for(self._origin)
 
     def send(
         self, method: str, target: str, headers: Mapping[str, str], body: Body, into: Sink | None, timeout: float
     ) -> Response:
-        if self._proxy and not self._tls:
-            target, headers = self._origin.geturl() + target, {**headers, **self._proxy_headers}
+        response, resent = self.exchange(method, target, headers, body, lambda answer: _read(answer, into), timeout)
+        return response._replace(resent=True) if resent else response
+
+    def exchange(
+        self,
+        method: str,
+        target: str,
+        headers: Mapping[str, str],
+        body: Body,
+        read: Callable[[http.client.HTTPResponse], _Result],
+        timeout: float,
+    ) -> tuple[_Result, bool]:
+        """What `read` makes of the answer, and whether the request was sent again. It may leave the body unread."""
+        if self.proxy and not self._tls:
+            target, headers = self._origin.geturl() + target, {**headers, **self.proxy.headers}
         resent = False
         while True:
             try:
@@ -79,16 +86,18 @@ class Pool:
                     connection.close()  # the server had dropped it while it was idle
                     resent = True
                     continue
-                response = _read(answer, into)
+                with answer:
+                    result = read(answer)
+                    is_read = answer.isclosed()
             except BaseException:
                 connection.close()
                 raise
             # After a refusal the server may not have read the body.
-            if answer.will_close or (body and answer.status >= 300) or len(self._idle) >= _MOST_IDLE:
+            if answer.will_close or not is_read or (body and answer.status >= 300) or len(self._idle) >= _MOST_IDLE:
                 connection.close()
             else:
                 self._idle.append(connection)
-            return response._replace(resent=True) if resent else response
+            return result, resent
 
     def close(self) -> None:
         with contextlib.suppress(IndexError):
@@ -98,12 +107,16 @@ class Pool:
     __del__ = close
 
     def _connect(self) -> http.client.HTTPConnection:
-        address = (self._proxy or self._origin).netloc.rpartition("@")[2]
+        address = self.proxy.address if self.proxy else self._origin.netloc.rpartition("@")[2]
         connection: http.client.HTTPConnection
-        if self._tls:
+        if self.proxy and self.proxy.has_tls:
+            connection = proxies.SecureProxyConnection(
+                self.proxy, self._origin, _tls_context(self._verify), _CONNECT_SECONDS
+            )
+        elif self._tls:
             connection = http.client.HTTPSConnection(address, timeout=_CONNECT_SECONDS, context=self._tls)
-            if self._proxy:
-                connection.set_tunnel(self._origin.netloc, headers=self._proxy_headers)
+            if self.proxy:
+                connection.set_tunnel(self._origin.netloc, headers=self.proxy.headers)
         else:
             connection = http.client.HTTPConnection(address, timeout=_CONNECT_SECONDS)
         connection.connect()
@@ -128,8 +141,6 @@ def _read(answer: http.client.HTTPResponse, into: Sink | None) -> Response:
     if into is None or answer.status not in (200, 206) or "etag" not in headers:
         return Response(answer.status, headers, answer.read())
     if headers.get("etag") != into.etag:  # a server that ignores If-Match
-        answer.close()
-        answer.will_close = True
         return Response(HTTPStatus.PRECONDITION_FAILED, headers, b"")
     if answer.length not in (None, into.length):
         raise http.client.HTTPException(f"asked for {into.length} bytes, and was offered {answer.length}")
@@ -163,7 +174,11 @@ _pools: dict[tuple[str, bool | str], Pool] = {}
 
 
 def pool_for(origin: str, verify: bool | str) -> Pool:
-    return _pools.get((origin, verify)) or _pools.setdefault((origin, verify), Pool(origin, verify))
+    if pool := _pools.get((origin, verify)):
+        return pool
+    for oldest in list(_pools)[: 1 - _MOST_POOLS]:
+        _pools.pop(oldest, None)  # it closes when its last request has ended
+    return _pools.setdefault((origin, verify), Pool(origin, verify))
 
 
 def _drop_inherited() -> None:
