@@ -33,11 +33,16 @@ def render() -> str:
     features = catalog.select(catalog.built_in_names()).features.values()
     owners = {}  # a patch that several features share is described once
     for feature in features:
+        lender = catalog.find(feature.yields_to)[0].modules() if feature.yields_to else ()
         for patch in describe(feature):
+            if patch.module in lender:
+                continue
             owners.setdefault((patch.module, patch.name.partition(".")[2]), []).append(patch)
     for feature in features:
         prefix = f"{feature.name}."
         blocks += [f"## `{feature.name}`", f"{feature.summary}."]
+        if feature.yields_to:
+            blocks[-1] += f" `autopatch explain {feature.name}` also lists what it borrows from `{feature.yields_to}`."
         if any(each.name.startswith(prefix) for names in owners.values() for each in names[1:]):
             blocks[-1] += " Its shared patches are listed above."
         if entries := [_entry(names) for names in owners.values() if names[0].name.startswith(prefix)]:

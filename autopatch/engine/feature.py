@@ -62,7 +62,8 @@ class Feature(Manifest):
     """A named manifest, and `patches`, which are loaded already.
 
     Where several features wrap one function, the lowest `order` is outermost. `setting_problems` says what is wrong
-    with the feature's variables.
+    with the feature's variables. `yields_to` names a feature whose patches this one borrows, `unless` that is on. When
+    it is turned on or off, this one starts afresh.
     """
 
     def __init__(
@@ -74,11 +75,12 @@ class Feature(Manifest):
         order: int = 0,
         patches: "Sequence[Patch]" = (),
         setting_problems: "Callable[[], list[str]]" = list,
+        yields_to: str = "",
         **manifest: "Any",
     ) -> None:
         super().__init__(package, **manifest)
         self.name, self.summary, self.order = name, summary, order
-        self.patches, self.setting_problems = patches, setting_problems
+        self.patches, self.setting_problems, self.yields_to = patches, setting_problems, yields_to
 
     def libraries(self) -> list[str]:
         """The modules whose import concerns this feature."""

@@ -22,6 +22,7 @@ class Order:
 BUILT_IN = {
     "petrel": ("petrel",),
     "s3": ("petrel",),
+    "http": ("http",),
     "npu": ("npu",),
     "cpu": ("cpu",),
     "cuda-libs": ("cuda-libs",),

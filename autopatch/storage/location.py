@@ -3,6 +3,8 @@
 `Path`, `normpath`, `abspath` and `join` all mangle a URL, but each leaves its `s3:` as a whole component. So a path is
 remote from its last `[cluster:]s3:` component on, just as `join` restarts at the last absolute path. A mapped folder,
 the working directory or a local link can also lead a path into a bucket.
+
+A web address is a location too while `served.web` is set. Its path may hold any other URL, so it is looked for first.
 """
 
 import contextlib
@@ -11,20 +13,32 @@ from typing import Any, NamedTuple
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
-from autopatch.storage import threads
-from autopatch.storage.schemes import ANY_SCHEME, SCHEMES, is_served
+from autopatch.storage import threads, web_addresses
+from autopatch.storage.schemes import ANY_SCHEME, SCHEMES, Foreign, is_served
 
 _REMOTE = re.compile(rf"(?:.*/)?(?:([\w.-]+):)?({ANY_SCHEME}):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
 
 
+class served:
+    """Which kinds of location there are in this process. Only the feature `http` changes that."""
+
+    buckets = True
+    web = False
+
+
 class Location(NamedTuple):
     scheme: str  # the canonical one
-    cluster: str  # empty for the default one
-    bucket: str  # empty for the cluster's root, which holds the buckets
+    cluster: str  # empty for the default one. On the web, the label of `secret`.
+    bucket: str  # empty for the cluster's root, which holds the buckets. On the web, the host.
     key: str  # empty for the bucket itself
-    path: str | bytes  # as the caller spelt it, for errors and results
+    path: str | bytes  # as the caller spelt it, for errors and results, unless that would show a secret
     names_folder: bool = False  # it ended in a slash
     links_followed: int = 0
+    secret: web_addresses.Secret | None = None
+
+    @property
+    def is_web(self) -> bool:
+        return self.scheme in web_addresses.SCHEMES
 
     @property
     def url(self) -> str:
@@ -57,7 +71,7 @@ class Location(NamedTuple):
 
     def at(self, key: str) -> "Location":
         """Another key of the same bucket, taken as it is."""
-        other = Location(self.scheme, self.cluster, self.bucket, key, "")
+        other = Location(self.scheme, self.cluster, self.bucket, key, "", secret=self.secret)
         return other._replace(path=other.url)
 
 
@@ -92,7 +106,7 @@ def locate(path: Any, *, follow: bool = True) -> Location | None:
 def locate_bucket(path: Any) -> Location | None:
     """As `locate`, for a library that fetches web addresses by itself, or takes one for a server."""
     location = locate(path)
-    return None if location and location.scheme in ("http", "https") else location
+    return None if location and location.is_web else location
 
 
 def locate_by_name(path: Any) -> Location | None:
@@ -117,8 +131,16 @@ def locate_url(path: Any) -> Location | None:
     return _parse(os.fsdecode(path), path) if (path := _path_of(path)) else None
 
 
+def locate_recorded(url: Any) -> Location | None:
+    """For a `Location.url` that we have stored. It is a location even where no cluster is set for its scheme."""
+    match = _REMOTE.fullmatch(url) if isinstance(url, str) else None
+    return locate_url(url) or (_in_bucket(match, url, url) if match else None)
+
+
 def split_at_scheme(text: str) -> tuple[str, str]:
     """What does not matter, and the location. That is empty if the path spells out none."""
+    if served.web and (at := web_addresses.start_of(text)) is not None:
+        return text[:at], text[at:]
     match = _REMOTE.fullmatch(text)
     at = match.start(1 if match[1] else 2) if match else len(text)
     return text[:at], text[at:]
@@ -126,6 +148,9 @@ def split_at_scheme(text: str) -> tuple[str, str]:
 
 def anchored(url: str) -> str:
     """As an absolute path. A location does not depend on the working directory, so this must not either."""
+    if served.web and (at := web_addresses.start_of(url)) is not None:
+        scheme, _, rest = url[at:].partition("/")
+        return f"/{scheme}/{rest.removeprefix('/')}"  # not normalized, which would break a signature that holds `//`
     return os.path.normpath(os.path.join(split_at_scheme(workspace.start_folder)[0] or "/", url))
 
 
@@ -193,13 +218,18 @@ def _mapped(text: str) -> str:
 
 
 def _parse(text: str, path: str | bytes) -> Location | None:
-    match = _REMOTE.fullmatch(text) if ":" in text else None
-    if not match or "\0" in text:  # a null byte makes it no path at all
+    if served.web and ":" in text and (parts := web_addresses.parse(text)):
+        return _on_the_web(parts, path)
+    match = _REMOTE.fullmatch(text) if ":" in text and served.buckets else None
+    if not match or "\0" in text or isinstance(path, Foreign):  # a null byte makes it no path at all
         return None
-    scheme = SCHEMES[match[2].casefold()].canonical
-    if not is_served(scheme, match[1] or ""):
-        return None
-    names = (match[3] or "").split("/")
+    while match and not is_served(SCHEMES[match[2].casefold()].canonical, match[1] or ""):
+        match = _REMOTE.fullmatch(text, 0, match.start(2))  # such a `gs:` may be a name in another scheme's key
+    return _in_bucket(match, text, path) if match else None
+
+
+def _in_bucket(match: re.Match[str], text: str, path: str | bytes) -> Location:
+    scheme, names = SCHEMES[match[2].casefold()].canonical, text[match.end(2) + len(":/") :].split("/")
     parts: list[str] = []
     for name in names:
         if name == "..":
@@ -207,6 +237,13 @@ def _parse(text: str, path: str | bytes) -> Location | None:
         elif name not in ("", "."):
             parts.append(name)
     return Location(scheme, match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))
+
+
+def _on_the_web(parts: web_addresses.Parts, path: str | bytes) -> Location:
+    location = Location(parts.scheme, parts.label, parts.host, parts.key, path, parts.names_folder, secret=parts.secret)
+    if not parts.label:
+        return location
+    return location._replace(path=os.fsencode(location.url) if isinstance(path, bytes) else location.url)
 
 
 workspace.is_remote = locate_by_name

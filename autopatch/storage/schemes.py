@@ -15,6 +15,11 @@ VENDOR_SCHEMES = ("obs", "oss", "cos", "gs", "r2")  # described in `configuratio
 
 SCHEMES = dict.fromkeys(S3_SPELLINGS, _S3) | {name: Scheme(name, _S3.module) for name in VENDOR_SCHEMES}
 ANY_SCHEME = f"(?:{'|'.join(SCHEMES)})"  # for regular expressions
+WEB_STORE = "autopatch.storage.stores.http.store"  # not in SCHEMES, whose names we take over in fsspec and elsewhere
+
+
+class Foreign(str):
+    """A URL that is meant for a library's own client. It is no location, even if that library asks `os.path`."""
 
 
 def is_served(scheme: str, cluster: str = "") -> bool:

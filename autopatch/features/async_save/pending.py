@@ -11,7 +11,7 @@ from autopatch.base import forks, log, shutdown
 from autopatch.base.originals import os
 from autopatch.engine.registry import is_enabled
 from autopatch.storage import fs, threads
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate, locate_url
 
 Place = tuple[str, ...]  # a file's resolved name, by component; a server and a bucket come first for a remote one
 Concerns = Callable[[Place, Place], bool]  # is given the written place, and the one that a call names
@@ -80,10 +80,12 @@ def start(write: Write) -> None:
 
 
 def place_of(path: Any) -> Place | None:
-    """None for what is no path, such as a descriptor or a file object."""
+    """None for what is no path, such as a descriptor or a file object, and for a web address."""
     if not isinstance(path, str | bytes | os.PathLike):
         return None
     try:
+        if (url := locate_url(path)) and url.is_web:
+            return None
         if is_enabled("petrel") and (location := locate(path)):
             from autopatch.storage.stores import address
 

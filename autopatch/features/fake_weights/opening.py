@@ -1,4 +1,4 @@
-"""Open a checkpoint for fake tensors. With `petrel` on, it may be in a bucket."""
+"""Open a checkpoint for fake tensors. With `petrel` or `http` on, it may be remote."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from autopatch.storage.location import locate
 
 
 def open_checkpoint(source: Any) -> Checkpoint:
-    if not isinstance(source, memoryview) and registry.is_enabled("petrel") and (location := locate(source)):
+    may_be_remote = any(map(registry.is_enabled, ("petrel", "http"))) and not isinstance(source, memoryview)
+    if may_be_remote and (location := locate(source)):
         return Checkpoint(source, lambda: fs.files.find(location)[0].etag)
     return Checkpoint(source)

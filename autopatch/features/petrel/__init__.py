@@ -8,7 +8,7 @@ from autopatch.engine.feature import Feature
 from autopatch.features import Order
 from autopatch.features._shared import COMPILER, EXITS, LAUNCHER, OPERATORS
 
-_STDLIB = "opening descriptors os os_path links chdir glob shutil children commands strays"
+_STDLIB = "opening descriptors os os_path links chdir glob shutil children forking commands strays"
 
 
 def _load_mapping() -> None:

@@ -16,8 +16,13 @@ _PROTOCOL = re.compile(r"[A-Za-z][\w+.-]*:")
 
 
 def locate_unless_url(name: Any) -> Location | None:
-    """For a parameter that also takes `pipe:1` or `https://...`, which are no relative paths."""
-    return locate_url(name) if isinstance(name, str) and _PROTOCOL.match(name) else locate(name)
+    """For a parameter that also takes `pipe:1` or `https://...`, which are no relative paths.
+
+    A web address is left to the library, unless it is spelt as the library would not know it, such as by `Path`.
+    """
+    if not (isinstance(name, str) and _PROTOCOL.match(name)):
+        return locate(name)
+    return None if name.lower().startswith(("http://", "https://")) else locate_url(name)
 
 
 def unless_missing() -> ignoring:

@@ -6,7 +6,7 @@ from typing import Any
 
 from autopatch.engine.describe import name_and_doc_of_staged
 from autopatch.engine.patch import Function, Patch, patch
-from autopatch.features.petrel.native import copy_or_missing
+from autopatch.features.petrel.native import copy_or_missing, locate_unless_url
 from autopatch.storage.fs.staging import editable, writable
 
 _STAGES = {"reads": copy_or_missing, "writes": writable, "edits": editable}
@@ -21,6 +21,7 @@ def staged(
     edits: str = "",
     at: int = 0,
     folder: bool = False,
+    takes_urls: bool = False,
     aliases: Sequence[str] = (),
 ) -> Patch:
     """Declare a patch that gives its targets a local copy in place of a location, or of each in a list.
@@ -28,6 +29,7 @@ def staged(
     reads, writes, edits: one of them names the parameter that takes the path.
     at: that parameter's position. A method's `self` is 0.
     folder: the path is a folder's.
+    takes_urls: the function fetches web addresses by itself, so they reach it untouched.
     """
     given = {verb: name for verb, name in zip(_STAGES, (reads, writes, edits), strict=True) if name}
     if len(given) != 1:
@@ -41,6 +43,8 @@ def staged(
                 if type(path) in (list, tuple):
                     paths = [local(each) for each in path]
                     return path if all(new is old for new, old in zip(paths, path, strict=True)) else type(path)(paths)
+                if takes_urls and not locate_unless_url(path):
+                    return path
                 return copies.enter_context(_STAGES[verb](path, folder=folder))
 
             if at < len(args):

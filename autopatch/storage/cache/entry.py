@@ -98,7 +98,7 @@ class Entry:
             for gap in _GAPS.finditer(self._arrived[first:end]):
                 start, stop = (first + gap.start()) * BLOCK, min((first + gap.end()) * BLOCK, size)
                 found.append(range(found.pop().start if found and found[-1].stop == start else start, stop))
-        return found
+        return [range(size)] if found and not self.version.has_ranges else found
 
     def _start_afresh(self, data: int) -> None:
         """The file is new, so whatever the map says was about one that has been deleted."""
@@ -141,7 +141,10 @@ class _Filler:
 
     def fill(self, missing: list[range], threads: int) -> int | None:
         """Returns the disk's errno, if any. By then no thread or traceback holds the file, so it can be evicted."""
-        download.in_pieces(missing, self._fetch, threads)
+        if self._version.has_ranges:
+            download.in_pieces(missing, self._fetch, threads)
+        else:
+            self._fetch(range(self._version.size))
         return self._errno
 
     def _fetch(self, piece: range) -> None:
@@ -155,10 +158,13 @@ class _Filler:
             os.fsync(self._data)
         first, end = _blocks(piece)
         self._arrived[first:end] = b"\1" * (end - first)
-        self._progress.add(len(piece))
+        if self._version.has_ranges:
+            self._progress.add(len(piece))
 
     def _write(self, offset: int, chunk: memoryview) -> None:
         """This costs less than half of what faulting in the pages of a mapping does."""
+        if not self._version.has_ranges:  # its one piece would move the bar only at the end
+            self._progress.add(len(chunk))
         try:
             while chunk:
                 count = os.pwrite(self._data, chunk, offset)

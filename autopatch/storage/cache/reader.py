@@ -125,7 +125,8 @@ class Reader(io.RawIOBase):
 
     def _fetch_to_cache(self, wanted: range) -> io.FileIO | None:
         """None if the object is to be streamed through memory: it would flush the cache, or the disk is no use."""
-        if not self._uses_cache or self._version.size > workspace.cache_limit() // 2:
+        can_stream = self._version.has_ranges
+        if not self._uses_cache or (can_stream and self._version.size > workspace.cache_limit() // 2):
             return None
         try:
             if not self._entry:
@@ -133,11 +134,11 @@ class Reader(io.RawIOBase):
                 self._cached = io.FileIO(self._entry.path)
             if not self._entry.has(wanted):
                 ahead = self._with_read_ahead(wanted)
-                if not self._entry.leaves_room(ahead):
+                if can_stream and not self._entry.leaves_room(ahead):
                     raise workspace.full_disk(self.name)
                 self._entry.fetch(ahead)
         except OSError as cause:
-            if self._entry and cause.errno not in NO_ROOM:
+            if not can_stream or (self._entry and cause.errno not in NO_ROOM):
                 raise
             log.warning(f"reading without the cache: {cause.strerror}")
             self._leave_cache()

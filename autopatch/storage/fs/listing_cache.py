@@ -12,6 +12,7 @@ class Listing:
     url: str
     is_folder: dict[str, bool]  # for each name in the folder
     opened: dict[str, tuple[Object, bytes]] = field(default_factory=dict)  # by URL, with the first block
+    is_whole: bool = True  # otherwise the server must be asked about other names
 
 
 current: ContextVar[Listing | None] = ContextVar("listing", default=None)
@@ -23,7 +24,7 @@ def kind_of(location: Location) -> str | None:
         return None
     if location.url == listing.url:
         return "folder"
-    if location.key and location.parent.url == listing.url:
+    if location.key and location.parent.url == listing.url and listing.is_whole:
         return {True: "folder", False: "file", None: "absent"}[listing.is_folder.get(location.name)]
     return None
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from autopatch.base import workspace
 from autopatch.storage.cache.entry import Entry
-from autopatch.storage.fs import listing_cache, tree
+from autopatch.storage.fs import listing_cache, lookup, tree
 from autopatch.storage.location import Location
 from autopatch.storage.stores import download
 from autopatch.storage.stores.protocol import Object
@@ -31,6 +31,24 @@ def reading(folder: Location, likely: re.Pattern[str]) -> Iterator[None]:
     token = listing_cache.current.set(listing_cache.Listing(folder.url, names))
     try:
         _open_all([folder.child(name) for name in names if likely.fullmatch(name) and not names[name]][:_AT_ONCE])
+        yield
+    finally:
+        listing_cache.current.reset(token)
+
+
+@contextlib.contextmanager
+def listing_of(folder: Location, names: Sequence[str]) -> Iterator[None]:
+    """For a folder that cannot be listed. During the block a listing shows those of these files that exist."""
+    found = {}
+
+    def look_for(name: str) -> None:
+        with lookup.if_allowed_to_list():  # a bucket behind the server may answer 403 for what it lacks
+            found[name] = lookup.is_file(folder.child(name))
+
+    for_each(look_for, names, _AT_ONCE)
+    listing = listing_cache.Listing(folder.url, {name: False for name in names if found.get(name)}, is_whole=False)
+    token = listing_cache.current.set(listing)
+    try:
         yield
     finally:
         listing_cache.current.reset(token)

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 from autopatch.storage import web_addresses
 from autopatch.storage.location import Location
-from autopatch.storage.schemes import SCHEMES, VENDOR_SCHEMES
+from autopatch.storage.schemes import SCHEMES, VENDOR_SCHEMES, WEB_STORE
 from autopatch.storage.stores.protocol import Server, Store
-
-WEB_STORE = f"{__name__}.http.store"  # not in SCHEMES, whose names are taken over in fsspec and elsewhere
 
 _stores: dict[str, Store] = {}
 

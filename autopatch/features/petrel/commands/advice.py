@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import autopatch
 from autopatch.base import log
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import Location, locate_bucket
 
 _MOST_TRIED = 8
 _PATIENCE_SECONDS = 5
@@ -75,7 +75,7 @@ def _locations(error: BaseException) -> Iterator[Location]:
     # In a remote working directory any word is a location, so only those that look like paths count.
     paths = [word for word in words if "/" in word or "." in word]
     for path in (getattr(error, "filename", None), getattr(error, "filename2", None), *paths):
-        if (location := locate(path)) and location.key:
+        if (location := locate_bucket(path)) and location.key:
             yield location
 
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable
 
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 _ENTRY = re.compile(r"^[ \t]*file[ \t]+(.*\S)", re.MULTILINE)
 _LARGEST = 2**24
@@ -16,7 +16,7 @@ def names_a_location(path: str) -> bool:
     """Of a local file, which need not be such a list."""
     with contextlib.suppress(OSError, ValueError):
         if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST:
-            return any(locate(_path_in(path, entry)) for entry in _ENTRY.findall(_read(path)))
+            return any(locate_bucket(_path_in(path, entry)) for entry in _ENTRY.findall(_read(path)))
     return False
 
 

@@ -15,7 +15,7 @@ from autopatch.engine.patch import Function
 from autopatch.features.petrel.commands import open_files, programs, shell
 from autopatch.features.petrel.commands.syntax import TooRich
 from autopatch.storage import writes
-from autopatch.storage.location import locate, mounts
+from autopatch.storage.location import locate_bucket, mounts
 
 _START = os.path.join(os.path.dirname(__file__), "start.py")
 _FIRST_DESCRIPTOR = 100  # above those that a shell line names, and those that a shell keeps for itself
@@ -144,7 +144,7 @@ def _send_open_files(paths: list[str]) -> None:
     if not writes.has_drafts():
         return
     for path in paths:
-        if not (location := locate(path)) or not location.bucket:
+        if not (location := locate_bucket(path)) or not location.bucket:
             continue
         with contextlib.suppress(OSError):  # the runner will meet the same failure, and so will the file's `close`
             fixed = re.split(r"[*?\[%]", location.key)[0]

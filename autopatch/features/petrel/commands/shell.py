@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from autopatch.features.petrel.commands import playlists, programs, syntax
 from autopatch.features.petrel.commands.syntax import Token, TooRich
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 PATTERN = "autopatch-pattern:"  # marks a word whose wildcards the runner is to expand
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
@@ -146,12 +146,12 @@ def mentioned_paths(line: str, cwd: str, variables: Mapping[str, str]) -> list[s
     """The locations in a line, however rich it is, and in the variables that it uses."""
     expanded = re.sub(r"\$\{?(\w+|[@*])\}?", lambda match: variables.get(match[1], ""), line)
     words = re.split(r"""(?:[\s'"`|&;<>()={},]|:-)+""", re.sub(r"[%#][^\s}]*\}", "", expanded))
-    return [path for word in (os.curdir, *filter(None, words)) if locate(path := os.path.join(cwd, word))]
+    return [path for word in (os.curdir, *filter(None, words)) if locate_bucket(path := os.path.join(cwd, word))]
 
 
 def unserved(construct: str, path: str) -> str:
     """Not the command itself, which may hold a secret."""
-    location = locate(path)
+    location = locate_bucket(path)
     assert location
     return f"a command with {construct} runs unchanged, so its programs get {location.url} as plain text"
 
@@ -161,7 +161,7 @@ def remote_paths(word: str, cwd: str) -> list[str]:
     if word.startswith("-"):
         word = word.partition("=")[2] if word.startswith("--") else word[2:]
     paths = [os.path.join(cwd, each) for each in (word, *re.split(r"^file:|^concat:|\|", word)) if each]
-    return [path for path in dict.fromkeys(paths) if locate(path)]
+    return [path for path in dict.fromkeys(paths) if locate_bucket(path)]
 
 
 def _may_need_the_runner(words: list[str]) -> bool:

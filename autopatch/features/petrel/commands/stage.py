@@ -94,7 +94,7 @@ class Stage(contextlib.ExitStack):
         location = locate(path)
         assert location
         bucket = location.at("")
-        top = f"{self.root}/{tree}/{location.cluster}@{location.bucket}"
+        top = f"{self.root}/{tree}/{location.cluster}@{location.scheme}@{location.bucket}"
         local = f"{top}/{location.key}".rstrip("/")
         disk.makedirs(disk.path.dirname(local), exist_ok=True)
         if tree == "out":

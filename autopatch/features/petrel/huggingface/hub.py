@@ -7,7 +7,7 @@ from typing import Any
 from autopatch.base import log, settings, workspace
 from autopatch.storage import fs
 from autopatch.storage.errors import with_note
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import Location, locate_bucket, locate_url
 
 _VARIABLE = "AUTOPATCH_PETREL_HUB"
 _REPOSITORY = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
@@ -21,7 +21,7 @@ _missed: set[str] = set()
 def root() -> Location | None:
     if not (text := settings.text(_VARIABLE)):
         return None
-    location = locate(os.path.join(workspace.start_folder, text))
+    location = locate_bucket(os.path.join(workspace.start_folder, text))
     if not location or not location.bucket:
         raise settings.SettingError(_VARIABLE, "a location such as s3://bucket/models")
     return location
@@ -34,10 +34,21 @@ def is_name(name: Any) -> bool:
 def copy_of(name: Any, revision: str | None = None, repo_type: str | None = None) -> str | None:
     """For a loader that takes a name or a path. The folder that holds this revision, or None to go on as usual."""
     name = os.fspath(name) if isinstance(name, os.PathLike) else name
+    if (location := locate_url(name)) and location.is_web:
+        return _as_web_folder(location)
     if not (is_name(name) and settings.text(_VARIABLE)) or os.path.exists(name):
         return None
     folder = look_up(name, revision, repo_type)
     return folder.url if folder else None
+
+
+def _as_web_folder(location: Location) -> str | None:
+    """A web server cannot say that something is a folder. What a loader is given is one, unless it is a file."""
+    with fs.lookup.if_allowed_to_list():
+        if fs.lookup.is_file(location):
+            return None
+    fs.lookup.web_folders.add(url := location.at(location.key.rstrip("/")).url)
+    return url
 
 
 def look_up(name: str, revision: str | None, repo_type: str | None) -> Location | None:

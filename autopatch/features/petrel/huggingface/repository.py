@@ -14,7 +14,7 @@ from autopatch.features.petrel.huggingface import callers, hub
 from autopatch.storage import fs
 from autopatch.storage.errors import error
 from autopatch.storage.fs.listing import Item
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import Location, locate, locate_bucket
 
 _BOOKKEEPING = (".cache", ".huggingface", ".git")  # left by `hf download --local-dir` and `git clone`
 
@@ -30,7 +30,7 @@ class Repository(NamedTuple):
         revision = options.get("revision")
         if hub.is_name(repo_id):
             folder = hub.look_up(repo_id, revision, options.get("repo_type"))
-        elif (folder := locate(repo_id)) and not fs.lookup.is_folder(folder):
+        elif (folder := locate_bucket(repo_id)) and not fs.lookup.is_folder(folder):
             raise error(errno.ENOENT, folder)
         return cls(str(repo_id), revision, folder) if folder else None
 

@@ -78,7 +78,8 @@ def opencv_file_storage(original: Function, self: Any, /, *args: Any, **kwargs: 
     """
     handles.finish(self)
     flags = args[1] if len(args) > 1 else kwargs.get("flags")
-    if not isinstance(flags, int) or flags & cv2.FILE_STORAGE_MEMORY or not (location := _file_of(args, kwargs)):
+    given = args[0] if args else kwargs.get("filename")
+    if not isinstance(flags, int) or flags & cv2.FILE_STORAGE_MEMORY or not (location := locate(given)):
         return original(self, *args, **kwargs)
     name, mark, options = os.fsdecode(location.path).partition("?")  # as in `a.yml?base64`
     with contextlib.ExitStack() as copy:

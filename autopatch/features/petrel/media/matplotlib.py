@@ -1,10 +1,11 @@
 """matplotlib saves with `open`, which needs no patch."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from autopatch.engine.patch import Function, patch
-from autopatch.features.petrel.native import locate_unless_url
+from autopatch.storage.location import locate_url
 
 
 @patch("matplotlib.image:imread")
@@ -13,4 +14,5 @@ def matplotlib_imread(original: Function, /, fname: Any, *args: Any, **kwargs: A
 
     Why: it refuses a string that looks like a URL.
     """
-    return original(Path(fname) if isinstance(fname, str) and locate_unless_url(fname) else fname, *args, **kwargs)
+    location = locate_url(fname) if isinstance(fname, str) else None
+    return original(Path(os.fsdecode(location.path)) if location else fname, *args, **kwargs)

@@ -3,8 +3,8 @@
 from autopatch.features.petrel.table import staged
 
 PATCHES = [
-    staged("torchaudio._backend.ffmpeg:FFmpegBackend.info", reads="uri"),
-    staged("torchaudio._backend.ffmpeg:FFmpegBackend.load", reads="uri"),
+    staged("torchaudio._backend.ffmpeg:FFmpegBackend.info", reads="uri", takes_urls=True),
+    staged("torchaudio._backend.ffmpeg:FFmpegBackend.load", reads="uri", takes_urls=True),
     staged("torchaudio._backend.ffmpeg:FFmpegBackend.save", writes="uri"),
     staged("torchaudio._backend.sox:SoXBackend.info", reads="uri"),
     staged("torchaudio._backend.sox:SoXBackend.load", reads="uri"),

@@ -45,7 +45,7 @@ def sqlite_connect(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         return original(name, *positional, **given)
 
     options = parse_qs(query)
-    mode = options.get("mode", ["ro" if "immutable" in options else "rwc"])[-1]
+    mode = options.get("mode", ["ro" if "immutable" in options or location.is_web else "rwc"])[-1]
     try:
         _warn_of_wal(location)
         if mode != "ro":

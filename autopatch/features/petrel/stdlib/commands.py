@@ -9,7 +9,7 @@ from typing import Any
 from autopatch.base import shutdown
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.storage import threads
-from autopatch.storage.location import locate, mounts
+from autopatch.storage.location import locate_bucket, mounts
 
 _POSITIONAL = (
     *("bufsize", "executable", "stdin", "stdout", "stderr", "preexec_fn", "close_fds", "shell", "cwd", "env"),
@@ -68,7 +68,7 @@ def _may_name_a_location(words: list[str], cwd: Any, env: Any) -> bool:
         return True
     folder = "".join(_as_text([cwd]))
     paths = {os.curdir, *words, *map(os.path.expanduser, re.split(r"""(?:[\s'"`|&;<>()={},]|:-)+""", text))}
-    return any(locate(os.path.join(folder, path)) for path in paths)
+    return any(locate_bucket(os.path.join(folder, path)) for path in paths)
 
 
 @setup()

@@ -4,9 +4,9 @@ from typing import Any
 
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
-from autopatch.storage.errors import error, unsupported
+from autopatch.storage.errors import check_writable, error, unsupported
 from autopatch.storage.fs.strays import before_creating
-from autopatch.storage.location import Location, locate, locate_at
+from autopatch.storage.location import Location, locate, locate_at, locate_url
 
 
 @patch("os:symlink", aliases=["pathlib:_NormalAccessor.symlink"])
@@ -18,10 +18,12 @@ def symlink(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any
     if not (link := locate_at(dst, kwargs.get("dir_fd"), follow=False)):
         before_creating(dst)
         return original(src, dst, *args, **kwargs)
+    check_writable(link)
     try:
         return fs.tree.make_link(link, text := os.fsdecode(src), _target(text, link))
     except OSError as cause:
-        cause.filename, cause.filename2 = os.fspath(src), os.fspath(dst)
+        cause.filename = named.path if (named := locate_url(src)) else os.fspath(src)
+        cause.filename2 = os.fspath(dst)
         raise
 
 
@@ -31,8 +33,10 @@ def _target(text: str, link: Location) -> Location:
     if not text:
         raise error(errno.ENOENT, link)
     folder = link.parent.url if link.links_followed else os.path.dirname(os.fsdecode(link.path))
-    if not (meant := locate(os.path.join(folder, text))):
+    if not (meant := locate_url(text) or locate(os.path.join(folder, text))):
         raise unsupported(link, "links to the local disk")
+    if meant.is_web:
+        raise unsupported(link, "links to the web")
     return meant
 
 

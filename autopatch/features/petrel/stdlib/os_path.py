@@ -63,6 +63,8 @@ def realpath(original: Function, /, filename: Any, *args: Any, **kwargs: Any) ->
         return original(filename, *args, **kwargs)
     if kwargs.get("strict") is True:
         fs.lookup.stat(location)
+    if location.is_web:  # it has no links, and its URL would lose the query in another process
+        return os.path.abspath(filename)
     with contextlib.suppress(OSError):  # as on a disk; whoever uses the path will be told
         location = fs.lookup.resolve(location)
     # Scripts compare these to find the checkpoint that they must not delete, so a file has one spelling.
@@ -80,7 +82,9 @@ def abspath(original: Function, /, path: Any) -> Any:
 
     Why: scripts compare such paths.
     """
-    if (type(path) is str and ":" not in path) or not (location := locate_url(path)) or os.path.isabs(path):
+    if (type(path) is str and ":" not in path) or not (location := locate_url(path)):
+        return original(path)
+    if os.path.isabs(path) and not location.is_web:
         return original(path)
     absolute = anchored(os.fsdecode(path))
     return os.fsencode(absolute) if isinstance(location.path, bytes) else absolute
@@ -92,7 +96,9 @@ def path_absolute(original: Function, self: Any, /) -> Any:
 
     Why: it does not use `abspath`.
     """
-    return type(self)(anchored(""), self) if not self.is_absolute() and locate_url(self) else original(self)
+    if self.is_absolute() or not (location := locate_url(self)):
+        return original(self)
+    return type(self)(anchored(str(self))) if location.is_web else type(self)(anchored(""), self)
 
 
 @patch("posixpath:relpath")

@@ -2,7 +2,7 @@ from typing import Any
 
 from autopatch.compat.torch import CHECKPOINT_IDS
 from autopatch.engine.patch import Function, patch
-from autopatch.storage.location import locate
+from autopatch.storage.location import locate_bucket
 
 
 @patch("torch.distributed.checkpoint.filesystem:FileSystem.validate_checkpoint_id", unless=CHECKPOINT_IDS.unmet)
@@ -11,4 +11,4 @@ def distributed_checkpoint(validate: Function, cls: Any, /, checkpoint_id: Any) 
 
     Why: it hands anything with `://` to fsspec, which knows no cluster names.
     """
-    return True if locate(checkpoint_id) else validate(cls, checkpoint_id)
+    return True if locate_bucket(checkpoint_id) else validate(cls, checkpoint_id)

@@ -1,0 +1,1 @@
+"""Web servers as a store that can only be read."""
