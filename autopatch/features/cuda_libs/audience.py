@@ -4,6 +4,7 @@ import sys
 from types import FrameType
 
 from autopatch.engine.namesakes import why_not_the_library
+from autopatch.features.cuda_libs import loading
 
 # Each has a way of its own without these packages. With them it would call private functions, or generate kernels.
 _KEPT_AWAY = frozenset(
@@ -35,6 +36,8 @@ _GO_BETWEENS = frozenset(
 def sees_stand_ins() -> bool:
     """Whether the code that is importing a package, or asking about one, is to be shown a stand-in."""
     module = _asker(sys._getframe(1))
+    if module.startswith("xformers.") and not loading.is_loaded("xformers"):
+        return False  # the real one would take flash_attn's native module from the stand-in, and fail to import
     package = module.partition(".")[0]
     return package not in _KEPT_AWAY or module in _ON_BEHALF or bool(why_not_the_library(package))
 

@@ -70,6 +70,13 @@ def test_an_installed_package_that_may_work_is_kept(run, site, name, files):
     assert (result.stdout, result.stderr) == ("real 0.9\n", "")
 
 
+@pytest.mark.parametrize("first", ["pynvml", "flash_attn"])
+def test_the_real_xformers_is_not_shown_the_stand_in_for_flash_attn(run, site, first):
+    asks = "import importlib.util; assert not importlib.util.find_spec('flash_attn')"
+    install(site, "xformers", {"xformers/__init__.py": "", "xformers/flash.py": asks})
+    run(["-c", f"import {first}, xformers.flash, flash_attn"], features="cuda-libs")
+
+
 @pytest.mark.parametrize("file", ["pynvml.py", "xformers/__init__.py", "apex/layers.py", "flash_attn/ops/own.py"])
 def test_so_is_a_repositorys_own_module(run, site, file):
     write(site, {file: ""})
