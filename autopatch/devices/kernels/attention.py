@@ -17,7 +17,10 @@ from autopatch.devices.kernels.precision import widened, without_autocast
 from autopatch.devices.kernels.scoring import Scoring
 
 BLOCK = 512
+_LARGEST_BATCH = 65535  # of a fused kernel on CUDA, whose grid of threads is no longer than that
+_ALIGNMENT = 16  # bytes
 _CPU_HAS_FLOAT16 = bool(FLOAT16_ON_CPU)
+_is_compiling = getattr(torch.compiler, "is_compiling", lambda: False)  # from torch 2.3
 
 
 class _Block(NamedTuple):
@@ -67,8 +70,20 @@ def _whole(q: Tensor, k: Tensor, v: Tensor, scoring: Scoring) -> _Block:
     if (group := q.shape[2] // k.shape[2]) > 1:
         k, v = (each.unsqueeze(3).expand(-1, -1, -1, group, -1).flatten(2, 3) for each in (k, v))
     shift = scoring.shift(q.shape[1], k.shape[1])
-    q, k, v = ((each if each.stride(-1) == 1 else each.contiguous()).transpose(1, 2) for each in (q, k, v))
+    q, k, v = (_laid_out(each).transpose(1, 2) for each in (q, k, v))
     return _Block(q, k, v, scoring.bias, shift)
+
+
+def _laid_out(x: Tensor) -> Tensor:
+    """As fused kernels read it. Given rows that are not aligned, cuDNN's attention silently computes wrong numbers."""
+    fits = x.stride(-1) == 1 and (x.device.type == "cpu" or _is_aligned(x))
+    return x if fits else x.clone(memory_format=torch.contiguous_format)
+
+
+def _is_aligned(x: Tensor) -> bool:
+    if _is_compiling():  # it cannot trace the offset
+        return False
+    return all(each * x.element_size() % _ALIGNMENT == 0 for each in (x.storage_offset(), *x.stride()[:-1]))
 
 
 def _blocks(whole: _Block, scoring: Scoring) -> Iterator[_Block]:
@@ -91,6 +106,8 @@ def _torch_can(block: _Block, scoring: Scoring) -> bool:
     if scoring.changes_scores or scoring.dropout or (scoring.deterministic and block.q.device.type != "cpu"):
         return False
     has_math, has_flash = _allowed_kernels()
+    if block.q.device.type != "cpu":  # what a fused kernel takes depends on the card, the type and the head size
+        return has_math and block.q.shape[0] <= _LARGEST_BATCH
     suits_flash = block.q.shape[3] == block.v.shape[3] and not _needs_mask(block, scoring)
     return has_math or (has_flash and suits_flash)
 

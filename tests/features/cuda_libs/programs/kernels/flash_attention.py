@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import product
+from unittest import mock
 
 import flash_attn
 import formulas
@@ -132,6 +133,22 @@ def check_dropout_where_the_program_allows_only_flash_attention():
         kept = dropping(q, k, torch.eye(8).double()[None, :, None].expand(2, 8, 2, 8)).transpose(1, 2) != 0
         assert 0.65 < kept.double().mean() < 0.85
         compare(dropping, partial(formulas.attention, kept=kept.double() / 0.75), q, k, v)
+
+
+def check_torchs_kernel_gets_only_what_it_takes_on_a_gpu():
+    def given(x):
+        """The queries that reach it. A meta tensor goes the way of a CUDA one."""
+        with mock.patch.object(torch.nn.functional, "scaled_dot_product_attention", side_effect=lambda q, *_, **__: q):
+            flash_attn.flash_attn_func(x, x, x)
+            return [call.args[0] for call in torch.nn.functional.scaled_dot_product_attention.call_args_list]
+
+    empty = partial(torch.empty, dtype=torch.bfloat16, device="meta")
+    for x, offset in ((empty(2, 3, 4, 9)[..., :8], 0), (empty(2, 3, 4, 16)[..., 1:9], 0), (empty(2, 3, 4, 8)[1:], 96)):
+        (q,) = given(x)
+        assert (q.storage_offset(), q.stride(1)) == (offset, 8)  # the last is aligned, so it is not copied
+    assert not given(empty(65536, 2, 1, 8))
+    torch.backends.cuda.enable_math_sdp(False)
+    assert not given(empty(2, 3, 4, 8).float())
 
 
 def log_sum_exp(q, k, **options):
