@@ -15,7 +15,7 @@ def assert_near(found, expected, dtype=None):
     assert found.shape == expected.shape, (found.shape, expected.shape)
     tolerance = TOLERANCES[dtype or found.dtype]
     largest = max([1, *expected.detach().nan_to_num(0, 0, 0).abs().flatten().tolist()])
-    torch.testing.assert_close(found.cpu().double(), expected.double(), rtol=0, atol=tolerance * largest)
+    torch.testing.assert_close(found.cpu().double(), expected.cpu().double(), rtol=0, atol=tolerance * largest)
 
 
 def _flat(results):

@@ -29,7 +29,8 @@ def check_masks():
         formula = partial(formulas.attention, softmax_scale=0.3, **options)
         compare(partial(attend, attn_bias=bias, scale=0.3), formula, *inputs)
         if bias:
-            compare(partial(attend, attn_bias=bias.materialize((2, 3, queries, keys)), scale=0.3), formula, *inputs)
+            tensor = bias.materialize((2, 3, queries, keys), device=inputs[0].device)
+            compare(partial(attend, attn_bias=tensor, scale=0.3), formula, *inputs)
 
 
 def check_block_diagonal_masks():
@@ -48,7 +49,7 @@ def check_block_diagonal_masks():
             return formulas.packed_attention(q[0], k[0], v[0], queries, keys, **options)[None]
 
         compare(partial(attend, attn_bias=bias), formula, *inputs)
-        compare(partial(attend, attn_bias=bias.materialize((1, 2, 13, 12))), formula, *inputs)
+        compare(partial(attend, attn_bias=bias.materialize((1, 2, 13, 12), device=inputs[0].device)), formula, *inputs)
 
 
 def check_joining_and_splitting_batches():
