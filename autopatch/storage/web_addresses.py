@@ -12,11 +12,11 @@ from autopatch.base import workspace
 from autopatch.base.originals import os
 
 SCHEMES = ("http", "https")
-ROOT_FILE = "?"  # the key of `https://host/?id=1`, a file that has no name
+NAMELESS = "?"  # ends the key of a file that has no name, such as `https://host/get/?id=1`
 _MOST_REMEMBERED = 10_000  # a dataset may have a signed address for each of millions of files
 _SALT = os.urandom(16)  # or a label would let a weak password be guessed
 # Compiled at first use, to keep start-up cheap. `Path` leaves one slash, and `makedirs` goes up to the bare scheme.
-_ADDRESS = r"(?is)(.*?/)??(?:(signed-[0-9a-f]{12}):)?(https?):(?://?([^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#.*)?)?"
+_ADDRESS = r"(?is)(.*?/)??(?:(signed-[0-9a-f]{12}):)?(https?):(?://?([^/?#]*)([^?#]*)(\??)([^#]*)(?:#.*)?)?"
 
 
 class Secret(NamedTuple):
@@ -48,7 +48,7 @@ def start_of(text: str) -> int | None:
 def parse(text: str) -> Parts | None:
     if not (match := _match(text)):
         return None
-    _, label, scheme, authority, path, query = match.groups("")
+    _, label, scheme, authority, path, mark, query = match.groups("")
     user, _, host = authority.rpartition("@")
     secret = _secrets.get(label)
     if user or query:
@@ -57,8 +57,8 @@ def parse(text: str) -> Parts | None:
     if secret:
         _remember(label, secret)
     key = _without_dots(path)
-    if secret and secret.query:
-        return Parts(scheme.lower(), label, host.lower(), key or ROOT_FILE, False, secret)
+    if mark and not key.rpartition("/")[2]:
+        key += NAMELESS
     return Parts(scheme.lower(), label, host.lower(), key.rstrip("/"), key.endswith("/"), secret)
 
 

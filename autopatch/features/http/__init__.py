@@ -71,9 +71,10 @@ FEATURE = Feature(
     __name__,
     at_start=["stdlib"],
     after_import={
-        "pip._internal.index.sources": ["pip"],
         "transformers.tokenization_utils_base": ["transformers"],
+        "transformers.modeling_utils": ["transformers"],
     },
+    when_sought={"pip._internal": ["pip"]},  # so `doctor` does not import it, which would disable setuptools' distutils
     includes=[BORROWED, COMPILER, LAUNCHER, OPERATORS],
     yields_to="petrel",
     order=Order.STORAGE,

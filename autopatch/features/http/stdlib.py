@@ -5,7 +5,6 @@ from autopatch.engine.patch import Function, patch, setup
 from autopatch.features import Order
 from autopatch.features.http import why_not_borrow
 from autopatch.storage import fs
-from autopatch.storage.errors import check_writable
 from autopatch.storage.location import Location, locate, locate_url, served
 
 _OUTSIDE = Order.STORAGE - 1
@@ -56,14 +55,3 @@ def keep_own_mode(original: Function, /, src: Any, dst: Any, *args: Any, **kwarg
     Why: the web has no modes, and asking may be another download.
     """
     return None if _address(src) else original(src, dst, *args, **kwargs)
-
-
-@patch("os:makedirs", order=_OUTSIDE)
-def refuse_web_folders(original: Function, /, name: Any, *args: Any, **kwargs: Any) -> Any:
-    """Raise EROFS for a folder at a web address, without a request.
-
-    Why: `makedirs` would ask about each folder above it, and then name the topmost.
-    """
-    if location := _address(name):
-        check_writable(location)
-    return original(name, *args, **kwargs)

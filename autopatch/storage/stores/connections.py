@@ -50,7 +50,7 @@ class Pool:
         self._idle: deque[http.client.HTTPConnection] = deque()
         self._origin, self._verify = urlsplit(origin), verify
         self._tls = _tls_context(verify) if self._origin.scheme == "https" else None
-        self.proxy = proxies.proxy_for(self._origin)
+        self._proxy = proxies.proxy_for(self._origin)
 
     def send(
         self, method: str, target: str, headers: Mapping[str, str], body: Body, into: Sink | None, timeout: float
@@ -68,8 +68,8 @@ class Pool:
         timeout: float,
     ) -> tuple[_Result, bool]:
         """What `read` makes of the answer, and whether the request was sent again. It may leave the body unread."""
-        if self.proxy and not self._tls:
-            target, headers = self._origin.geturl() + target, {**headers, **self.proxy.headers}
+        if self._proxy and not self._tls:
+            target, headers = self._origin.geturl() + target, {**headers, **self._proxy.headers}
         resent = False
         while True:
             try:
@@ -107,16 +107,16 @@ class Pool:
     __del__ = close
 
     def _connect(self) -> http.client.HTTPConnection:
-        address = self.proxy.address if self.proxy else self._origin.netloc.rpartition("@")[2]
+        address = self._proxy.address if self._proxy else self._origin.netloc.rpartition("@")[2]
         connection: http.client.HTTPConnection
-        if self.proxy and self.proxy.has_tls:
+        if self._proxy and self._proxy.has_tls:
             connection = proxies.SecureProxyConnection(
-                self.proxy, self._origin, _tls_context(self._verify), _CONNECT_SECONDS
+                self._proxy, self._origin, _tls_context(self._verify), _CONNECT_SECONDS
             )
         elif self._tls:
             connection = http.client.HTTPSConnection(address, timeout=_CONNECT_SECONDS, context=self._tls)
-            if self.proxy:
-                connection.set_tunnel(self._origin.netloc, headers=self.proxy.headers)
+            if self._proxy:
+                connection.set_tunnel(self._origin.netloc, headers=self._proxy.headers)
         else:
             connection = http.client.HTTPConnection(address, timeout=_CONNECT_SECONDS)
         connection.connect()

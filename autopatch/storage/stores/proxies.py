@@ -20,7 +20,11 @@ class Proxy(NamedTuple):
 def proxy_for(origin: SplitResult) -> Proxy | None:
     if not (url := getproxies().get(origin.scheme)) or proxy_bypass(origin.netloc):
         return None
-    proxy = urlsplit(url if "://" in url else f"http://{url}")
+    try:
+        proxy = urlsplit(url if "://" in url else f"http://{url}")
+        _ = proxy.port
+    except ValueError:  # its message may quote a password
+        raise OSError(errno.EINVAL, f"{origin.scheme}_proxy is not a valid URL") from None
     if proxy.scheme not in ("http", "https"):
         reason = f"{origin.scheme}_proxy names a {proxy.scheme} proxy, and only http and https ones are supported"
         raise OSError(errno.EPROTONOSUPPORT, reason)

@@ -35,20 +35,12 @@ def copy_of(name: Any, revision: str | None = None, repo_type: str | None = None
     """For a loader that takes a name or a path. The folder that holds this revision, or None to go on as usual."""
     name = os.fspath(name) if isinstance(name, os.PathLike) else name
     if (location := locate_url(name)) and location.is_web:
-        return _as_web_folder(location)
-    if not (is_name(name) and settings.text(_VARIABLE)) or os.path.exists(name):
+        folder = fs.lookup.as_web_folder(location)
+    elif is_name(name) and settings.text(_VARIABLE) and not os.path.exists(name):
+        folder = look_up(name, revision, repo_type)
+    else:
         return None
-    folder = look_up(name, revision, repo_type)
     return folder.url if folder else None
-
-
-def _as_web_folder(location: Location) -> str | None:
-    """A web server cannot say that something is a folder. What a loader is given is one, unless it is a file."""
-    with fs.lookup.if_allowed_to_list():
-        if fs.lookup.is_file(location):
-            return None
-    fs.lookup.web_folders.add(url := location.at(location.key.rstrip("/")).url)
-    return url
 
 
 def look_up(name: str, revision: str | None, repo_type: str | None) -> Location | None:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 _CONTENT_RANGE = re.compile(r"bytes[ =]?(\d+)-(\d+)/(\d+|\*)", re.ASCII | re.IGNORECASE)
 _SETTLED_SECONDS = 2  # a time counts whole seconds, so a file that has just changed may change again under the same one
-_ENDLESS = ("multipart/x-mixed-replace", "text/event-stream")
 _PACKED = (".gz", ".tgz", ".svgz")  # servers call these encoded, but the program wants the archive
 
 
@@ -20,7 +19,7 @@ class Answer(NamedTuple):
     encoding: str  # that is to be undone
     validator: str  # changes whenever the bytes do. Empty if the server gives nothing of the kind.
     modified: int  # seconds, or 0
-    is_endless: bool  # such as a camera's stream
+    media_type: str
 
 
 def answer_in(response: HTTPResponse, name: str) -> Answer:
@@ -40,8 +39,8 @@ def answer_in(response: HTTPResponse, name: str) -> Answer:
     if not etag or etag.startswith("W/"):  # a weak one allows the bytes to differ
         is_settled = modified and _seconds(response.getheader("date", "")) - modified >= _SETTLED_SECONDS
         validator = f"{modified} {etag}" if is_settled else ""
-    is_endless = response.getheader("content-type", "").lower().startswith(_ENDLESS)
-    return Answer(start, stop, None if encoding else size, is_range, encoding, validator, modified, is_endless)
+    media_type = response.getheader("content-type", "").partition(";")[0].strip().lower()
+    return Answer(start, stop, None if encoding else size, is_range, encoding, validator, modified, media_type)
 
 
 def _seconds(text: str) -> int:

@@ -20,7 +20,7 @@ from autopatch.storage.errors import error
 from autopatch.storage.location import Location
 from autopatch.storage.stores.connections import pool_for
 from autopatch.storage.stores.proxies import basic_credentials
-from autopatch.storage.web_addresses import ROOT_FILE
+from autopatch.storage.web_addresses import NAMELESS
 
 _Result = TypeVar("_Result")
 _ATTEMPTS = 10
@@ -54,6 +54,10 @@ class Target(NamedTuple):
     def __repr__(self) -> str:
         return f"Target({self.origin!r})"
 
+    def is_folder_of(self, asked: "Target") -> bool:
+        """Whether it is the address that was asked for, with a final slash."""
+        return self.path.partition("?")[0] == asked.path.partition("?")[0].removesuffix("/") + "/"
+
 
 class Final(Exception):
     """For a reader of answers: an error that is not the connection's, and so is not retried."""
@@ -73,7 +77,7 @@ def target_of(location: Location) -> Target:
         reason = "this process does not know the query or password that the label stands for; use the whole address"
         raise error(errno.EINVAL, location, reason)
     user, query = location.secret or ("", "")
-    path = "/" + _escaped("" if location.key == ROOT_FILE else location.key)
+    path = "/" + _escaped(location.key.removesuffix(NAMELESS))
     try:
         origin = _origin(f"{location.scheme}://{location.bucket}")
     except ValueError:
@@ -106,7 +110,8 @@ def get(
                     raise error(errno.EIO, location, f"it is redirected more than {_MOST_REDIRECTS} times")
                 target = _follow(location, target, result.redirect)
                 continue
-            failure = _refused(location, target, result.status)
+            is_closed_folder = result.status == 403 and redirects and target.is_folder_of(start)  # as nginx says it
+            failure = _refused(location, target, 404 if is_closed_folder else result.status)
             if result.status not in _TRANSIENT:
                 break
             pause = float(result.retry_after) if result.retry_after.isdecimal() else 0
@@ -168,8 +173,6 @@ def _follow(location: Location, old: Target, address: str) -> Target:
     # Python has read the header's bytes as Latin-1.
     path, query = _escaped(new.path.encode("latin-1")) or "/", _escaped(new.query.encode("latin-1"), "?")
     is_same_server = old.origin in (origin, origin.replace("https:", "http:", 1))
-    if is_same_server and path == old.path + "/" and not query:
-        raise error(errno.ENOENT, location, "it is a web server's folder")
     return Target(origin, f"{path}?{query}" if query else path, old.credentials if is_same_server else "")
 
 

@@ -22,6 +22,7 @@ from autopatch.storage.stores.protocol import SECOND, UNKNOWN_SIZE, Capabilities
 
 _Result = TypeVar("_Result")
 _PIECE = 2**18
+_ENDLESS = ("multipart/x-mixed-replace", "text/event-stream")  # a camera, or a feed
 _CAPABILITIES = Capabilities(largest_put=0, largest_copy=0, most_parts=0)
 # The parameters of S3's, Google's, CloudFront's, Azure's, Alibaba's and Tencent's signatures
 _SIGNATURE = re.compile(r"(?i)(x-(amz|goog|oss)-|q-)?signature|sig")
@@ -45,27 +46,23 @@ class HttpStore:
         return []
 
     def head(self, location: Location) -> Object:
-        def read(response: HTTPResponse, answer: Answer) -> Answer:
-            client.drain(response)
-            return answer
-
-        answer, _ = _open(location, 1, read)
+        answer, *_ = _open(location, 1, lambda response, _: client.drain(response))
         size = UNKNOWN_SIZE if answer.size is None else answer.size
         return Object(location, size, _etag(location, answer), answer.modified * SECOND)
 
     def get(self, location: Location, length: int) -> tuple[Object, bytes]:
-        def read(response: HTTPResponse, answer: Answer) -> tuple[Answer, bytes | Snapshot | None]:
+        def read(response: HTTPResponse, answer: Answer) -> bytes | Snapshot | None:
             if answer.validator and answer.size is not None and not answer.start:
                 wanted = min(length, answer.size)
                 if (answer.stop or 0) >= wanted:
-                    return answer, _exactly(response, wanted)
+                    return _exactly(response, wanted)
             if answer.is_range and (answer.start, answer.stop) != (0, answer.size):
-                return answer, None
-            return answer, Snapshot(location, response, answer, length)
+                return None
+            return Snapshot(location, response, answer, length)
 
-        (answer, body), target = _open(location, length, read)
+        answer, body, target = _open(location, length, read)
         if body is None:  # a part that cannot be joined to others
-            (answer, body), target = _open(location, None, read)
+            answer, body, target = _open(location, None, read)
         if body is None:
             raise error(errno.EPROTO, location, f"{target.origin} sends a part of it when it is asked for all")
         time_ns = answer.modified * SECOND
@@ -119,19 +116,24 @@ class HttpStore:
 
 def _open(
     location: Location, length: int | None, read: Callable[[HTTPResponse, Answer], _Result]
-) -> tuple[_Result, Target]:
+) -> tuple[Answer, _Result, Target]:
     """Ask for the first bytes, or with no `length` for all."""
 
-    def judge(response: HTTPResponse) -> _Result:
-        if (answer := answer_in(response, location.name)).is_endless:
+    def judge(response: HTTPResponse) -> tuple[Answer, _Result]:
+        if (answer := answer_in(response, location.name)).media_type in _ENDLESS:
             raise Final(error(errno.ENOENT, location, "it is an endless stream, and no file"))
-        return read(response, answer)
+        return answer, read(response, answer)
 
-    target = client.target_of(location)
-    if length:
-        with ignoring(lambda cause: cause.errno == errno.ERANGE):  # an empty file has no range
-            return client.get(location, target, _range(range(length)), judge)
-    return client.get(location, target, {}, judge)
+    asked = client.target_of(location)
+    try:
+        (answer, result), target = client.get(location, asked, _range(range(length)) if length else {}, judge)
+    except OSError as cause:
+        if not length or cause.errno != errno.ERANGE:
+            raise
+        return _open(location, None, read)  # an empty file has no range
+    if answer.media_type == "text/html" and target.is_folder_of(asked):
+        raise error(errno.ENOENT, location, "it is a folder's index page, and no file")
+    return answer, result, target
 
 
 def _range(piece: range) -> dict[str, str]:
