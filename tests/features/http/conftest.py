@@ -1,0 +1,1 @@
+from tests.rigs.web_fixtures import server, site  # noqa: F401
