@@ -39,16 +39,31 @@ def test_methods_that_write(petrel, bucket, data):
 
 
 @warm
+def test_a_bucket_is_made_and_a_put_tells_its_checksums(petrel, bucket):
+    petrel(METHODS.make_a_bucket_and_put_with_info)
+    assert bucket.client.get_object(Bucket=f"{bucket.name}-new", Key="stream")["Body"].read() == b"abc"
+
+
+@warm
+def test_the_configuration_can_be_read(petrel, run):
+    write_conf(run.home / "petreloss.conf", "http://127.0.0.1:9")
+    petrel(METHODS.read_the_configuration)
+
+
+@warm
 def test_a_refusal_is_none_with_a_warning_and_an_outage_raises(petrel, run, bucket, proxy):
     write_conf(run.home / "petreloss.conf", proxy.endpoint)
+    bucket.put("a", b"")
     proxy.spoil("get head", s3_error(403, "AccessDenied"), times=None)
     done = petrel("""
         import pytest
         from petrel_client.client import Client
+        from petrel_client.common.exception import AccessDeniedError
 
         assert Client().get(ROOT + "/a") is None and Client().get(ROOT + "/b") is None
-        with pytest.raises(PermissionError):
+        with pytest.raises(PermissionError) as refusal:
             Client().contains(ROOT + "/a")
+        assert isinstance(refusal.value, AccessDeniedError)
         with pytest.raises(ConnectionRefusedError):
             Client().get(f"down:{ROOT}/a")
     """)
@@ -118,8 +133,9 @@ def test_it_exists_only_while_the_feature_is_on(run):
 
         for _ in range(2):
             with pytest.raises(ModuleNotFoundError, match="petrel_client"):
-                import petrel_client.client
+                import petrel_client.common.config
             with autopatch.enabled("petrel"):
+                import petrel_client.common.config
                 from petrel_client import client
                 assert client.Client.__module__ == "petrel_client.client"
     """

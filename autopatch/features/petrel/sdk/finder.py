@@ -22,7 +22,7 @@ class _LastResort:
 
 @setup()
 def petrel_client() -> Iterator[None]:
-    """Provide `petrel_client.client.Client` where the Petrel SDK is not installed.
+    """Provide `petrel_client` where the Petrel SDK is not installed.
 
     Why: mmengine and many research repositories import it, and it is not on PyPI.
     """
@@ -31,5 +31,5 @@ def petrel_client() -> Iterator[None]:
     yield
     sys.meta_path = [each for each in sys.meta_path if each is not finder]
     if getattr(sys.modules.get(_NAME), "__path__", None) == [_FOLDER]:
-        for name in (f"{_NAME}.client", _NAME):
-            sys.modules.pop(name, None)
+        for name in [each for each in sys.modules if each.partition(".")[0] == _NAME]:
+            del sys.modules[name]

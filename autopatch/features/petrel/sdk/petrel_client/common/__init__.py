@@ -1,0 +1,1 @@
+"""The modules of `petrel_client.common` that public repositories import."""
