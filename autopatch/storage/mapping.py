@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from autopatch.base import settings, workspace
 from autopatch.base.originals import os
 from autopatch.storage.location import Mount, locate_url, mounts
-from autopatch.storage.schemes import ANY_SCHEME
+from autopatch.storage.schemes import ANY_SCHEME, VENDOR_SCHEMES
 
 _VARIABLE = "AUTOPATCH_PETREL_MAP"
 _FORM = "LOCAL=REMOTE pairs with commas between them, such as ./checkpoints=s3://bucket/ckpt"
@@ -61,6 +61,10 @@ def _mount(pair: str) -> Mount:
         raise ValueError("only variables that are set")
     match = _PAIR.fullmatch(expanded)
     remote = locate_url(match[3]) if match else None
+    if match and not remote and (scheme := match[3].partition(":")[0].lower()) in VENDOR_SCHEMES:
+        from autopatch.storage.configuration.vendors import VENDORS
+
+        raise ValueError(f"a location that has a cluster ({VENDORS[scheme].how_to_configure()})")
     if not match or not remote or not remote.bucket or _NO_FOLDER.search(match[1]) or locate_url(match[1]):
         raise ValueError(_FORM)
     if _LEFTOVER.search(match[3]) and not match[2]:

@@ -28,4 +28,4 @@ def is_served(scheme: str, cluster: str = "") -> bool:
         from autopatch.storage.configuration import serving
 
         return bool(cluster) or serving.is_ours(scheme)
-    return scheme == "s3"
+    return True

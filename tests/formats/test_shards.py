@@ -7,6 +7,7 @@ from tests.rigs.cases import Program
 from tests.rigs.petreloss import write_conf
 from tests.rigs.proxy import s3_error
 from tests.rigs.runner import messages
+from tests.rigs.vendors import variables
 
 SHARDS = Program(__file__, "programs/shards.py")
 SPELLINGS = Program(__file__, "programs/spellings_of_shards.py")
@@ -46,6 +47,7 @@ def test_litdata_and_webdataset_take_every_spelling_and_our_configuration(petrel
         pytest.skip("needs user namespaces")
     write_conf(run.home / "petreloss.conf", bucket.endpoint)
     env = {
+        **variables(bucket.endpoint),
         "AWS_SECRET_ACCESS_KEY": "wrong",
         "AUTOPATCH_PETREL_MAP": f"./data={bucket.url}/mapped",
         "LITDATA_DISABLE_VERSION_CHECK": 1,
@@ -54,6 +56,6 @@ def test_litdata_and_webdataset_take_every_spelling_and_our_configuration(petrel
     with offline.namespace(tmp_path / "python", int(bucket.endpoint.rpartition(":")[2])) as python:
         result = petrel(SPELLINGS.use_every_spelling, tmp_path / "disk", env=env, python=python)
     on_disk = sorted(path.name for path in (tmp_path / "disk/set").iterdir())
-    assert [bucket.files(f"{folder}/set/") for folder in ("plain", "cluster", "mapped")] == [on_disk] * 3
+    assert [bucket.files(f"{folder}/set/") for folder in ("plain", "cluster", "mapped", "gs")] == [on_disk] * 4
     assert not messages(result)
     assert not list(run.cwd.iterdir())

@@ -85,7 +85,7 @@ def test_pairs_as_people_type_them(load, value, expected):
     "bad",
     [
         "x",
-        "x=gs://b",
+        "x=hdfs://b",
         "$UNSET/x=s3://b",
         "x=s3://b/${UNSET}",
         "x=s3://b/m n y=s3://b/y",

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import re
+import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -10,9 +11,9 @@ from typing import Any, NamedTuple
 
 from autopatch.base import forks, log, settings
 from autopatch.base.originals import os
-from autopatch.storage import processes
-from autopatch.storage.location import mounts
-from autopatch.storage.schemes import ANY_SCHEME, SCHEMES
+from autopatch.storage import processes, web_addresses
+from autopatch.storage.location import mounts, served
+from autopatch.storage.schemes import ANY_SCHEME, SCHEMES, VENDOR_SCHEMES, is_served
 
 # These patterns are compiled at first use, to keep start-up cheap.
 _KNOWN = (
@@ -53,11 +54,46 @@ def before_creating(path: Any) -> None:
     """For a path that is no location. Reading is left alone, because libraries probe URLs that way."""
     if not (scheme := foreign_scheme(path)):
         return
+    if served.web and scheme in web_addresses.SCHEMES:  # a download that is named after its address
+        _warned_of.add(scheme)
+        return
     problem = f"autopatch does not serve {scheme}://, so what is written there lands on the local disk"
+    advice = f" ({_how_to_configure(scheme)})" if scheme in VENDOR_SCHEMES else ""
     if settings.is_strict():
-        raise OSError(errno.EPROTONOSUPPORT, f"{problem} (fatal because AUTOPATCH_STRICT is set)", os.fspath(path))
+        reason = f"{problem}{advice}; that is fatal because AUTOPATCH_STRICT is set"
+        raise OSError(errno.EPROTONOSUPPORT, reason, os.fspath(path))
     _warned_of.add(scheme)
-    log.warning(f"{problem}, in a folder named {scheme}:")
+    log.warning(f"{problem}, in a folder named {scheme}:{advice}")
+
+
+def explain_failed_open(path: Any, cause: OSError) -> None:
+    """For a path that is no location. A vendor's URL is none only because no cluster is set for it."""
+    if (scheme := foreign_scheme(path)) in VENDOR_SCHEMES:
+        cause.strerror = f"{cause.strerror} on the local disk ({_how_to_configure(scheme)})"
+
+
+def after_finding_nothing(path: Any) -> None:
+    """A script that looks for its checkpoint would start afresh. Users of the store's own client expect no answer."""
+    if (scheme := foreign_scheme(path)) not in VENDOR_SCHEMES or is_served(scheme):
+        return
+    from autopatch.storage.configuration import serving, vendors
+
+    vendor = vendors.VENDORS[scheme]
+    if not serving.is_any_installed(vendor.clients) and not _is_called_by(vendor.libraries):
+        log.warning(f"{scheme}:// is looked for on the local disk, so nothing is found ({vendor.how_to_configure()})")
+
+
+def _is_called_by(packages: tuple[str, ...]) -> bool:
+    frame: Any = sys._getframe()
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] not in packages:
+        frame = frame.f_back
+    return frame is not None
+
+
+def _how_to_configure(scheme: str) -> str:
+    from autopatch.storage.configuration.vendors import VENDORS
+
+    return VENDORS[scheme].how_to_configure()
 
 
 def start_watching() -> None:
@@ -94,7 +130,8 @@ def find() -> Iterator[Stray]:
 
 
 def _likeliest(places: list[str]) -> list[str]:
-    return [f"{place}/{name}:" for place in places for name, scheme in SCHEMES.items() if name == scheme.canonical]
+    names = {scheme.canonical for scheme in SCHEMES.values()} - _warned_of
+    return [f"{place}/{name}:" for place in places for name in sorted(names)]
 
 
 def _here() -> list[str]:

@@ -15,7 +15,7 @@ from autopatch.base.originals import os
 from autopatch.storage import threads
 from autopatch.storage.errors import ignoring, means_no_object, with_note
 from autopatch.storage.fs import local_copies, lookup, tree
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import Location, locate_recorded
 from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.spool import UNSENT, Spool, Stamp
 
@@ -166,7 +166,7 @@ def _rescue(claim: workspace.Claim) -> int:
         journal = read_json(path)
         for name, stamp in _files(journal["path"]):
             is_safe = name in journal["held"] or list(stamp) == journal["sent"].get(name)
-            if not is_safe and (location := locate(f"{journal['location']}/{name}")):
+            if not is_safe and (location := locate_recorded(f"{journal['location']}/{name}")):
                 spool = _linked_spool(os.path.join(journal["path"], name), location, is_log=False)
                 spool.leave_to_recover()
                 spool.release()

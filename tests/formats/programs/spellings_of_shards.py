@@ -18,7 +18,7 @@ def squares(folder, workers):
 
 
 def use_every_spelling(disk):
-    for root in (disk, f"{ROOT}/plain", f"lab:{ROOT}/cluster", "data"):
+    for root in (disk, f"{ROOT}/plain", f"lab:{ROOT}/cluster", "data", ROOT.replace("s3", "gs", 1) + "/gs"):
         litdata.optimize(square, list(range(10)), f"{root}/set", chunk_size=4, num_workers=1, start_method="fork")
         assert squares(f"{root}/set", workers=2) == squares(Path(root, "set"), workers=0) == [n * n for n in range(10)]
 

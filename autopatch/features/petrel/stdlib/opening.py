@@ -4,7 +4,7 @@ from typing import Any
 
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
-from autopatch.storage.fs.strays import before_creating
+from autopatch.storage.fs.strays import before_creating, explain_failed_open
 from autopatch.storage.location import behind_local_link, locate, locate_by_name, mounts, remote_cwd
 from autopatch.storage.writes import draft_of
 
@@ -28,8 +28,9 @@ def open_file(original: Function, /, file: Any, *args: Any, **kwargs: Any) -> An
     if not location:
         try:
             return original(file, *args, **kwargs)
-        except FileNotFoundError:
+        except FileNotFoundError as cause:
             if not (location := behind_local_link(file)):
+                explain_failed_open(file, cause)
                 raise
     return fs.files.open_file(location, *args, **kwargs)
 

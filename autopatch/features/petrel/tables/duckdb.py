@@ -14,10 +14,14 @@ from autopatch.features.petrel.native import copy_or_missing, locate_unless_url
 from autopatch.features.petrel.tables.duckdb_sql import Use, with_file_names
 from autopatch.storage.errors import unsupported
 from autopatch.storage.fs.staging import editable, writable
+from autopatch.storage.location import Location
+from autopatch.storage.schemes import VENDOR_SCHEMES
 
-_OURS, _PLAIN_S3 = "autopatch", "autopatch-s3"
+_OURS = "autopatch"
+_OF_HTTPFS = {"s3": "s3", "gcs": "gs", "r2": "r2"}  # the scheme for each type of secret
 _OWN_CLIENT = re.compile(
-    r"\b(?:set|pragma)\s+(?:\w+\s+)?s3_(?:access_key_id|endpoint)\b|\bsecret\b[^;]*\btype\s+'?s3\b", re.IGNORECASE
+    r"\b(?:set|pragma)\s+(?:\w+\s+)?s3_(?:access_key_id|endpoint)\b|\bsecret\b[^;]*\btype\s+'?(s3|gcs|r2)\b",
+    re.IGNORECASE,
 )
 _CALL = compile("__call__()", __file__, "eval")
 _FILE_KEYWORDS = ("path_or_buffer", "name", "file_glob", "file_globs")
@@ -34,14 +38,31 @@ def _register(connection: Any, name: str, *protocols: str) -> bool:
 
 
 def _serve(connection: Any) -> None:
+    """Ahead of their use, since a name may also come as a parameter or from a column."""
     if find_spec("fsspec") and _register(connection, _OURS, "petrel"):
-        _register(connection, _PLAIN_S3, "s3")
+        from autopatch.storage.configuration.serving import is_configured
+
+        _register(connection, f"{_OURS}-s3", "s3", "s3a", "s3n")
+        for scheme in filter(is_configured, VENDOR_SCHEMES):
+            _register(connection, f"{_OURS}-{scheme}", scheme)
 
 
-def _step_aside(connection: Any) -> None:
+def _step_aside(connection: Any, scheme: str = "s3") -> None:
     """The program has chosen a server or keys for httpfs, which our configuration must not replace."""
-    if _PLAIN_S3 in connection.list_filesystems():
-        connection.unregister_filesystem(_PLAIN_S3)
+    if f"{_OURS}-{scheme}" in connection.list_filesystems():
+        connection.unregister_filesystem(f"{_OURS}-{scheme}")
+    if find_spec("fsspec"):
+        _register(connection, f"{_OURS}-without-{scheme}")  # serves nothing, and all the database's cursors see it
+
+
+def _is_left_to_httpfs(connection: Any, location: Location) -> bool:
+    is_withdrawn = f"{_OURS}-without-{location.scheme}" in connection.list_filesystems() or not find_spec("fsspec")
+    return is_withdrawn and not location.cluster and location.scheme in _OF_HTTPFS.values()
+
+
+def _located(name: Any) -> Location | None:
+    location = locate_unless_url(name)
+    return None if location and location.is_web else location
 
 
 def _connection(kwargs: dict[str, Any]) -> Any:
@@ -53,19 +74,26 @@ def _connection(kwargs: dict[str, Any]) -> Any:
 def _url(connection: Any, name: Any, use: Use = Use.READ) -> Any:
     if isinstance(name, list | tuple):
         return type(name)(_url(connection, each) for each in name)
-    if not (location := locate_unless_url(name)):
+    if not (location := _located(name)):
         return name
     if use is Use.ATTACH:
-        if name.startswith(":") or (name.startswith("s3://") and _PLAIN_S3 not in connection.list_filesystems()):
+        if name.startswith(":") or (
+            name.startswith(f"{location.scheme}://") and _is_left_to_httpfs(connection, location)
+        ):
             return name
         raise unsupported(location, "DuckDB databases to attach; use connect with read_only=True, or a local copy")
     if not find_spec("fsspec"):
         raise ImportError(f"DuckDB needs fsspec for {location.url}; run `pip install fsspec`")
-    if location.cluster:
-        _register(connection, f"{_OURS}-{location.cluster}", f"{location.cluster}:s3", f"{location.cluster}:petrel")
-    # DuckDB takes `s3://` for a store that discards a failed write. Under the alias it writes aside and then renames.
-    if use is Use.WRITE and (location.cluster or _PLAIN_S3 in connection.list_filesystems()):
-        return location._replace(scheme="petrel").url
+    if _is_left_to_httpfs(connection, location):
+        return location.url
+    if location.scheme == "s3" and location.cluster:
+        _register(connection, f"{_OURS}:{location.cluster}", f"{location.cluster}:s3", f"{location.cluster}:petrel")
+    elif location.scheme != "s3":
+        protocol = location.url.partition("://")[0]
+        _register(connection, f"{_OURS}-{protocol}", protocol)
+    # DuckDB takes httpfs's schemes for stores that discard a failed write. Under another it writes aside and renames.
+    if use is Use.WRITE and location.scheme in _OF_HTTPFS.values():
+        return location._replace(scheme="petrel").url if location.scheme == "s3" else f"{_OURS}://{location.url}"
     return location.url
 
 
@@ -82,8 +110,8 @@ def _query(connection: Any, original: Function, args: tuple[Any, ...], kwargs: d
     text = args[0] if args else kwargs.get("query")
     if not isinstance(text, str):
         return _as_caller(original, *args, **kwargs)
-    if _OWN_CLIENT.search(text):
-        _step_aside(connection)
+    for found in _OWN_CLIENT.finditer(text):
+        _step_aside(connection, _OF_HTTPFS[(found[1] or "s3").lower()])
     if "'" in text or '"' in text:
         text = with_file_names(text, partial(_url, connection))
     if args:
@@ -106,7 +134,7 @@ def duckdb_connect(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     given = dict(zip(("database", "read_only", "config"), args, strict=False)) | kwargs
     config = {str(key).lower(): str(value).lower() for key, value in (given.get("config") or {}).items()}
     database = given.get("database", "")
-    if not (location := locate_unless_url(database)) or not database or os.fspath(database).startswith(":"):
+    if not (location := _located(database)) or not database or os.fspath(database).startswith(":"):
         connection = original(*args, **kwargs)
     elif given.get("read_only") or config.get("access_mode") == "read_only":
         with copy_or_missing(database) as path:
@@ -178,7 +206,7 @@ def duckdb_write(original: Function, self: Any, /, file_name: Any, *args: Any, *
 
     Why: it opens in native code whatever is no URL, and a relation does not tell its connection.
     """
-    if not locate_unless_url(file_name):
+    if not _located(file_name):
         return _as_caller(original, self, file_name, *args, **kwargs)
     is_folder = any(kwargs.get(each) for each in ("partition_by", "per_thread_output", "file_size_bytes"))
     # What is in the folder decides whether DuckDB refuses, and `overwrite` removes it.

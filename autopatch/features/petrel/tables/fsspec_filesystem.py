@@ -83,7 +83,7 @@ class BucketFileSystem(AbstractFileSystem, metaclass=_Options):
     def __init__(self, cluster: str = "", has_cwd: bool = False, scheme: str = "s3", **options: Any) -> None:
         super().__init__(**options)
         self.cluster, self.has_cwd, self.scheme = cluster, has_cwd, scheme
-        vars(self)["_strip_protocol"] = functools.partial(_url, cluster=cluster, scheme=scheme, has_cwd=has_cwd)
+        self.__dict__["_strip_protocol"] = functools.partial(_url, cluster=cluster, scheme=scheme, has_cwd=has_cwd)
 
     @classmethod
     def _strip_protocol(cls, path: Any) -> Any:

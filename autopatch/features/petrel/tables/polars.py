@@ -14,13 +14,15 @@ from autopatch.storage import fs
 from autopatch.storage.errors import unsupported
 from autopatch.storage.fs.staging import writable
 from autopatch.storage.location import Location, locate
+from autopatch.storage.schemes import Foreign
 
 # These only tune polars' client. Any other option may choose a server or an identity.
 _TUNING = ("max_retries", "retry_", "file_cache_ttl", "timeout", "connect_timeout")
 
 
 def _located(source: Any) -> Location | None:
-    return None if isinstance(source, bytes) else locate_unless_url(source)  # bytes are the content
+    location = None if isinstance(source, bytes) else locate_unless_url(source)  # bytes are the content
+    return None if location and location.is_web else location
 
 
 def _locations(source: Any) -> list[Location]:
@@ -34,7 +36,14 @@ def _replaced(source: Any, name_of: Function) -> Any:
 
 
 def _plain_url(location: Location, scheme: str = "s3") -> str:
-    return f"{scheme}://{location.bucket}/{location.key}{'/' if location.names_folder and location.key else ''}"
+    """polars asks `os.path` about it, and we would put that to our default server."""
+    slash = "/" if location.names_folder and location.key else ""
+    return Foreign(f"{scheme}://{location.bucket}/{location.key}{slash}")
+
+
+def _own_url(location: Location) -> str:
+    """For the client that the caller's options are meant for."""
+    return _plain_url(location, location.scheme)
 
 
 def _has_own_client(location: Location, kwargs: dict[str, Any]) -> bool:
@@ -43,6 +52,9 @@ def _has_own_client(location: Location, kwargs: dict[str, Any]) -> bool:
     if names and location.cluster:
         problem = f"autopatch cannot apply the storage options {', '.join(names)} to the cluster {location.cluster!r}"
         raise ValueError(f"{problem}; put them in its section of petreloss.conf")
+    if names and location.scheme not in ("s3", "gs"):  # polars would fill the gaps from the AWS variables
+        problem = f"autopatch cannot apply the storage options {', '.join(names)} to {location.scheme}://"
+        raise ValueError(f"{problem}; put them under [{location.scheme}] in petreloss.conf")
     return bool(names)
 
 
@@ -93,7 +105,7 @@ def polars_read(original: Function, /, source: Any, *args: Any, **kwargs: Any) -
     if not (locations := _locations(source)):
         return original(source, *args, **kwargs)
     if _has_own_client(locations[0], kwargs):
-        return original(_replaced(source, _plain_url), *args, **kwargs)
+        return original(_replaced(source, _own_url), *args, **kwargs)
     with mirror(locations[0]) as files:
         source = _copy(files, source, kwargs)
         return _with_remote_paths(original(source, *args, **kwargs), files, locations, kwargs.get("include_file_paths"))
@@ -108,7 +120,7 @@ def polars_scan(original: Function, /, source: Any, *args: Any, **kwargs: Any) -
     if not (locations := _locations(source)):
         return original(source, *args, **kwargs)
     if _has_own_client(locations[0], kwargs):
-        return original(_replaced(source, _plain_url), *args, **kwargs)
+        return original(_replaced(source, _own_url), *args, **kwargs)
     is_all_remote = not isinstance(source, list | tuple) or len(source) == len(locations)
     found = polars_client.find_all(locations, expands=kwargs.get("glob", True)) if is_all_remote else {}
     if found and (options := polars_client.arguments(original, list(found.values()), kwargs)):
@@ -136,8 +148,7 @@ def polars_write(original: Function, self: Any, /, *args: Any, **kwargs: Any) ->
         return original(self, *args, **kwargs)
     kwargs.pop("file", None)
     if _has_own_client(location, kwargs):
-        # polars asks `os.path` about the target, and we would put that to our server. `s3a` is no location.
-        return original(self, _plain_url(location, "s3a"), *args[1:], **kwargs)
+        return original(self, _own_url(location), *args[1:], **kwargs)
     kwargs.pop("storage_options", None)
     is_folder = kwargs.get("partition_by") or (kwargs.get("pyarrow_options") or {}).get("partition_cols")
     with writable(location.path, folder=bool(is_folder)) as path:
@@ -166,11 +177,13 @@ def polars_sink(original: Function, self: Any, /, path: Any, *args: Any, **kwarg
         return original(self, moved, *args, **options)
 
     if _has_own_client(location, kwargs):
-        return sink(_plain_url(location), kwargs)
+        return sink(_own_url(location), kwargs)
     if not kwargs.get("lazy"):
         kwargs.pop("storage_options", None)
         with writable(location.path, folder=bool(partitions)) as local:
             return sink(local, kwargs)
+    if unsent := polars_client.unsent_options(location):
+        raise unsupported(location, f"lazy sinks with {' or '.join(unsent)}; leave out lazy=True")
     if not (options := polars_client.arguments(original, [location], kwargs)):
         raise unsupported(location, "lazy sinks under a private CA; leave out lazy=True")
     return sink(_plain_url(location), options)

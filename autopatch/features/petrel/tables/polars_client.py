@@ -4,6 +4,7 @@ import fnmatch
 import glob
 import inspect
 import itertools
+import os
 import time
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,13 +17,14 @@ from autopatch.storage.workers import for_each
 
 if TYPE_CHECKING:
     from autopatch.storage.stores.s3.config import Cluster
+    from autopatch.storage.stores.s3.dialect import Dialect
 
 _AT_ONCE = 16
 _KEYS_LAST = 60  # seconds; botocore renews temporary keys minutes before they end
 
 
 def find_all(locations: list[Location], *, expands: bool) -> dict[Location, Location]:
-    """What to tell that client, which knows no links and no unsent files. Empty if it would misread a link."""
+    """What to tell that client, which knows no links and no unsent files. Empty if it would misread or fail to list."""
     found = {}
 
     def find(location: Location) -> None:
@@ -33,7 +35,7 @@ def find_all(locations: list[Location], *, expands: bool) -> dict[Location, Loca
             draft.sync()
         if not pattern and not fs.lookup.is_folder(start):
             found[location] = start
-        elif not _has_link(start, pattern or "*"):
+        elif not _has_link(start, pattern or "*") and _lists_v2(start):
             found[location] = start.child(pattern) if pattern else start._replace(names_folder=True)
 
     for_each(find, set(locations), _AT_ONCE)
@@ -51,6 +53,16 @@ def _has_link(folder: Location, pattern: str) -> bool:
     )
 
 
+def _lists_v2(folder: Location) -> bool:
+    """The only listing that it knows. On OBS and COS a lack of it may not have shown in our own first page."""
+    return _dialect_of(folder).lists_v2 and _cluster_of(folder).vendor not in ("obs", "cos")
+
+
+def unsent_options(location: Location) -> list[str]:
+    """Those of the cluster's that a write by that client could lack. polars drops an option that it does not know."""
+    return [name for name in ("server_side_encryption", "storage_class") if getattr(_cluster_of(location), name)]
+
+
 def arguments(function: Function, locations: list[Location], kwargs: dict[str, Any]) -> dict[str, Any] | None:
     """The keyword arguments of a scan or a sink, with ours. None if that client cannot be told enough."""
     buckets = {each.at("") for each in locations}
@@ -60,15 +72,21 @@ def arguments(function: Function, locations: list[Location], kwargs: dict[str, A
     if isinstance(cluster.verify, str) and not cluster.endpoint.startswith("http:"):  # a CA bundle
         return None
     options = {"allow_invalid_certificates": not cluster.verify, "aws_skip_signature": not cluster.credentials}
+    options |= {"aws_request_payer": True} if cluster.requester_pays else {}
     ours = {name: str(value).lower() for name, value in options.items()}
     if not cluster.endpoint_in:  # at AWS, polars finds the bucket's region
-        scheme, _, host = cluster.endpoint.partition("://")
+        learnt = _dialect_of(bucket)
+        endpoint, region = learnt.endpoint_and_region(cluster)
+        scheme, _, host = endpoint.partition("://")
+        virtual_hosts = cluster.virtual_hosts or learnt.needs_virtual_hosts
         ours |= {
-            "aws_endpoint_url": f"{scheme}://{bucket.bucket}.{host}" if cluster.virtual_hosts else cluster.endpoint,
-            "aws_virtual_hosted_style_request": str(cluster.virtual_hosts).lower(),
+            "aws_endpoint_url": f"{scheme}://{bucket.bucket}.{host}" if virtual_hosts else endpoint,
+            "aws_virtual_hosted_style_request": str(virtual_hosts).lower(),
             "aws_allow_http": "true",
-            "aws_region": cluster.region,
+            "aws_region": region,
         }
+        if "AWS_ENDPOINT_URL_S3" in os.environ:  # it would win, and this cluster's keys would go there
+            ours["aws_endpoint_url_s3"] = ours["aws_endpoint_url"]
     provider = partial(_keys, bucket) if cluster.credentials else None  # so a pickled query holds no secret
     return kwargs | {"storage_options": ours | (kwargs.get("storage_options") or {}), "credential_provider": provider}
 
@@ -77,6 +95,12 @@ def _cluster_of(location: Location) -> "Cluster":
     from autopatch.storage.stores.s3 import config  # with botocore, which a program that uses no bucket does without
 
     return config.cluster_of(location)
+
+
+def _dialect_of(location: Location) -> "Dialect":
+    from autopatch.storage.stores.s3 import dialect
+
+    return dialect.of(location)
 
 
 def _keys(bucket: Location) -> tuple[dict[str, str], int]:

@@ -10,7 +10,15 @@ pytestmark = pytest.mark.any_server
 
 STRICT = {"AUTOPATCH_STRICT": 1}
 CREATE = Path(__file__).with_name("programs") / "other_schemes.py"
-SCHEMES = ["gs", "obs", "s3a", "hdfs", "oss", "cos", "made-up"]
+SCHEMES = ["gs", "az", "abfs", "hdfs", "tos", "bos", "made-up"]
+
+
+@pytest.fixture(autouse=True)
+def with_gcsfs(run):
+    """So that `gs://` is left to it."""
+    (run.home / "gcsfs").mkdir()
+    (run.home / "gcsfs/__init__.py").touch()
+    run.env["PYTHONPATH"] = run.home
 
 
 def prepare(run):

@@ -7,11 +7,11 @@ from pathlib import Path
 open("file", "w").close()
 for call in (
     lambda: os.makedirs("gs://b/run"),
-    lambda: Path("obs://b/run").mkdir(parents=True),
-    lambda: os.makedirs(os.path.abspath("s3a://b/run")),
+    lambda: Path("az://b/run").mkdir(parents=True),
+    lambda: os.makedirs(os.path.abspath("abfs://b/run")),
     lambda: open("hdfs://b/a", mode="a"),
-    lambda: Path("oss://b/a").touch(),
-    lambda: shutil.copy("file", "cos://b/a"),
+    lambda: Path("tos://b/a").touch(),
+    lambda: shutil.copy("file", "bos://b/a"),
     lambda: os.rename("file", "made-up://b/a"),
 ):
     try:
