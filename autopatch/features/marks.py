@@ -31,6 +31,7 @@ LIBRARY_MARKS = {
     "pandas": "_libs",
     "peft": "peft_model",
     "PIL": "ImageFile",
+    "pip": "_vendor",
     "polars": "lazyframe",
     "pyarrow": "_fs",
     "safetensors": "_safetensors_rust",
