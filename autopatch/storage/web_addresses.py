@@ -5,7 +5,9 @@ A query or a password is replaced by a label, which stands where a cluster's nam
 located again in this process and its forks.
 """
 
+import contextlib
 import re
+from collections import OrderedDict
 from typing import NamedTuple
 
 from autopatch.base import workspace
@@ -36,7 +38,7 @@ class Parts(NamedTuple):
     secret: Secret | None  # None in spite of a label, if that is another process's or has been forgotten
 
 
-_secrets: dict[str, Secret] = {}  # by label, the oldest first
+_secrets: OrderedDict[str, Secret] = OrderedDict()  # by label, the least recently used first
 
 
 def start_of(text: str) -> int | None:
@@ -98,7 +100,7 @@ def _label_of(secret: Secret) -> str:
 def _remember(label: str, secret: Secret) -> None:
     """An open file needs no entry here, because its location holds the secret."""
     _secrets[label] = secret
+    with contextlib.suppress(KeyError):  # another thread has just dropped it
+        _secrets.move_to_end(label)
     if len(_secrets) > _MOST_REMEMBERED:
-        for old in list(_secrets)[: _MOST_REMEMBERED // 10]:
-            _secrets.pop(old, None)
-        _secrets[label] = secret
+        _secrets.popitem(last=False)

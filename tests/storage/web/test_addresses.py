@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections import OrderedDict
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,7 @@ def test_a_label_keeps_the_name_and_tells_queries_apart():
 
 def test_labels_are_forgotten_in_time_but_an_open_file_keeps_its_own(server, monkeypatch):
     monkeypatch.setattr(web_addresses, "_MOST_REMEMBERED", 20)
-    monkeypatch.setattr(web_addresses, "_secrets", {})
+    monkeypatch.setattr(web_addresses, "_secrets", OrderedDict())
     with fs.files.open_file(locate(server.put("a?first", bytes(2**20))), "rb") as file:
         for number in range(100):
             locate(f"http://h/a?{number}")
