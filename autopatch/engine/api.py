@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -53,17 +53,42 @@ def _feature_of(patch: Patch, selection: catalog.Selection) -> Feature:
     return Feature(name, patch.doc, patches=[patch])
 
 
+@contextmanager
+def _switching(names: Collection[str]) -> Iterator[None]:
+    """Around turning these features on or off. Those that yield to one are off meanwhile, and then start afresh."""
+    yielding = catalog.Selection()
+    for name, each in list(registry.features.items()):
+        if each.feature.yields_to in names and name not in names:
+            yielding.features[name] = each.feature
+            yielding.left_out |= {patch for patch in each.left_out if patch.startswith(f"{name}.")}
+    registry.disable(yielding.features)
+    try:
+        yield
+    finally:
+        registry.enable(yielding)
+
+
+def _turn_on(selection: catalog.Selection) -> None:
+    with _switching(selection.features.keys() - registry.features.keys()):
+        registry.enable(selection)
+
+
+def _turn_off(names: Collection[str]) -> None:
+    with _switching(registry.features.keys() & names):
+        registry.disable(names)
+
+
 def enable(*names: str | Patch) -> None:
     """Turn features on in this process. Names are written as in `AUTOPATCH`; a `@patch` function stands for itself."""
     selection = _select(names)
     for name in selection.features:
         _blocks.pop(name, None)  # it now outlasts any block
-    registry.enable(selection)
+    _turn_on(selection)
 
 
 def disable(*names: str | Patch) -> None:
     """Turn features off and put the original objects back. With no name, all of them."""
-    registry.disable(_select(names).features if names else list(registry.features))
+    _turn_off(_select(names).features if names else list(registry.features))
 
 
 @contextmanager
@@ -76,14 +101,14 @@ def enabled(*names: str | Patch) -> Iterator[None]:
     held = fresh | (selection.features.keys() & _blocks.keys())
     _blocks.update(held)
     try:
-        registry.enable(selection)
+        _turn_on(selection)
         yield
     finally:
         for name in held & _blocks.keys():
             _blocks[name] -= 1
             if not _blocks[name]:
                 del _blocks[name]
-                registry.disable([name])
+                _turn_off([name])
 
 
 def status() -> list[PatchStatus]:

@@ -62,8 +62,7 @@ class Feature(Manifest):
     """A named manifest, and `patches`, which are loaded already.
 
     Where several features wrap one function, the lowest `order` is outermost. `setting_problems` says what is wrong
-    with the feature's variables. `yields_to` names a feature whose patches this one borrows, `unless` that is on. When
-    it is turned on or off, this one starts afresh.
+    with the feature's variables. `yields_to` names a feature whose switching restarts this one.
     """
 
     def __init__(

@@ -129,32 +129,14 @@ def enable(selection: Selection) -> None:
     fresh = [EnabledFeature(feature, set(selection.left_out)) for feature in selection.features.values()]
     # All are entered before any starts, so that one can ask whether another is on.
     fresh = [each for each in fresh if features.setdefault(each.feature.name, each) is each]
-    _start(fresh + _renew_those_yielding_to(fresh))
-
-
-def disable(names: "Iterable[str]") -> None:
-    gone = []
-    for name in names:
-        if enabled := features.pop(name, None):
-            enabled.stop()
-            gone.append(enabled)
-    _start(_renew_those_yielding_to(gone))
-
-
-def _renew_those_yielding_to(changed: list[EnabledFeature]) -> list[EnabledFeature]:
-    """Stops them, and returns what takes their places."""
-    names = [each.feature.name for each in changed]
-    renewed = []
-    for old in _in_order():
-        if old.feature.yields_to in names and old not in changed:
-            old.stop()
-            features[old.feature.name] = new = EnabledFeature(old.feature, old.left_out)
-            renewed.append(new)
-    return renewed
-
-
-def _start(fresh: list[EnabledFeature]) -> None:
     _watch()
     for each in _in_order():
         if each in fresh:
             each.start()
+
+
+def disable(names: "Iterable[str]") -> None:
+    for name in names:
+        if enabled := features.pop(name, None):
+            enabled.stop()
+    _watch()

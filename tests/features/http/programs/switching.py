@@ -31,4 +31,7 @@ for turned_on, turned_off in itertools.product(itertools.permutations(["http", "
 
 autopatch.enable("http,petrel,-http.listdir")
 autopatch.disable("petrel")
+with autopatch.enabled("petrel"):
+    assert is_there(url) and is_there(key)
+assert is_there(url) and not is_there(key)
 assert [row.state for row in autopatch.status() if row.name == "http.listdir"] == ["skipped"]
