@@ -3,19 +3,23 @@ import os
 import pytest
 
 from tests.rigs import shared_server
-from tests.rigs.bucket import Bucket
 from tests.rigs.runner import Runner, WarmRunner
+from tests.rigs.stores import STORES, Store
 from tests.rigs.toys import Toys
 from tests.rigs.warm import S3_CLIENT
+
+pytest_plugins = ["tests.rigs.store_suite"]
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 _SERVER = pytest.StashKey[shared_server.Server]()
+_COMPARE_TIMES = {"test_recover.py", "test_faults.py"}
 _LONGEST = {"test_workloads.py", "test_idioms.py", "test_lowmem.py"}
 
 
 def pytest_addoption(parser):
     parser.addoption("--ceph", choices=["http", "tls"], help="use Ceph's radosgw as the S3 server")
+    parser.addoption("--store", help="run as on one of the stores of tests/rigs/stores.py")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -29,6 +33,8 @@ def pytest_configure_node(node):
 def pytest_collection_modifyitems(config, items):
     if ceph := config.getoption("ceph"):
         items[:] = [each for each in items if _gains_from_ceph(each, ceph)]
+    if config.getoption("store"):
+        items[:] = [each for each in items if _gains_from_ceph(each, "http")]
 
     # Workers take whole files in this order. Short ones come last, so that no worker is left to finish alone.
     with_slow_tests = {each.path for each in items if each.get_closest_marker("slow")}
@@ -69,7 +75,11 @@ def s3_server(pytestconfig):
 
 
 @pytest.fixture
-def bucket(s3_server, run):
+def bucket(s3_server, run, request):
     """A fresh bucket, which `run`'s processes reach through the standard AWS variables."""
     run.env |= s3_server.environment()
-    return Bucket(s3_server.endpoint)
+    store = STORES.get(request.config.getoption("store"), Store())
+    bucket = store.bucket(s3_server.endpoint)
+    run.known_warning = store.says
+    bucket.waits_a_second = s3_server.kind == "seaweedfs" and request.path.name in _COMPARE_TIMES
+    return bucket

@@ -18,7 +18,7 @@ from autopatch.engine import boot, catalog
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("location", metavar="LOCATION", nargs="?", help="also try to list, write and read here")
+    parser.add_argument("location", metavar="LOCATION", nargs="?", help="also try here what a run needs of a store")
     parser.add_argument("-v", "--verbose", action="store_true", help="list every finding")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     mode = parser.add_mutually_exclusive_group()
@@ -41,7 +41,7 @@ def main(arguments: argparse.Namespace) -> int:
     findings = [*_installation(), *_requirements(arguments.build), *_settings(asked, selection)]
     findings += device.self_test(asked, arguments.timeout) if arguments.device else _patches(asked, arguments.build)
     if arguments.location or ("petrel" in selection.features and not arguments.device):
-        findings += _storage(arguments.location, "petrel" in selection.features, arguments.build)
+        findings += _storage(arguments.location, selection, arguments.build)
     show = as_json if arguments.json else as_list if arguments.verbose else as_summary
     print(show(findings))
     return 1 if problems_in(findings) else 0
@@ -103,11 +103,12 @@ def _patches(asked: list[str], build: bool) -> list[Finding]:
     return [Finding("libraries", "import", "problem", detail)]
 
 
-def _storage(location: str | None, petrel_is_on: bool, build: bool) -> Iterator[Finding]:
+def _storage(location: str | None, selection: catalog.Selection, build: bool) -> Iterator[Finding]:
     from autopatch.storage import diagnose
 
-    if not petrel_is_on:
-        yield Finding("storage", "AUTOPATCH", "problem", "does not name petrel, so a remote location is a local path")
+    is_web = (location or "").lower().startswith(("http://", "https://"))
+    if (feature := "http" if is_web else "petrel") not in selection.features:
+        yield Finding("storage", "AUTOPATCH", "problem", f"does not name {feature}, so this location is a local path")
     if reason := diagnose.why_no_client():
         yield Finding("storage", "client", "problem", reason)
         return
@@ -115,12 +116,13 @@ def _storage(location: str | None, petrel_is_on: bool, build: bool) -> Iterator[
         yield Finding("storage", "client", "ok", "can be imported; endpoints and credentials are not checked")
         return
     try:
-        for each in diagnose.describe_clusters():
+        for each in [] if is_web else diagnose.describe_clusters():
             detail = "endpoint {endpoint}, region {region}, credentials: {credentials} ({source})".format_map(each)
             yield Finding("storage", str(each["cluster"]), "ok", detail)
     except OSError as error:
         yield Finding("storage", "configuration", "problem", str(error))
         return
     if location:
-        for step, ok, detail in diagnose.probe(location):
-            yield Finding("storage", step, "ok" if ok else "problem", detail)
+        from autopatch.storage.probe import probe
+
+        yield from (Finding("storage", *step) for step in probe(location))

@@ -56,7 +56,7 @@ def as_summary(findings: list[Finding]) -> str:
     # A skipped patch also warns at import, in the words that its problem has.
     reasons = tuple(each.detail.partition(": ")[2] or each.detail for each in problems)
     notes = [each for each in findings if each.level == "note"]
-    lost = [each for each in notes if each.section == "abilities"]
+    lost = [each for each in notes if each.section in ("abilities", "storage")]
     lines += [f"Limit: {_named(each)}" for each in lost]
     notes = [each for each in notes if each not in lost and not each.detail.endswith(reasons)]
     lines += [shorten(f"Note: {_named(each)}", 230) for each in notes[:3]]

@@ -63,7 +63,13 @@ def means_changed(cause: OSError) -> bool:
 
 
 def unsupported(location: Location, what: str) -> OSError:
-    return error(errno.ENOTSUP, location, f"a bucket has no {what}")
+    return error(errno.ENOTSUP, location, f"{'a web server' if location.is_web else 'a bucket'} has no {what}")
+
+
+def check_writable(location: Location) -> None:
+    """Before any request, and before any byte is spooled."""
+    if location.is_web:
+        raise error(errno.EROFS, location, "a web address can only be read")
 
 
 class ignoring:

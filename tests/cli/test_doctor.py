@@ -1,3 +1,5 @@
+    assert problems == []
+    assert found.keys() >= {"list", "write", "read", "pages", "conditions", "multipart", "copy", "delete", "versioning"}
 import json
 
 import pytest
@@ -70,7 +72,17 @@ def test_with_autopatch_unset_every_feature_is_examined(doctor, bucket, no_ml_li
 
 def test_a_location_that_works_is_left_as_it_was(doctor, bucket, no_ml_libraries):
     found, problems = doctor(f"{bucket.url}/run", features="petrel")
-    assert problems == [] and found.keys() >= {"list", "write", "read"}
+    assert problems == [] and found.keys() >= {
+        "list",
+        "write",
+        "read",
+        "pages",
+        "conditions",
+        "multipart",
+        "copy",
+        "delete",
+        "versioning",
+    }
     assert any(bucket.endpoint in detail for detail in found.values())
     assert bucket.keys() == []
 

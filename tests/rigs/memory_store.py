@@ -4,13 +4,14 @@ import errno
 import itertools
 import time
 
-from autopatch.storage.errors import NO_BUCKET, error
-from autopatch.storage.stores.protocol import ABSENT, Capabilities, Object, Page, Server
+from autopatch.storage.errors import NO_BUCKET, NOT_UNDERSTOOD, error
+from autopatch.storage.stores.protocol import ABSENT, Capabilities, Object, Page, Server, Written
 
 
 class MemoryStore:
     def __init__(self):
         self.capabilities = Capabilities(largest_put=2**30, largest_copy=2**30, most_parts=10_000)
+        self.needs_equal_parts = False
         self.obeys_conditions_in_parts = True
         self.objects = {}  # by key: the content and the version
         self.uploads = {}  # by id
@@ -65,7 +66,16 @@ class MemoryStore:
 
     def put(self, location, body, attributes, expect=None):
         self._enter("put", location)
-        return self._store(location, body, attributes, expect)
+        return Written(self._store(location, body, attributes, expect))
+
+    def try_conditions(self, location, *, afresh=False):
+        self.capabilities.conditional_create = self.capabilities.conditional_replace = True
+
+    def purge(self, location):
+        self._enter("purge", location)
+        self.objects.pop(location.key, None)
+        self.capabilities.deletes = True
+        return True
 
     def copy(self, version, target, attributes, *, pinned):
         self._enter("copy", target)
@@ -132,10 +142,13 @@ class _Multipart:
     def complete(self, receipts, size, expect):
         self.store._enter("complete", self.location)
         content = b"".join(self.parts[receipt] for receipt in receipts)
+        *sizes, last = (len(self.parts[receipt]) for receipt in receipts)
+        if self.store.needs_equal_parts and sizes and (len(set(sizes)) > 1 or last > sizes[0]):
+            raise error(errno.EIO, self.location, "parts of several sizes", NOT_UNDERSTOOD)
         expect = expect if self.store.obeys_conditions_in_parts else None
         etag = self.store._store(self.location, content, self.attributes, expect)
         del self.store.uploads[self.id]
-        return etag
+        return Written(etag)
 
 
 STORE = MemoryStore()

@@ -20,6 +20,10 @@ class Request:
     body: bytes
     received: int = 0  # bytes in the answer's body
 
+    @staticmethod
+    def key_in(path):
+        return unquote(path[1:].partition("/")[2])
+
     @property
     def kind(self):
         copies = "x-amz-copy-source" in self.headers
@@ -27,7 +31,13 @@ class Request:
             return "copy-part" if copies else "part"
         if "uploadId" in self.query:
             return {"POST": "complete", "DELETE": "abort", "GET": "list-parts"}[self.method]
-        for word, kind in (("uploads", "start"), ("list-type", "list"), ("delete", "delete-many")):
+        for word, kind in (
+            ("uploads", "start"),
+            ("versions", "versions"),
+            ("versioning", "versioning"),
+            ("prefix", "list"),
+            ("delete", "delete-many"),
+        ):
             if word in self.query:
                 return kind
         return "copy" if copies else self.method.lower()
@@ -80,7 +90,7 @@ def after(action):
     return fault
 
 
-class _Exchange(BaseHTTPRequestHandler):
+class Exchange(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     upstream = None
@@ -92,7 +102,7 @@ class _Exchange(BaseHTTPRequestHandler):
         if len(body) < length:
             return self.hang_up()
         headers = {name.lower(): value for name, value in self.headers.items()}
-        key = unquote(parts.path[1:].partition("/")[2])
+        key = Request.key_in(parts.path)
         self.seen = Request(self.command, key, parse_qs(parts.query, keep_blank_values=True), headers, body)
         try:
             self.server.fault_for(self.seen)(self)
@@ -103,8 +113,11 @@ class _Exchange(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
     def forward(self):
+        return self.ask_upstream(self.command, self.path, self.seen.body, self.seen.headers)
+
+    def ask_upstream(self, method, path, body, headers):
         self.upstream = self.upstream or http.client.HTTPConnection(self.server.upstream)
-        self.upstream.request(self.command, self.path, self.seen.body or None, self.seen.headers)
+        self.upstream.request(method, path, body or None, headers)
         response = self.upstream.getresponse()
         return response.status, dict(response.getheaders()), response.read()
 
@@ -141,8 +154,8 @@ class _Exchange(BaseHTTPRequestHandler):
 class Proxy(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, upstream, certificate_and_key=None):
-        super().__init__(("127.0.0.1", 0), _Exchange)
+    def __init__(self, upstream, certificate_and_key=None, exchange=Exchange):
+        super().__init__(("127.0.0.1", 0), exchange)
         self.upstream = urlsplit(upstream).netloc
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         if certificate_and_key:
@@ -151,6 +164,7 @@ class Proxy(ThreadingHTTPServer):
             self.socket = context.wrap_socket(self.socket, server_side=True)
             self.endpoint = self.endpoint.replace("http", "https")
         self.requests = []
+        self.trials = []  # those by which the client finds out what the server can do; they are not spoilt
         self.faults_done = 0
         self._rules = []
         self._lock = threading.Lock()
@@ -170,6 +184,9 @@ class Proxy(ThreadingHTTPServer):
         return sum(request.received for request in self.of_kind("get"))
 
     def fault_for(self, request):
+        if ".autopatch-trial-" in request.key + request.query.get("prefix", [""])[0]:
+            self.trials.append(request)
+            return Exchange.pass_on
         with self._lock:
             self.requests.append(request)
             for rule in self._rules:
@@ -181,7 +198,7 @@ class Proxy(ThreadingHTTPServer):
                 rule["times"] = rule["times"] and rule["times"] - 1
                 self.faults_done += 1
                 return rule["fault"]
-        return _Exchange.pass_on
+        return Exchange.pass_on
 
     def handle_error(self, request, client_address):
         pass  # clients are killed on purpose

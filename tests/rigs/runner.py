@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -34,6 +35,8 @@ class Runner:
     `quick_imports` saves a quarter of the time of each new interpreter that imports torch, such as a spawned rank. It
     changes the garbage collector, so it is not for tests of finalizers, signals or freed memory.
     """
+
+    known_warning = ""  # words of one that every program may give, and that is taken out of its stderr
 
     def __init__(self, folder, quick_imports=False):
         self._quick_imports = quick_imports
@@ -100,6 +103,8 @@ class Runner:
             result = run_warm(case.file, case.function, args, environment, self.cwd, timeout, **options)
         else:
             result = self._run_cold(program, *args, features=features, env=env, timeout=timeout, **options)
+        if self.known_warning and result.stderr:
+            result.stderr = re.sub(f"autopatch: warning: .*{self.known_warning}.*\n", "", result.stderr)
         assert not check or result.returncode == 0, f"exit status {result.returncode}\n{result.stdout}\n{result.stderr}"
         return result
 

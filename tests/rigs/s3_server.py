@@ -14,6 +14,7 @@ TOOLS = Path(__file__).resolve().parents[2] / ".tools"
 ACCESS_KEY = "dummykey"
 SECRET_KEY = "dummysecret"
 REGION = "us-east-1"
+KMS_KEY = "dummy-kms-key"
 
 
 def free_port():
@@ -88,6 +89,7 @@ class S3Server:
             "AWS_EC2_METADATA_DISABLED": "true",
             "MINIO_ROOT_USER": ACCESS_KEY,
             "MINIO_ROOT_PASSWORD": SECRET_KEY,
+            "MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{'A' * 43}=",
             "MINIO_BROWSER": "off",
             "MINIO_UPDATE": "off",
             "MINIO_CALLHOME_ENABLE": "off",

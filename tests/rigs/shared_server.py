@@ -4,12 +4,14 @@ import contextlib
 import tempfile
 from typing import NamedTuple
 
+from tests.rigs import stores
 from tests.rigs.ceph import Ceph
 from tests.rigs.s3_server import S3Server
+from tests.rigs.seaweedfs import SeaweedFS
 
 
 class Server(NamedTuple):
-    kind: str  # minio, moto or ceph
+    kind: str  # minio, moto, ceph or seaweedfs
     endpoint: str
     variables: dict[str, str]  # with which a program reaches it
 
@@ -22,5 +24,10 @@ def start(config):
     stack, ceph = contextlib.ExitStack(), config.getoption("ceph")
     config.add_cleanup(stack.close)
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="s3-"))
-    server = stack.enter_context(Ceph(folder, tls=ceph == "tls") if ceph else S3Server(folder))
-    return Server(server.kind, server.endpoint, {name: str(value) for name, value in server.environment().items()})
+    store = config.getoption("store")
+    own = SeaweedFS if store == "seaweedfs" else S3Server
+    server = stack.enter_context(Ceph(folder, tls=ceph == "tls") if ceph else own(folder))
+    variables = server.environment()
+    if store:
+        variables |= stack.enter_context(stores.reaching(stores.STORES[store], server.endpoint))
+    return Server(server.kind, server.endpoint, {name: str(value) for name, value in variables.items()})

@@ -31,7 +31,7 @@ def petrel(run, bucket):
 @pytest.fixture
 def proxy(run, bucket):
     """Stands between `run`'s processes and the server."""
-    with Proxy(bucket.endpoint) as proxy:
+    with Proxy(run.env["AWS_ENDPOINT_URL"]) as proxy:
         run.env["AWS_ENDPOINT_URL"] = proxy.endpoint
         yield proxy
 

@@ -11,7 +11,7 @@ from autopatch.base import workspace
 from autopatch.base.originals import open, os
 from autopatch.storage import pending_writes
 from autopatch.storage.cache.reader import Reader, descriptor_of
-from autopatch.storage.errors import error, ignoring, means_changed, means_no_object, until_unchanged
+from autopatch.storage.errors import check_writable, error, ignoring, means_changed, means_no_object, until_unchanged
 from autopatch.storage.fs import links, listing_cache, lookup
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address, download, objects
@@ -155,6 +155,7 @@ def open_descriptor(location: Location, flags: int) -> int:
 
 
 def _open_draft(location: Location, flags: int) -> int:
+    check_writable(location)
     if flags & os.O_CREAT and flags & os.O_EXCL:
         return _create_exclusively(location, flags)
     pending_writes.wait(pending_writes.before_writing, location)

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from autopatch.base import forks, log, shutdown
 from autopatch.base.originals import os
 from autopatch.storage import pending_writes, processes, threads
-from autopatch.storage.errors import NOT_UNDERSTOOD, error, ignoring, kind_of, means_changed
+from autopatch.storage.errors import error, ignoring, means_changed
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address, objects
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -31,7 +31,7 @@ _locks: dict["Lease", Location] = {}  # with the name that the program locked
 
 
 def is_lease(key: str) -> bool:
-    return key.rpartition("/")[2].startswith((_RENAME, _LOCK))
+    return key.rpartition("/")[2].startswith((_RENAME, _LOCK, objects.TRIAL))
 
 
 class Lease:
@@ -69,7 +69,9 @@ class Lease:
 
     def _put(self, expect: str) -> None:
         started = time.time()  # this clock also counts while the node is suspended
-        with Upload(self.location, expect=expect, attributes={_HOLDER: processes.own_name()}) as upload:
+        with Upload(
+            self.location, expect=expect, attributes={_HOLDER: processes.own_name()} | objects.OUR_OWN
+        ) as upload:
             upload.write(os.urandom(8).hex().encode())  # for an ETag of its own
             self._etag, self._renewed = upload.commit(), started
 
@@ -99,8 +101,6 @@ def try_lock(name: Location) -> Lease | None:
         if not lease.take(look_first=True):
             return None
     except OSError as cause:
-        if kind_of(cause) == NOT_UNDERSTOOD:
-            raise error(errno.ENOLCK, name, "this server has no conditional writes, on which locks rest") from None
         cause.filename = name.path
         raise
     _locks[lease] = name
@@ -161,7 +161,7 @@ def _held_on(location: Location) -> Iterator[None]:
 
 
 def _wait_for(lease: Lease) -> bool:
-    """False if the server or its policy allows no such object."""
+    """False if the policy allows no such object."""
     pause, started, has_waited = 0.01, time.monotonic(), False
     try:
         while not lease.take(look_first=has_waited):
@@ -170,7 +170,7 @@ def _wait_for(lease: Lease) -> bool:
             if time.monotonic() - started > _QUIET_SECONDS:
                 log.warning(f"waiting for another process's rename in {lease.location.parent.url}")
     except OSError as cause:
-        if kind_of(cause) != NOT_UNDERSTOOD and cause.errno not in (errno.EACCES, errno.ENAMETOOLONG):
+        if cause.errno not in (errno.EACCES, errno.ENAMETOOLONG):
             raise
         log.info(f"renaming without keeping other processes out: {cause}")
         return False

@@ -8,9 +8,9 @@ import stat
 from urllib.parse import quote, unquote
 
 from autopatch.base.originals import os
-from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_changed
+from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location, locate_url
-from autopatch.storage.stores import download
+from autopatch.storage.stores import download, objects
 from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.writes.upload import Upload
 
@@ -33,13 +33,11 @@ def create(link: Location, text: str, expect: str | None = ABSENT, meant: Locati
         raise error(errno.ENAMETOOLONG, link)
     attributes = {_MODE_FIELD: str(MODE)} | ({_LOCATION_FIELD: quote(meant.url, safe=":/")} if meant else {})
     try:
-        with Upload(link, expect=expect, attributes=attributes) as upload:
+        with Upload(link, expect=expect, attributes=attributes | objects.OUR_OWN) as upload:
             upload.write(body)
             return upload.commit()
     except OSError as cause:
-        if expect is None or kind_of(cause) != NOT_UNDERSTOOD:
-            raise error(errno.EEXIST, link) if means_changed(cause) else cause from None
-        return create(link, text, None, meant)
+        raise error(errno.EEXIST, link) if means_changed(cause) else cause from None
 
 
 def read(link: Location) -> str:
@@ -63,7 +61,7 @@ def follow(link: Location, path: Location, fetched: tuple[Object, bytes] | None 
         raise error(errno.ELOOP, path)
     version, body = fetched or _fetch(link._replace(path=path.path))
     text = unquote(version.attributes.get(_LOCATION_FIELD, "")) or os.fsdecode(body)
-    if not (target := target_of(link, text)) or not target.bucket:
+    if not (target := target_of(link, text)) or not target.bucket or target.is_web:
         raise error(errno.ENOENT, path, f"it is a link to {text!r}, and links out of a bucket are not followed")
     below = path.key[len(link.key) + 1 :]
     return (target.child(below) if below else target)._replace(

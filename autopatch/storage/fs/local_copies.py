@@ -9,18 +9,19 @@ from autopatch.base import workspace
 from autopatch.base.originals import open, os, shutil
 from autopatch.storage.cache import eviction
 from autopatch.storage.cache.entry import Entry
-from autopatch.storage.errors import error, until_unchanged, with_note
+from autopatch.storage.errors import check_writable, error, kind_of, until_unchanged, with_note
 from autopatch.storage.fs import files, lookup, tree
 from autopatch.storage.location import Location
 from autopatch.storage.stores import objects
-from autopatch.storage.stores.protocol import ABSENT
+from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.workers import for_each
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.spool import Spool, digest_of
-from autopatch.storage.writes.upload import Upload
+from autopatch.storage.writes.upload import TOO_MANY_PARTS, Upload
 
 _Result = TypeVar("_Result")
 _AT_ONCE = 16
+_VERY_LARGE = 200 * 2**30  # its parts are of 128 MiB, and 10,000 of those hold 1.2 TiB
 _WRONG_PATH = (IsADirectoryError, NotADirectoryError)
 
 
@@ -46,12 +47,12 @@ def _fetched(location: Location) -> Entry:
     return entry
 
 
-def copy_out(location: Location, path: str) -> str:
-    """A private copy, for native code that writes to it or refuses links. Returns the ETag of its version."""
+def copy_out(location: Location, path: str) -> Object:
+    """A private copy, for native code that writes to it or refuses links. Returns its version."""
     with until_unchanged(lambda: _fetched(location)) as entry:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         eviction.with_room(lambda: shutil.copyfile(entry.path, path), location.path)
-        return entry.version.etag
+        return entry.version
 
 
 def _names_in(folder: Location) -> Iterator[str]:
@@ -74,28 +75,33 @@ def write_folder(folder: Location, last: str = "", edited: Collection[str] | Non
     last: the name of a file that refers to the others, and so must not appear before them.
     edited: the files that it starts with. Then only changes are sent, and never over another writer's.
     """
+    check_writable(folder)
     with lookup.if_allowed_to_list():
         lookup.is_folder(folder)  # a wrong bucket or key is found before the work is done
     eviction.make_room(0)  # native code cannot be asked to write again
     with workspace.scratch_folder() as scratch:
-        etags = {name: copy_out(folder.child(name), f"{scratch}/{name}") for name in edited or ()}
-        digests = {name: digest_of(f"{scratch}/{name}") for name in etags}
+        versions = {name: copy_out(folder.child(name), f"{scratch}/{name}") for name in edited or ()}
+        digests = {name: digest_of(f"{scratch}/{name}") for name in versions}
         yield scratch
         spools = []
         for name, path in files_in(scratch):
             if name in digests and digests.pop(name) == digest_of(path):
                 continue
             is_edited = edited is not None and last in ("", name)  # not a file beside the one that is edited
-            spools.append(into_spool(path, folder.child(name), etags.get(name, ABSENT) if is_edited else None))
+            expect = versions[name].etag if name in versions else ABSENT
+            spools.append(into_spool(path, folder.child(name), expect if is_edited else None))
+            if name in versions:
+                spools[-1].inherit(versions[name])
     send_all(sorted(spools, key=lambda spool: spool.location.name == last))
     for name in digests:  # those that the block has deleted
-        if (present := objects.head(folder.child(name))) and present.etag != etags[name]:
+        if (present := objects.head(folder.child(name))) and present.etag != versions[name].etag:
             raise error(errno.ESTALE, present.location, "another writer has changed the object")
         if present:
             tree.remove_file(present.location)
 
 
 def edit_folder(folder: Location) -> contextlib.AbstractContextManager[str]:
+    check_writable(folder)
     return write_folder(folder, edited=list(_names_in(folder)) if lookup.exists(folder) else [])
 
 
@@ -137,14 +143,15 @@ def edit_file(location: Location) -> contextlib.AbstractContextManager[str]:
     return write_file(location, edited=[location.name] if lookup.is_file(location) else [])
 
 
-def save(location: Location, write: Callable[[Any], _Result]) -> _Result:
+def save(location: Location, write: Callable[[Any], _Result], size: int | None = None) -> _Result:
     """Stream what `write` writes. If the upload fails, `write` is called again to keep the bytes on this node."""
+    check_writable(location)
     try:
         location = lookup.where_to_write(location)
         drafts.supersede(location)
     except OSError as cause:
         raise cause if isinstance(cause, _WRONG_PATH) else _keep(location, write, cause) from None
-    with Upload(location) as upload:
+    with Upload(location, size=size) as upload:
         try:
             result = write(upload)
         except BaseException:
@@ -154,6 +161,8 @@ def save(location: Location, write: Callable[[Any], _Result]) -> _Result:
             upload.commit()  # raises what `upload.write` raised, which native code turns into errors of its own
         except OSError as cause:
             upload.close()
+            if kind_of(cause) == TOO_MANY_PARTS and size is None:  # the server wants equal ones, so they cannot grow
+                return save(location, write, _VERY_LARGE)
             raise _keep(location, write, cause) from None
     return result
 

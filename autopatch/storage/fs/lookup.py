@@ -9,14 +9,15 @@ import hashlib
 import stat as modes
 from collections.abc import Callable
 
-from autopatch.base import shutdown
+from autopatch.base import log, shutdown
 from autopatch.base.originals import os
 from autopatch.storage import fs, pending_writes
-from autopatch.storage.errors import BAD_CREDENTIALS, error, ignoring, kind_of, means_absent
+from autopatch.storage.errors import BAD_CREDENTIALS, check_writable, error, ignoring, kind_of, means_absent
 from autopatch.storage.fs import links, listing_cache
 from autopatch.storage.location import Location
-from autopatch.storage.stores import address, objects, store_of
-from autopatch.storage.stores.protocol import SECOND, Object, Page
+from autopatch.storage.stores import address, download, objects, server_of, store_of
+from autopatch.storage.stores.protocol import SECOND, UNKNOWN_SIZE, Object, Page
+from autopatch.storage.web_addresses import NAMELESS
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.draft import State
 
@@ -24,16 +25,43 @@ _DEVICE = 0x5333  # the letters S3, as every remote file's `st_dev`
 _KEYS_FOR_FOLDER_TIME = 128
 _NAMES_BEFORE_FOLDER = 16  # such as `name.tmp`, which a listing has between `name` and `name/`
 
+# The web has no folders, but for those that the program has treated as one, by their URLs. To say yes of an index page
+# would mislead pip and its like, which take whatever exists for a local path.
+web_folders: set[str] = set()
+
+
+def is_denial(cause: OSError) -> bool:
+    """The server knows the keys, and its policy refuses them this."""
+    return isinstance(cause, PermissionError) and kind_of(cause) != BAD_CREDENTIALS
+
 
 def if_allowed_to_list() -> ignoring:
     """Around checks that only make an error more exact. A policy may allow reading or writing, but not listing."""
-    return ignoring(lambda cause: isinstance(cause, PermissionError) and kind_of(cause) != BAD_CREDENTIALS)
+    return ignoring(is_denial)
 
 
 def holds_keys(location: Location) -> bool:
     """Whether it is a folder itself, and not by way of a link."""
+    with if_allowed_to_list():
+        return is_listed(location)
+    return bool(_marker_of(location)) if location.key else True
+
+
+def _marker_of(folder: Location) -> Object | None:
+    """All that is known of a folder that may not be listed."""
+    marker = objects.head(folder._replace(key=folder.prefix))
+    if not marker:
+        problem = f"these keys may not list in the bucket {folder.bucket!r} (s3:ListBucket)"
+        log.warning(f"{problem}, so a folder counts as missing there unless it was made with `mkdir`")
+    return marker
+
+
+def is_listed(location: Location) -> bool:
+    """As `holds_keys`, but EACCES if the policy allows no listing."""
     if kind := listing_cache.kind_of(location):
         return kind == "folder"
+    if location.is_web:
+        return location.url in web_folders
     if not location.bucket or (location.key and drafts.inside(location)):
         return True
     return any(objects.pages(location, recursive=True, page_size=1)) or not location.key
@@ -42,6 +70,8 @@ def holds_keys(location: Location) -> bool:
 def entry_at(location: Location) -> Object | None:
     """The file or link of this very key, as this process sees it. One that has not been sent has no ETag."""
     if not location.key or listing_cache.kind_of(location) in ("folder", "absent"):
+        return None
+    if location.is_web and (location.names_folder or location.url in web_folders):
         return None
     if opened := listing_cache.opened(location):
         return opened[0]
@@ -55,9 +85,10 @@ def entry_at(location: Location) -> Object | None:
 
 def _entry_above(location: Location) -> Object | None:
     """The file or link that stands where the path needs a folder."""
-    while (location := location.parent).key and not holds_keys(location):
-        if entry := entry_at(location):
-            return entry
+    with if_allowed_to_list():
+        while not location.is_web and (location := location.parent).key and not is_listed(location):
+            if entry := entry_at(location):
+                return entry
     return None
 
 
@@ -86,7 +117,7 @@ def instead_of_missing(location: Location, *, could_be_entry: bool = False) -> L
 def instead_of_file(location: Location) -> Location:
     """The same where a file was looked for, so that a folder is EISDIR."""
     with if_allowed_to_list():
-        if holds_keys(location):
+        if is_listed(location):
             raise error(errno.EISDIR, location)
         return instead_of_missing(location, could_be_entry=location.names_folder)
     raise error(errno.ENOENT, location)
@@ -95,8 +126,7 @@ def instead_of_file(location: Location) -> Location:
 def _next_link(location: Location, entry: Object | None) -> Location | None:
     """Where the path leads from here, given what is under its own name. None if it ends here."""
     if not entry and location.key:
-        with if_allowed_to_list():
-            entry = _entry_above(location)
+        entry = _entry_above(location)
     return links.follow(entry.location, location) if entry and links.is_link(entry) else None
 
 
@@ -110,7 +140,19 @@ def is_file(location: Location) -> bool:
 
 
 def is_folder(location: Location) -> bool:
+    if location.is_web:
+        return holds_keys(location)
     return holds_keys(location) or bool((target := _next_link(location, entry_at(location))) and is_folder(target))
+
+
+def as_web_folder(location: Location) -> Location | None:
+    """For a web address that a loader of folders is given. From now on it is a folder, unless it is a file."""
+    with if_allowed_to_list():
+        if is_file(location):
+            return None
+    folder = location.parent if location.name == NAMELESS else location
+    web_folders.add(folder.url)
+    return folder
 
 
 def exists(location: Location) -> bool:
@@ -122,7 +164,7 @@ def exists(location: Location) -> bool:
 
 
 def is_link(location: Location) -> bool:
-    if location.names_folder:
+    if location.names_folder or location.is_web:
         return False
     if entry := entry_at(location):
         return links.is_link(entry)
@@ -138,12 +180,15 @@ def check(question: Callable[[Location], object], location: Location) -> bool:
 
 def resolve(location: Location, *, follow: bool = True) -> Location:
     """With no link left in it, or unless `follow` none but its last name. It need not exist."""
+    if location.is_web:
+        return location
     entry = entry_at(location) if follow or location.names_folder else None
     return resolve(target, follow=follow) if (target := _next_link(location, entry)) else location
 
 
 def where_to_write(location: Location, *, follow: bool = True) -> Location:
     """Behind any links. This also finds a wrong bucket, key or endpoint now, and not when the file is closed."""
+    check_writable(location)
     pending_writes.wait(pending_writes.before_writing, location)
     if not location.key:
         stat(location)
@@ -166,33 +211,48 @@ def where_to_write(location: Location, *, follow: bool = True) -> Location:
 
 def _glance(location: Location) -> tuple[int | None, bool]:
     """The size of the object of this name, and whether a folder has the name. One listing shows both."""
+    if not server_of(location).capabilities.lists_any_prefix:
+        found = objects.head(location)
+        return found.size if found else None, is_listed(location)
     pages = store_of(location).pages(location, location.key, recursive=False, page_size=_NAMES_BEFORE_FOLDER)
     page = next(pages, Page([], []))
     sizes = {each.location.key: each.size for each in page.objects}
     names = [*sizes, *page.folders]
     may_come_later = len(names) >= _NAMES_BEFORE_FOLDER and max(names) < location.prefix
-    is_a_folder = location.prefix in names or bool(drafts.inside(location)) or (may_come_later and holds_keys(location))
+    # The name may be that of a folder of which only old versions are left.
+    is_a_folder = bool(drafts.inside(location)) or (
+        (location.prefix in names or may_come_later) and is_listed(location)
+    )
     return sizes.get(location.key), is_a_folder
 
 
 def stat(location: Location, *, follow: bool = True) -> os.stat_result:
     if not location.names_folder and (entry := entry_at(location)):
+        if entry.size == UNKNOWN_SIZE:
+            entry = download.first_block(location)[0]
         if not links.is_link(entry):
             return _status(location, modes.S_IFREG | 0o644, entry.size, entry.mtime_ns)
         if follow:
             return stat(links.follow(location, location))
         return _status(location, links.MODE, entry.size, entry.mtime_ns)
+    if location.is_web and not holds_keys(location):
+        raise error(errno.ENOENT, location)
     times = [0]
-    if location.bucket:
+    if location.bucket and not location.is_web:
         # Trainer deletes its checkpoints in the order of their folders' times.
-        page = next(objects.pages(location, recursive=True, page_size=_KEYS_FOR_FOLDER_TIME), None)
-        times = [each.mtime_ns for each in page.objects] if page else []
+        times = [each.mtime_ns for each in _first_keys(location)]
         for draft in drafts.inside(location):
             with contextlib.suppress(FileNotFoundError):
                 times.append(draft.spool.stamp().mtime_ns)
     if location.key and not times:
         return stat(instead_of_missing(location, could_be_entry=location.names_folder), follow=follow)
     return _status(location, modes.S_IFDIR | 0o755, 0, max(times, default=0))
+
+
+def _first_keys(folder: Location) -> list[Object]:
+    with if_allowed_to_list():
+        return next(objects.pages(folder, recursive=True, page_size=_KEYS_FOR_FOLDER_TIME), Page([], [])).objects
+    return [marker] if folder.key and (marker := _marker_of(folder)) else []
 
 
 def inode(location: Location) -> int:

@@ -8,12 +8,19 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from autopatch.base.originals import fcntl, os, shutil
-from autopatch.storage.errors import NOT_UNDERSTOOD, error, ignoring, kind_of, means_changed, means_no_object
+from autopatch.storage.errors import (
+    check_writable,
+    error,
+    ignoring,
+    means_changed,
+    means_no_object,
+    with_note,
+)
 from autopatch.storage.fs import leases, links, lookup, tree
 from autopatch.storage.fs.copying import copy_file, copy_object, copy_to_disk, file_at, same_server
 from autopatch.storage.inodes import inode_in, inode_of, open_descriptors
 from autopatch.storage.location import Location, locate
-from autopatch.storage.stores import address, objects, store_of
+from autopatch.storage.stores import address, objects, server_of, store_of
 from autopatch.storage.stores.protocol import Object
 from autopatch.storage.workers import for_each
 from autopatch.storage.writes import drafts
@@ -30,8 +37,9 @@ _APPEND_SECONDS = 0.5
 def rename(source: Any, target: Any) -> None:
     """One of the paths may be local. Nothing is deleted until all of it has been copied."""
     old, new = locate(source, follow=False), locate(target, follow=False)
-    with _naming_both(source, target):
+    with _naming_both(old.path if old else source, new.path if new else target):
         for location in filter(None, (old, new)):
+            check_writable(location)
             if location.ends_in_dots:
                 raise error(errno.EBUSY, location)
         if old and new and same_server(old, new):
@@ -48,6 +56,16 @@ def _naming_both(source: Any, target: Any) -> Iterator[None]:
         if cause.errno:
             cause.filename, cause.filename2 = os.fspath(source), os.fspath(target)
         raise
+
+
+def check_may_move(source: Location) -> None:
+    """Before anything is copied."""
+    check_writable(source)
+    store_of(source).try_conditions(source)  # its lease will need that, and the trial ends with a delete
+    try:
+        objects.check_may_delete_beside(source)
+    except PermissionError as cause:
+        raise with_note(cause, "a rename is a copy and a delete, so nothing was changed") from None
 
 
 def _contains(folder: Location, location: Location) -> bool:
@@ -75,6 +93,7 @@ def _rename_on_server(old: Location, new: Location) -> None:
         raise error(errno.ENOTEMPTY, new)
     if not is_file:
         _check_target_of_folder(old, new)  # before a lease appears beside it
+    check_may_move(old)
     with contextlib.ExitStack() as held:
         held.enter_context(leases.held_on(old) if is_file else leases.held_on(old, new))
         for draft in sorted(drafts.at(old) + drafts.inside(old) + drafts.at(new), key=id):
@@ -114,6 +133,8 @@ def _move_object(version: Object, copy: Callable[[Object], object]) -> None:
             return _delete_unless_changed(version)
         except OSError as cause:
             refusals += 1
+            if is_copied and isinstance(cause, PermissionError):
+                raise with_note(cause, "the file has been copied, so both names exist") from None
             if not means_changed(cause) or refusals > _MOST_REFUSALS:
                 raise
         if not (present := objects.head(version.location)):
@@ -140,16 +161,16 @@ def _replace_by_tombstone(version: Object) -> str | None:
     Returns the tombstone's ETag, or None on a server without conditions.
     """
     location, mark = version.location, os.urandom(8).hex()
+    if server_of(location).capabilities.conditional_replace is False:
+        return None
     body = f"autopatch has renamed this file ({mark})\n".encode()
     try:
-        etag = store_of(location).put(location, body, {objects.TOMBSTONE: mark}, version.etag)
+        etag = store_of(location).put(location, body, {objects.TOMBSTONE: mark} | objects.OUR_OWN, version.etag).etag
         # MinIO ignores If-Match once the key is gone, so an append that is under way would bring the old lines back.
         if len(writers_of(version)) > 1 and version.age_seconds <= _BUSY_SECONDS:
             time.sleep(_APPEND_SECONDS)
         return etag
     except OSError as cause:
-        if kind_of(cause) == NOT_UNDERSTOOD:
-            return None
         if not means_changed(cause) and not means_no_object(cause):
             raise
     with contextlib.suppress(FileNotFoundError):  # the first try may have worked, and only its answer was lost
@@ -176,6 +197,7 @@ def _move_contents(folder: Location, contents: list[Object], copy: Callable[[Obj
     changed = [each for each in present if (each.location.key, each.etag) not in copied]
     tree.delete_contents([each for each in present if (each.location.key, each.etag) in copied])
     for_each(move, changed, _COPY_THREADS)
+    tree.remove_emptied_folders(folder)
 
 
 def _rename_folder(old: Location, new: Location) -> None:
@@ -237,6 +259,7 @@ def _move_across(source: Any, target: Any) -> None:
         return
     if not remote.key:
         raise error(errno.EBUSY, remote, "a bucket cannot be renamed")
+    check_may_move(remote)
     if is_folder:
         tree.check_listings_show_all(remote)
 
@@ -309,7 +332,7 @@ def _copy_across(source: str, target: str) -> None:
         links.create(lookup.where_to_write(remote, follow=False), text, expect=None)
         return
     if remote:
-        copy_file(source, remote, status.st_mtime_ns, follow=False)
+        copy_file(source, remote, status.st_mtime_ns, is_move=True)
         return
     assert origin
     partial = os.path.join(os.path.dirname(target), f".autopatch-{os.urandom(6).hex()}")

@@ -2,22 +2,25 @@
 
 import errno
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from itertools import chain
 
 from autopatch.base import log
 from autopatch.base.originals import os
 from autopatch.storage import pending_writes
-from autopatch.storage.errors import NOT_UNDERSTOOD, error, kind_of, means_changed
+from autopatch.storage.errors import check_writable, error, ignoring, means_changed
 from autopatch.storage.fs import leases, links, listing_cache, lookup
 from autopatch.storage.location import Location, mounts
-from autopatch.storage.stores import objects, store_of
+from autopatch.storage.stores import objects, server_of, store_of
 from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.upload import Upload
 
 _TRIES_IN_CONFLICT = 20
 _UNUSABLE_NAMES = ("", ".", "..")
+
+_existing_is_fine = ContextVar("existing_is_fine", default=False)
 
 
 def entries(folder: Location, *, follow: bool = True) -> Iterator[tuple[str, bool]]:
@@ -69,17 +72,40 @@ def check_listings_show_all(folder: Location) -> None:
             raise error(errno.EINVAL, folder, reason)
 
 
-def make_folder(location: Location) -> None:
-    if lookup.entry_at(location) or lookup.holds_keys(location):
-        raise error(errno.EEXIST, location)
+def make_folder(location: Location, *, needs_parent: bool = True) -> None:
+    """A policy may allow making a folder, and no look at its name or its parent."""
+    check_writable(location)
+    for is_taken in (lookup.entry_at, lookup.holds_keys):
+        with lookup.if_allowed_to_list():
+            if is_taken(location):
+                raise error(errno.EEXIST, location)
     is_mount = any(mount.remote == location.url for mount in mounts)  # the program cannot name its parent
-    if location.parent.key and not is_mount and not lookup.holds_keys(location.parent):
+    has_parent = True
+    if needs_parent and location.parent.key and not is_mount:
+        with lookup.if_allowed_to_list():
+            has_parent = lookup.is_listed(location.parent)
+    if not has_parent:
         return make_folder(lookup.instead_of_missing(location))
-    return _create_marker(location)
+    return objects.put_marker(location) if _existing_is_fine.get() else _create_marker(location)
+
+
+def with_parents(location: Location, make: Callable[[], object], *, exist_ok: bool) -> None:
+    """Around `makedirs` and its like. A policy for one prefix refuses the folders above it, which need no making."""
+    check_writable(location)
+    token = _existing_is_fine.set(exist_ok)  # then nobody relies on being the only one
+    try:
+        with lookup.if_allowed_to_list():
+            make()
+            return
+        with ignoring(lambda cause: exist_ok and cause.errno == errno.EEXIST and lookup.holds_keys(location)):
+            make_folder(location, needs_parent=False)
+    finally:
+        _existing_is_fine.reset(token)
 
 
 def make_link(link: Location, text: str, meant: Location) -> None:
     """`meant` is where the text leads in this process, which may have mapped folders or local links."""
+    check_writable(link)
     if lookup.holds_keys(link) or lookup.entry_at(link):
         raise error(errno.EEXIST, link)
     if link.names_folder:
@@ -91,26 +117,31 @@ def make_link(link: Location, text: str, meant: Location) -> None:
 
 def make_folders(location: Location) -> None:
     """As `os.makedirs` with `exist_ok`."""
-    if location.parent.key and not lookup.exists(location.parent):
-        make_folders(location.parent)
-    try:
-        make_folder(location)
-    except FileExistsError:
-        if not lookup.is_folder(location):
-            raise
+    check_writable(location)
+
+    def make() -> None:
+        if location.parent.key and not lookup.exists(location.parent):
+            make_folders(location.parent)
+        with ignoring(lambda cause: cause.errno == errno.EEXIST and lookup.is_folder(location)):
+            make_folder(location)
+
+    with_parents(location, make, exist_ok=True)
 
 
 def _create_marker(folder: Location) -> None:
     """The server decides, so `mkdir` works as a lock between nodes."""
+    if server_of(folder).capabilities.real_folders:  # SeaweedFS lets several win
+        with leases.held_on(folder):
+            if lookup.holds_keys(folder):
+                raise error(errno.EEXIST, folder)
+            objects.put_marker(folder)
+        return
     for tries_left in reversed(range(_TRIES_IN_CONFLICT)):
         try:
-            with Upload(folder._replace(key=folder.prefix), expect=ABSENT) as upload:
+            with Upload(folder._replace(key=folder.prefix), expect=ABSENT, attributes=objects.OUR_OWN) as upload:
                 upload.commit()
             return
         except OSError as cause:
-            if kind_of(cause) == NOT_UNDERSTOOD:
-                objects.put_marker(folder)
-                return
             if not means_changed(cause):
                 raise
         # AWS also refuses while the winner's request is still under way, and `makedirs` would then find no folder.
@@ -120,6 +151,7 @@ def _create_marker(folder: Location) -> None:
 
 
 def remove_folder(location: Location) -> None:
+    check_writable(location)
     if not location.key:
         lookup.stat(location)
         raise error(errno.EBUSY, location, "a bucket is not removed as a folder is")
@@ -147,11 +179,13 @@ def _instead_of_folder(location: Location) -> Location:
 
 
 def _keys_in(folder: Location, page_size: int) -> Iterator[str]:
-    pages = objects.pages(folder, recursive=True, page_size=page_size)
-    return (each.location.key for page in pages for each in page.objects)
+    """With real folders, the empty ones too."""
+    pages = objects.pages(folder, recursive=not server_of(folder).capabilities.real_folders, page_size=page_size)
+    return (key for page in pages for key in (*(each.location.key for each in page.objects), *page.folders))
 
 
 def remove_file(location: Location) -> None:
+    check_writable(location)
     pending_writes.wait(pending_writes.before_deleting, location)
     entry = lookup.entry_at(location)
     if not entry:
@@ -166,6 +200,7 @@ def remove_file(location: Location) -> None:
 
 def remove_tree(location: Location) -> None:
     """Of a bucket, everything in it."""
+    check_writable(location)
     pending_writes.wait(pending_writes.before_deleting, location)
     if not location.bucket:
         raise error(errno.EBUSY, location, "refusing to empty every bucket")
@@ -176,6 +211,7 @@ def remove_tree(location: Location) -> None:
     if location.key and not contents and not unsent:
         return remove_tree(_instead_of_folder(location))
     delete_contents(contents)
+    remove_emptied_folders(location)
     return keep_parent(location)
 
 
@@ -184,8 +220,19 @@ def delete_contents(contents: list[Object]) -> None:
         store_of(locations[0]).delete_many(locations)
 
 
+def remove_emptied_folders(folder: Location) -> None:
+    """Where folders are real, those that never had a marker are still there when their keys have gone."""
+    if server_of(folder).capabilities.real_folders:
+        for prefix in [prefix for page in objects.pages(folder, recursive=False) for prefix in page.folders]:
+            remove_emptied_folders(folder.at(prefix[:-1]))
+        if folder.key and set(_keys_in(folder, page_size=2)) == {folder.prefix}:
+            objects.delete(folder.at(folder.prefix))
+
+
 def keep_parent(location: Location) -> None:
     """A folder outlives its last entry, so one that had no marker gets one."""
     with lookup.if_allowed_to_list():
-        if location.parent.key and all(map(leases.is_lease, _keys_in(location.parent, page_size=1))):
+        pages = objects.pages(location.parent, recursive=True, page_size=1) if location.parent.key else ()
+        keys = (each.location.key for page in pages for each in page.objects if each.etag)  # a real folder has none
+        if location.parent.key and all(map(leases.is_lease, keys)):
             objects.put_marker(location.parent)

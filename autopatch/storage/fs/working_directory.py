@@ -25,7 +25,7 @@ _watcher_lives = threading.Lock()
 
 def local_folder(location: Location) -> str:
     """Where the kernel is to go for it. Raises what `chdir` does."""
-    if not location.bucket:
+    if not location.bucket or location.is_web:
         raise error(errno.ENOTSUP, location, "a working directory must be in a bucket")
     if not lookup.holds_keys(location):
         location = lookup.resolve(location)

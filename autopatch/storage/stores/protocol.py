@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from autopatch.storage.location import Location
 
@@ -11,12 +11,15 @@ Body = bytes | bytearray | memoryview
 Attributes = Mapping[str, str]  # content headers such as `content-type`, and user metadata as `meta:NAME`
 
 SECOND = 10**9
+UNKNOWN_SIZE = -1  # from `head`, if only `get` can find it out
 ABSENT = ""  # as `expect`: no object may be there
 MTIME = "meta:mtime"  # the time of an upload counts whole seconds and changes on a rename. The form is rclone's.
+STORAGE_CLASS, ENCRYPTION, KMS_KEY = PLACEMENT = "storage-class", "encryption", "kms-key"  # else the cluster's
+STANDARD = "STANDARD"
 
 
 class Object(NamedTuple):
-    """One version of an object. A listing gives neither `attributes` nor `seen_ns`."""
+    """One version of an object. A listing gives only the first four fields."""
 
     location: Location
     size: int
@@ -24,6 +27,9 @@ class Object(NamedTuple):
     uploaded_ns: int  # by the server's clock
     attributes: Attributes = MappingProxyType({})
     seen_ns: int = 0  # the server's clock when it answered
+    version_id: str = ""  # if the bucket keeps versions
+    has_ranges: bool = True  # otherwise `read` takes only the whole of it
+    handle: object = None  # whatever else the store needs to read it
 
     @property
     def mtime_ns(self) -> int:
@@ -41,6 +47,11 @@ def mtime_attribute(mtime_ns: int) -> dict[str, str]:
     return {MTIME: f"{mtime_ns // SECOND}.{mtime_ns % SECOND:09d}"}
 
 
+class Written(NamedTuple):
+    etag: str  # empty if the server does not say
+    version_id: str = ""
+
+
 class Page(NamedTuple):
     objects: list[Object]
     folders: list[str]  # prefixes, with their final slash
@@ -48,12 +59,20 @@ class Page(NamedTuple):
 
 @dataclass
 class Capabilities:
-    """What one server can do. None means that it has not been found out yet."""
+    """What the server of one bucket can do. None means that it has not been found out yet."""
 
     largest_put: int  # bytes in one request
     largest_copy: int
     most_parts: int
     conditional_multipart: bool | None = None  # it obeys `expect` for an upload in parts
+    conditional_create: bool | None = None  # it checks ABSENT and writes in one step
+    conditional_replace: bool | None = None  # the same for an ETag
+    unequal_parts: bool | None = None  # not only the last part of an upload may have another size
+    copies_parts: bool = True
+    deletes: bool | None = None  # the policy allowed the latest delete
+    old_versions: Literal["none", "deletable", "kept"] | None = None  # what becomes of a replaced object
+    lists_any_prefix: bool = True  # and not only that of a folder
+    real_folders: bool = False  # one outlives its keys, even if it never had a marker
 
 
 class Server(NamedTuple):
@@ -72,15 +91,15 @@ class Multipart(Protocol):
 
     def copy_part(self, number: int, version: Object, piece: range) -> str: ...
 
-    def complete(self, receipts: Sequence[str], size: int, expect: str | None) -> str:
-        """Returns the new ETag, or nothing if the server does not say."""
+    def complete(self, receipts: Sequence[str], size: int, expect: str | None) -> Written: ...
 
 
 class Store(Protocol):
     """A store retries by itself, and raises only what `errors.error` makes.
 
     ENOENT means that there is no such object, and ESTALE that a version has gone or that `expect` does not hold.
-    `expect` is the ETag that the object must still have, or ABSENT. A server that does not know it says NOT_UNDERSTOOD.
+    `expect` is the ETag that the object must still have, or ABSENT. Where the server cannot check that as it writes,
+    the store checks just before, and warns.
     """
 
     def server(self, location: Location) -> Server:
@@ -97,8 +116,10 @@ class Store(Protocol):
     def read(self, version: Object, piece: range, write: Callable[[int, memoryview], None]) -> None:
         """`write` is given each chunk with its offset in the object, again after a retry. It must raise no OSError."""
 
-    def put(self, location: Location, body: Body, attributes: Attributes, expect: str | None = None) -> str:
-        """Returns the new ETag."""
+    def put(self, location: Location, body: Body, attributes: Attributes, expect: str | None = None) -> Written: ...
+
+    def try_conditions(self, location: Location, *, afresh: bool = False) -> None:
+        """Fill in `conditional_create` and `conditional_replace`, unless the policy allows no trial."""
 
     def copy(self, version: Object, target: Location, attributes: Attributes | None, *, pinned: bool) -> None:
         """Without `attributes` the copy keeps the original's. Not `pinned`, any version will do."""
@@ -107,10 +128,16 @@ class Store(Protocol):
         """Few servers check `expect` here."""
 
     def delete_many(self, locations: Sequence[Location]) -> None:
-        """Objects of one bucket. One that is missing is no error."""
+        """Objects of one bucket. One that is missing is no error. A folder's marker goes after what is in it."""
+
+    def delete_version(self, location: Location, version_id: str) -> bool:
+        """For good. False if the server knows no such thing."""
+
+    def purge(self, location: Location) -> bool:
+        """Delete a trial object with all its versions. False if the policy keeps the old ones."""
 
     def pages(self, folder: Location, prefix: str, *, recursive: bool, page_size: int) -> Iterator[Page]:
-        """The keys that start with `prefix`, in order. No page is empty."""
+        """The keys that start with `prefix`. No page is empty. With `lists_any_prefix`, they come in order."""
 
     def buckets(self, root: Location) -> list[str]: ...
 

@@ -12,8 +12,9 @@ from typing import NamedTuple
 from autopatch.base.originals import os
 from autopatch.storage.errors import RESENT, ignoring, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location
-from autopatch.storage.stores import download
+from autopatch.storage.stores import download, server_of
 from autopatch.storage.stores.protocol import ABSENT, Object
+from autopatch.storage.writes import versions
 from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.upload import MOST_WRITERS, PART, Upload, size_for_one_piece, writers_of
 
@@ -33,12 +34,14 @@ class _Attempt(NamedTuple):
 def append(location: Location, writer: str, descriptor: int, new: range, note: str) -> None:
     """Add the bytes `new` of a file. `note` is the path at which to note each attempt."""
     started = time.monotonic()
+    can = server_of(location).capabilities
     while True:
+        copied_parts = can.copies_parts
         try:
             return _try(location, writer, descriptor, new, note)
         except OSError as cause:
             waited = time.monotonic() - started
-            if not means_changed(cause) or waited > _COMPETE_SECONDS:
+            if not (means_changed(cause) or can.copies_parts != copied_parts) or waited > _COMPETE_SECONDS:
                 raise
         time.sleep(_jitter.uniform(0, min(waited, 1)))
 
@@ -55,15 +58,17 @@ def _try(location: Location, writer: str, descriptor: int, new: range, note: str
     attempt = _Attempt(start, new.stop, old_size, dict(writers))
     expect, attributes = (present.etag, dict(present.attributes)) if present else (ABSENT, {})
     attributes[APPENDED] = "1"
-    whole = size_for_one_piece(location, old_size + new.stop - start)
+    size = old_size + new.stop - start
+    whole = size_for_one_piece(location, size)
     writers[writer] = new.stop
-    with Upload(location, expect=expect, attributes=attributes, writers=writers, in_one_piece=whole) as upload:
-        if present and present.size >= PART and not whole:
-            upload.begin_with(present)
+    with Upload(
+        location, expect=expect, attributes=attributes, writers=writers, size=size, in_one_piece=whole
+    ) as upload:
+        if present and present.size >= PART and not whole and server_of(location).capabilities.copies_parts:
+            upload.begin_with(present, then=new.stop - start)
         elif present:
             upload.write(first_block)
-            for at in range(len(first_block), present.size, _COPY_STEP):
-                upload.write(download.read_range(present, range(at, min(at + _COPY_STEP, present.size))))
+            upload.write_object(present, len(first_block))
         upload.write_from(descriptor, range(start, new.stop))
         with contextlib.suppress(OSError):  # a full disk must not keep a log from being sent
             write_json(note, attempt._asdict())
@@ -74,6 +79,8 @@ def _try(location: Location, writer: str, descriptor: int, new: range, note: str
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(note)
             raise
+    if present and APPENDED in present.attributes and present.version_id != upload.version_id:
+        versions.drop(location, present.version_id)  # the new version begins with all of it
 
 
 def _arrived_unlisted(present: Object | None, descriptor: int, note: str) -> int:

@@ -60,6 +60,7 @@ class DatabaseSpool(Spool):
         copy = self.data + ".new"
         eviction.with_room(lambda: shutil.copyfile(cached, copy), self.location.path)
         os.utime(copy, ns=(version.mtime_ns, version.mtime_ns))
+        self.inherit(version)
         self.update(expect=version.etag, sent=(version.size, os.stat(copy).st_mtime_ns))
         self._note_sent(self.engine.revision(copy))
         os.rename(copy, self.data)

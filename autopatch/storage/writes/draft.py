@@ -1,6 +1,7 @@
 """A remote file that this process has open for writing: a real file in the spool, and the rules for when it is sent."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from autopatch.storage.inodes import inode_in, inode_of, is_spool_mapped, open_i
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address, download, objects, server_of
 from autopatch.storage.stores.protocol import Object
-from autopatch.storage.writes import finalizers
+from autopatch.storage.writes import finalizers, versions
 from autopatch.storage.writes.appending import APPENDED
 from autopatch.storage.writes.damage import Damage
 from autopatch.storage.writes.spool import MAPPED, Spool, digest_of, is_being_written
@@ -69,6 +70,7 @@ class Draft:
         self._owner = os.getpid()
         self._lock = threading.RLock()
         self._next_send = time.monotonic() + _LOG_SECONDS
+        self._sent_at = -math.inf
 
     @property
     def appends(self) -> bool:
@@ -94,6 +96,8 @@ class Draft:
         os.utime(self.spool.data, ns=(version.mtime_ns, version.mtime_ns))
         self._digest = b"" if appends else digest_of(self.spool.data)
         expect = None if appends else version.etag
+        if not appends:
+            self.spool.inherit(version)
         self.spool.update(appends=appends, offset=version.size, expect=expect, sent=self.spool.stamp())
 
     def _fill(self, version: Object, first_block: bytes | None) -> None:
@@ -182,7 +186,7 @@ class Draft:
                 if self.damage.is_streaming and not (self.appends or self.spool.state.expect):
                     self._warn_of_appenders()
                 self.spool.send()
-                self._digest = digest
+                self._digest, self._sent_at = digest, time.monotonic()
                 self.damage.is_streaming = self.spool.state.log
                 if digest and is_spool_mapped(self.inode):
                     self.spool.mark(MAPPED)
@@ -246,11 +250,16 @@ class Draft:
                 self.catch_up()
             elif not self._is_open():  # native code has closed it
                 self._after_close(unattended=True)
-            elif (size := self.spool.stamp().size) and (self.spool.state.log or size == self._flushed_size):
+            elif self._is_log_to_send():
                 self._send_in_background()
         finally:
             self._lock.release()
         self._next_send = time.monotonic() + max(_LOG_SECONDS, _IDLE_FACTOR * (time.monotonic() - started))
+
+    def _is_log_to_send(self) -> bool:
+        size = self.spool.stamp().size
+        has_paused = time.monotonic() - self._sent_at >= versions.pause_seconds(self.spool.location, size)
+        return bool(size) and (self.spool.state.log or size == self._flushed_size) and has_paused
 
     def finish_at_exit(self) -> None:
         """The file stays open: a finalizer, or a stand-in for sys.stdout, may yet write to it or flush it."""

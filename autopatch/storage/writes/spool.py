@@ -16,10 +16,11 @@ from autopatch.base.originals import open, os
 from autopatch.base.workspace import NO_ROOM
 from autopatch.storage import processes
 from autopatch.storage.cache import eviction
-from autopatch.storage.errors import error, ignoring, means_changed, with_note
-from autopatch.storage.location import Location, locate
+from autopatch.storage.errors import check_writable, error, ignoring, means_changed, with_note
+from autopatch.storage.location import Location, locate_recorded
 from autopatch.storage.stores import server_of
-from autopatch.storage.writes import appending
+from autopatch.storage.stores.protocol import Attributes, Object
+from autopatch.storage.writes import appending, versions
 from autopatch.storage.writes.json_files import read_json, write_json
 from autopatch.storage.writes.upload import Upload, size_for_one_piece
 
@@ -29,7 +30,7 @@ UNSENT = "an earlier process left data that it had not uploaded; run `autopatch 
 MAPPED = "mapped"  # a mark: writes through a mapping need not change the file's time
 GAP = "gap"  # a mark: the program was told that the disk refused some of its bytes
 DATABASE = "database.json"  # it is the spool of a database, which only `database_spool` understands
-_FLUSHED, _ATTEMPT = "flushed", "attempt.json"
+_FLUSHED, _ATTEMPT, _ATTRIBUTES = "flushed", "attempt.json", "attributes.json"
 
 
 @dataclasses.dataclass
@@ -58,9 +59,11 @@ class Spool:
         self.state = state
         self.location = location
         self.release = release
+        self._latest: tuple[Location, str] | None = None  # where its last upload went, and the version id
 
     @classmethod
     def create(cls, location: Location) -> "Spool":
+        check_writable(location)
         try:
             endpoint = server_of(location).endpoint
         except OSError:
@@ -105,6 +108,18 @@ class Spool:
         """For what matters only after a kill. A full disk must not keep a whole file from being sent."""
         with ignoring(lambda cause: cause.errno in NO_ROOM):
             self.update(**changes)
+
+    def inherit(self, version: Object) -> None:
+        """An edit keeps the object's content type, metadata, class and encryption."""
+        kept: dict[str, object] = {
+            name: value for name, value in version.attributes.items() if name != appending.APPENDED
+        }
+        eviction.with_room(lambda: write_json(os.path.join(self.folder, _ATTRIBUTES), kept), self.location.path)
+
+    def _inherited(self) -> Attributes:
+        with contextlib.suppress(FileNotFoundError, ValueError):  # a power cut may leave it empty
+            return dict(read_json(os.path.join(self.folder, _ATTRIBUTES)))
+        return {}
 
     def note_flush(self, size: int) -> None:
         """In place, because a program may flush every record."""
@@ -182,13 +197,29 @@ class Spool:
         expect = self.state.expect
         whole = None if expect is None else size_for_one_piece(self.location, size)
         writers = {self.writer: mtime_ns}
-        with Upload(self.location, mtime_ns=mtime_ns, expect=expect, writers=writers, in_one_piece=whole) as upload:
+        with Upload(
+            self.location,
+            mtime_ns=mtime_ns,
+            expect=expect,
+            attributes=self._inherited(),
+            writers=writers,
+            size=size,
+            in_one_piece=whole,
+        ) as upload:
             upload.write_from(descriptor, range(size))
             check()
             with ignoring(means_changed):
                 etag = upload.commit()
+                self._drop_previous_version(upload.version_id)
                 return None if expect is None else etag or None
         raise error(errno.ESTALE, self.location, "another writer has changed the object")
+
+    def _drop_previous_version(self, version_id: str) -> None:
+        """A log leaves one version for each time that it is opened, as any other file does."""
+        previous, self._latest = self._latest, (self.location, version_id)
+        is_log = self.state.format == FORMAT and (self.state.log or self.flushed_size() is not None)
+        if previous and previous[0] == self.location and previous[1] != version_id and is_log:
+            versions.drop(*previous)
 
 
 def read_state(folder: str) -> tuple[State, Location]:
@@ -196,7 +227,7 @@ def read_state(folder: str) -> tuple[State, Location]:
     if fields["format"] > (DATABASE_FORMAT if os.path.exists(os.path.join(folder, DATABASE)) else FORMAT):
         raise ValueError(f"it is in format {fields['format']}, which needs a newer autopatch")
     state = State(**fields)
-    if not (location := locate(state.location)):
+    if not (location := locate_recorded(state.location)):
         raise ValueError("it names no location")
     return state, location
 

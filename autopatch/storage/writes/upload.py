@@ -10,16 +10,16 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from autopatch.base import log, workspace
+from autopatch.base import workspace
 from autopatch.base.originals import os
 from autopatch.storage.cache import eviction
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location
 from autopatch.storage.progress import Progress
-from autopatch.storage.stores import objects, server_of, store_of
-from autopatch.storage.stores.protocol import Attributes, Multipart, Object, mtime_attribute
+from autopatch.storage.stores import download, objects, server_of, store_of
+from autopatch.storage.stores.protocol import Attributes, Multipart, Object, Written, mtime_attribute
 from autopatch.storage.workers import Workers
-from autopatch.storage.writes import upload_notes
+from autopatch.storage.writes import trials, upload_notes
 
 MIB = 2**20
 PART = 8 * MIB
@@ -28,14 +28,25 @@ _SETTLE_SECONDS = 2
 _FEWEST_BUFFERS = 4
 _COPY_PART = 1024 * MIB
 _COPY_THREADS = 8
+_DOWNLOAD_STEP = 8 * PART
+_PARTS_OF_ONE_SIZE = 1000
 # Who wrote the object, and how many bytes each has appended: this tells a writer whose answer was lost that it won.
 _WRITERS = "meta:autopatch-writers"
 MOST_WRITERS = 40  # all metadata must fit in 2 KB
+TOO_MANY_PARTS = "too many parts"  # a kind of error
 
 
 def part_size(number: int) -> int:
-    """The total is not known in advance, so parts double after every thousand: 10,000 of them hold 8 TB."""
-    return PART << ((number - 1) // 1000)
+    """Where the total is not known in advance, parts double after every thousand: 10,000 of them hold 8 TB."""
+    return PART << ((number - 1) // _PARTS_OF_ONE_SIZE)
+
+
+def equal_part_size(total: int) -> int:
+    """The size that doubling parts would come to."""
+    size = PART
+    while (2 * size - PART) * _PARTS_OF_ONE_SIZE < total:
+        size *= 2
+    return size
 
 
 def new_writer_id() -> str:
@@ -52,6 +63,7 @@ class Upload(io.RawIOBase):
 
     expect: the ETag that the object must still have, or ABSENT. Otherwise `commit` raises ESTALE.
     writers: who has written the object, with this writer last.
+    size: about how much will be written, if that is known. Parts are then of one size, which every server takes.
     in_one_piece: the exact size, if it is to go in one request. It is then gathered in a file.
     """
 
@@ -63,10 +75,12 @@ class Upload(io.RawIOBase):
         expect: str | None = None,
         attributes: Attributes | None = None,
         writers: Mapping[str, int] | None = None,
+        size: int | None = None,
         in_one_piece: int | None = None,
     ) -> None:
         self.location = location
         self.failure: BaseException | None = None  # for callers whose native code hides what `write` raised
+        self.version_id = ""  # of the new object, if the bucket keeps versions
         self._writers = list((writers or {new_writer_id(): 0}).items())[-MOST_WRITERS:]
         self._attributes = {
             **(attributes or {}),
@@ -82,7 +96,7 @@ class Upload(io.RawIOBase):
         self._workers = Workers()
         self._spare: deque[Any] = deque()
         self._buffer: Any = bytearray()  # grows for the first part, so that a small object needs little memory
-        self._one_piece = in_one_piece
+        self._equal_parts = in_one_piece or (None if size is None else equal_part_size(size))
         if in_one_piece:
             self._buffer = eviction.with_room(lambda: _file_backed_buffer(in_one_piece), location.path)
         self._filled = 0
@@ -110,7 +124,7 @@ class Upload(io.RawIOBase):
         count = len(rest)
         try:
             while rest:
-                room = (self._one_piece or part_size(len(self._receipts) + 1)) - self._filled
+                room = self._part_size() - self._filled
                 if not room:
                     self._send_part()
                     self._next_buffer()
@@ -131,21 +145,32 @@ class Upload(io.RawIOBase):
         for start in range(wanted.start, wanted.stop, MIB):
             self.write(os.pread(descriptor, min(MIB, wanted.stop - start), start))
 
-    def begin_with(self, version: Object) -> None:
-        """Have the server copy an object of its own, of 5 MiB or more, before anything is written."""
-        count = -(-version.size // _COPY_PART)
-        for index in range(count):
-            piece = range(version.size * index // count, version.size * (index + 1) // count)
+    def begin_with(self, version: Object, then: int = 0) -> None:
+        """Have the server copy an object of its own, of 5 MiB or more. `then` bytes will be written after it."""
+        step = -(-version.size // -(-version.size // _COPY_PART))
+        copied = version.size
+        if then and (step < copied or then > PART) and not trials.takes_unequal_parts(self.location):
+            step = self._equal_parts = equal_part_size(version.size + then)
+            copied -= copied % step
+        for start in range(0, copied, step):
             self._workers.wait(until_running=_COPY_THREADS - 1)
+            piece = range(start, min(start + step, copied))
             self._workers.submit(partial(self._copy_part, *self._new_part(is_copy=True), version, piece))
-        self._position = version.size
+        self._position = copied
+        self.write_object(version, copied)
+
+    def write_object(self, version: Object, start: int = 0) -> None:
+        """Through this node."""
+        for at in range(start, version.size, _DOWNLOAD_STEP):
+            self.write(download.read_range(version, range(at, min(at + _DOWNLOAD_STEP, version.size))))
 
     def commit(self) -> str:
         """Returns the new ETag, or nothing if the server does not say."""
         if self.failure:
             raise self.failure
         try:
-            etag = self._complete(self._multipart) if self._multipart else self._put_whole()
+            written = self._complete(self._multipart) if self._multipart else self._put_whole()
+            etag, self.version_id = written
         except OSError as cause:
             # A retry fails like this when the first try had worked and only its answer was lost.
             present = objects.head(self.location) if means_changed(cause) or cause.errno == errno.ECANCELED else None
@@ -170,19 +195,23 @@ class Upload(io.RawIOBase):
         note, self._note = self._note, None
         if note and self._pid == os.getpid():
             self._workers.settle(_SETTLE_SECONDS)  # a part that arrives after the abort would stay on the server
-            try:
-                note.abort_upload(attempts=1)
-            except OSError as cause:
-                log.warning(f"an unfinished upload is left on the server, for `autopatch recover` to abort: {cause}")
+            note.give_up()
 
-    def _put_whole(self) -> str:
+    def _part_size(self) -> int:
+        """Of the one that is being filled."""
+        size = self._equal_parts or part_size(len(self._receipts) + 1)
+        if not self._equal_parts and size > PART and not trials.takes_unequal_parts(self.location):
+            size = self._equal_parts = PART
+        return size
+
+    def _put_whole(self) -> Written:
         body = memoryview(self._buffer)[: self._filled]
         return store_of(self.location).put(self.location, body, self._attributes, self._expect)
 
     def _new_part(self, *, is_copy: bool = False) -> tuple[Multipart, int]:
         """With the part's number."""
         if len(self._receipts) >= server_of(self.location).capabilities.most_parts:
-            raise error(errno.EFBIG, self.location)
+            raise error(errno.EFBIG, self.location, kind=TOO_MANY_PARTS)
         if not self._multipart:
             self._multipart, self._note = upload_notes.start(self.location, self._attributes, copies=is_copy)
         self._receipts.append("")
@@ -193,7 +222,7 @@ class Upload(io.RawIOBase):
         self._buffer, self._filled = bytearray(), 0
 
     def _next_buffer(self) -> None:
-        size = part_size(len(self._receipts) + 1)
+        size = self._part_size()
         self._workers.wait(until_running=max(_MEMORY // size, _FEWEST_BUFFERS) - 1)
         with contextlib.suppress(IndexError):
             while len(self._buffer) != size:
@@ -211,7 +240,7 @@ class Upload(io.RawIOBase):
     def _copy_part(self, multipart: Multipart, number: int, version: Object, piece: range) -> None:
         self._receipts[number - 1] = multipart.copy_part(number, version, piece)
 
-    def _complete(self, multipart: Multipart) -> str:
+    def _complete(self, multipart: Multipart) -> Written:
         if self._filled:
             self._send_part()
         self._workers.wait()
@@ -220,27 +249,13 @@ class Upload(io.RawIOBase):
 
 def size_for_one_piece(location: Location, size: int) -> int | None:
     """For an upload with a condition, which some servers check only if it comes in one request."""
-    capabilities = server_of(location).capabilities
-    if not PART < size <= capabilities.largest_put:
+    if size <= PART:
         return None
-    if capabilities.conditional_multipart is None:
-        capabilities.conditional_multipart = _try_conditional_multipart(location)
-    return None if capabilities.conditional_multipart else size
-
-
-def _try_conditional_multipart(location: Location) -> bool:
-    """Ceph 16 ignores the condition without a word, so only trying tells."""
-    trial = location.parent.child(f".autopatch-trial-{new_writer_id()}")
-    try:
-        with Upload(trial, expect="0" * 32) as upload:
-            upload.write(b"0")
-            upload._send_part()
-            upload.commit()
-    except OSError as cause:
-        return means_changed(cause)
-    with contextlib.suppress(PermissionError):
-        objects.delete(trial)
-    return False
+    store_of(location).try_conditions(location)
+    can = server_of(location).capabilities
+    if can.conditional_replace is False or trials.obeys_conditions_in_parts(location):
+        return None
+    return size if size <= can.largest_put else None
 
 
 def _file_backed_buffer(size: int) -> mmap.mmap:

@@ -10,7 +10,7 @@ from typing import Any
 from autopatch.base import log, workspace
 from autopatch.base.originals import os
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of
-from autopatch.storage.location import Location, locate
+from autopatch.storage.location import Location, locate_recorded
 from autopatch.storage.stores import server_of, store_of
 from autopatch.storage.stores.protocol import Attributes, Multipart
 from autopatch.storage.writes.json_files import read_json, write_json
@@ -42,10 +42,12 @@ class Note:
         known = {_read_note(folder, _NOTE).get("upload_id", "") for folder in workspace.subfolders("uploads")}
         return store_of(self.location).empty_uploads(self.location, *self.asked, known)
 
-    def abort_upload(self, attempts: int) -> None:
+    def give_up(self) -> None:
         try:
-            store_of(self.location).abort_upload(self.location, self.upload_id, attempts)
+            store_of(self.location).abort_upload(self.location, self.upload_id, attempts=1)
             self.delete()
+        except OSError as cause:
+            log.warning(f"an unfinished upload is left on the server, for `autopatch recover` to abort: {cause}")
         finally:
             self.release()
 
@@ -82,7 +84,7 @@ def abandoned() -> Iterator[Note]:
     """Those whose process has ended. The caller deletes or releases each."""
     for claim in filter(None, map(workspace.claim, workspace.subfolders("uploads"))):
         fields = _read_note(claim.path, _NOTE) or _read_note(claim.path, _ASKED)
-        if location := locate(fields.get("location")):
+        if location := locate_recorded(fields.get("location")):
             asked = None if "upload_id" in fields else (fields["since"], fields["until"])
             yield Note(location, fields["endpoint"], fields.get("upload_id", ""), asked, claim)
         else:  # it was killed before it had written the note

@@ -10,10 +10,10 @@ from typing import Any
 
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
-from autopatch.storage.errors import error, unsupported
+from autopatch.storage.errors import check_writable, error, unsupported
 from autopatch.storage.fs import searches
 from autopatch.storage.fs.scandir import ScandirIterator
-from autopatch.storage.fs.strays import before_creating
+from autopatch.storage.fs.strays import after_finding_nothing, before_creating
 from autopatch.storage.location import Location, behind_local_link, locate, locate_at, locate_by_name, remote_cwd
 from autopatch.storage.writes import draft_of
 
@@ -47,6 +47,7 @@ def stat(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
             return original(path, *args, **kwargs)
         except FileNotFoundError:
             if kwargs.get("dir_fd") is not None or not (location := behind_local_link(path)):
+                after_finding_nothing(path)
                 raise
     with searches.step():
         return fs.lookup.stat(location, follow=original.__name__ == "stat" and kwargs.get("follow_symlinks", True))
@@ -71,7 +72,13 @@ def scandir(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     Why: `walk`, `glob` and `copytree` are built on it.
     """
     location = _listed(args, kwargs)
-    return ScandirIterator(location) if location else original(*args, **kwargs)
+    if location:
+        return ScandirIterator(location)
+    try:
+        return original(*args, **kwargs)
+    except FileNotFoundError as cause:
+        after_finding_nothing(cause.filename)  # `glob` and `walk` take it for an empty folder
+        raise
 
 
 @patch("os:walk")
@@ -99,6 +106,28 @@ def mkdir(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
         return fs.tree.make_folders(location)  # nobody makes a folder in a bucket before linking to it
     before_creating(path)
     return original(path, *args, **kwargs)
+
+
+@patch("os:makedirs")
+def makedirs(original: Function, /, name: Any, mode: Any = 0o777, exist_ok: Any = False) -> Any:
+    """Make a remote folder even if the policy forbids those above it.
+
+    Why: many buckets give each user one prefix.
+    """
+    if not (location := locate_by_name(name)):
+        return original(name, mode, exist_ok)
+    return fs.tree.with_parents(location, lambda: original(name, mode, exist_ok), exist_ok=bool(exist_ok))
+
+
+@patch("pathlib:Path.mkdir")
+def path_mkdir(original: Function, self: Any, /, mode: Any = 0o777, parents: Any = False, exist_ok: Any = False) -> Any:
+    """Do the same for pathlib.
+
+    Why: it does not use `makedirs`.
+    """
+    if not parents or not (location := locate_by_name(self)):
+        return original(self, mode, parents, exist_ok)
+    return fs.tree.with_parents(location, lambda: original(self, mode, parents, exist_ok), exist_ok=bool(exist_ok))
 
 
 @patch("os:rmdir", aliases=["pathlib:_NormalAccessor.rmdir"])
@@ -136,7 +165,8 @@ def rename(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any)
     if not any(remotes):
         return original(src, dst, *args, **kwargs)
     if any(folder is not None and not remote for folder, remote in zip(folders, remotes, strict=True)):
-        raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), os.fspath(src), None, os.fspath(dst))
+        names = [remote.path if remote else os.fspath(path) for remote, path in zip(remotes, (src, dst), strict=True)]
+        raise OSError(errno.EXDEV, os.strerror(errno.EXDEV), names[0], None, names[1])
     return fs.renaming.rename(src, dst)
 
 
@@ -180,6 +210,8 @@ def access(original: Function, /, path: Any, mode: Any, *args: Any, **kwargs: An
     """
     if not (location := _named(path, kwargs)):
         return original(path, mode, *args, **kwargs)
+    if location.is_web and mode & os.W_OK:
+        return False
     return fs.lookup.check(fs.lookup.is_folder if mode & os.X_OK else fs.lookup.exists, location)
 
 
@@ -192,6 +224,7 @@ def permissions(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> 
     follow = not original.__name__.startswith("l") and kwargs.get("follow_symlinks", True)
     if not (location := _named(path, kwargs, follow=follow)):
         return original(path, *args, **kwargs)
+    check_writable(location)
     fs.lookup.stat(location, follow=follow)
     return None
 
@@ -239,6 +272,7 @@ def refuse_special(original: Function, /, path: Any, *args: Any, **kwargs: Any) 
     Why: unpatched, they say that the folder does not exist.
     """
     if location := _named(path, kwargs, follow=False):
+        check_writable(location)
         raise unsupported(location, "pipes or devices")
     before_creating(path)
     return original(path, *args, **kwargs)

@@ -9,7 +9,7 @@ from autopatch.base import log
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.stdlib import before_python_3_14
 from autopatch.storage import fs
-from autopatch.storage.errors import error, means_absent, until_unchanged
+from autopatch.storage.errors import check_writable, error, means_absent, until_unchanged
 from autopatch.storage.location import locate, locate_at
 
 
@@ -64,6 +64,7 @@ def _copies_link(src: Any, kwargs: dict[str, Any]) -> bool:
 def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:
     source, target = locate(src), locate(dst)
     assert target
+    check_writable(target)
     if source and fs.lookup.inode(source) == fs.lookup.inode(target) and os.path.exists(src):
         raise shutil.SameFileError(f"{src!r} and {dst!r} are the same file")
     if not source and stat.S_ISFIFO(os.stat(src).st_mode):  # opening it would wait for a writer
@@ -74,11 +75,15 @@ def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:
 
 @patch("shutil:move")
 def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
-    """Refuse to move a bucket, or a folder with keys that listings leave out.
+    """Refuse to move a bucket, a folder with keys that listings leave out, or what may not be deleted.
 
     Why: when `rename` refuses, `move` copies what it can list and then deletes everything.
     """
-    if (source := locate(src, follow=False)) and os.path.isdir(src):
+    for location in filter(None, (locate(src, follow=False), locate(dst))):
+        check_writable(location)
+    if (source := locate(src, follow=False)) and source.key:
+        fs.renaming.check_may_move(source)
+    if source and os.path.isdir(src):
         if not source.key:
             raise error(errno.EBUSY, source, "a bucket cannot be renamed")
         fs.tree.check_listings_show_all(source)

@@ -12,33 +12,46 @@ from botocore.awsrequest import AWSRequest
 
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
-from autopatch.storage.stores.s3 import config
+from autopatch.storage.stores.s3 import config, dialect
 from autopatch.storage.stores.s3.config import Cluster
 from autopatch.storage.stores.s3.logs import quietly
 
 _ALGORITHM = "AWS4-HMAC-SHA256"
+_UNSIGNED = "UNSIGNED-PAYLOAD"  # a checksum is signed, and covers the body
 _LONGEST_SECONDS = 7 * 24 * 3600
 _HOST_LABEL = re.compile(r"[a-z0-9][a-z0-9-]{1,61}[a-z0-9]")
+_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
-def origin_and_path(cluster: Cluster, endpoint: str, bucket: str, key: str) -> tuple[str, str]:
-    scheme, host, base, _, _ = urlsplit(endpoint)
-    names = [bucket, key] if key else [bucket]
-    if cluster.virtual_hosts and _HOST_LABEL.fullmatch(bucket):
+class _Signer(S3SigV4Auth):
+    def payload(self, request: Any) -> str:
+        return _UNSIGNED
+
+
+def can_name_in_host(endpoint: str, bucket: str) -> bool:
+    return bool(_HOST_LABEL.fullmatch(bucket)) and not _ADDRESS.fullmatch(urlsplit(endpoint).hostname or "")
+
+
+def origin_and_path(cluster: Cluster, location: Location, key: str) -> tuple[str, str]:
+    learnt = dialect.of(location)
+    scheme, host, base, _, _ = urlsplit(learnt.endpoint_and_region(cluster)[0])
+    names = [location.bucket, key] if key else [location.bucket]
+    if (cluster.virtual_hosts or learnt.needs_virtual_hosts) and _HOST_LABEL.fullmatch(location.bucket):
         host = f"{names.pop(0)}.{host}"
     return f"{scheme}://{host}", f"{base}/{quote('/'.join(names))}"
 
 
-def signature_headers(
-    cluster: Cluster, region: str, method: str, url: str, headers: Mapping[str, str]
-) -> dict[str, str]:
+def signed(cluster: Cluster, location: Location, method: str, url: str, headers: Mapping[str, str]) -> dict[str, str]:
+    """The headers, with their signature."""
     keys, added = _keys_and_fields(cluster)
-    added["X-Amz-Content-SHA256"] = "UNSIGNED-PAYLOAD"  # Content-MD5 is signed, and covers the body
-    signer, message = S3SigV4Auth(keys, "s3", region), AWSRequest(method, url, {**headers, **added})
+    headers = {**headers, **added, "X-Amz-Content-SHA256": _UNSIGNED}
+    if any(name.startswith("x-goog-") for name in headers):  # Google refuses a mix of its own headers and Amazon's
+        headers = {name.lower().replace("x-amz-", "x-goog-", 1): value for name, value in headers.items()}
+    signer, message = _Signer(keys, *_scope(cluster, location)), AWSRequest(method, url, headers)
     message.context["timestamp"] = added["X-Amz-Date"]
     names = signer.signed_headers(signer.headers_to_sign(message))
     fields = f"Credential={signer.scope(message)}, SignedHeaders={names}, Signature={_signature(signer, message)}"
-    return added | {"Authorization": f"{_ALGORITHM} {fields}"}
+    return {**headers, "Authorization": f"{_ALGORITHM} {fields}"}
 
 
 def presigned_url(method: str, location: Location, seconds: int) -> str:
@@ -48,16 +61,24 @@ def presigned_url(method: str, location: Location, seconds: int) -> str:
     if not location.key:
         raise error(errno.EISDIR, location)
     cluster = config.cluster_of(location)
-    url = "".join(origin_and_path(cluster, cluster.endpoint, location.bucket, location.key))
+    url = "".join(origin_and_path(cluster, location, location.key))
     if not cluster.credentials:
         return url
     keys, added = _keys_and_fields(cluster)
-    signer, message = S3SigV4QueryAuth(keys, "s3", cluster.region), AWSRequest(method, url)
+    signer, message = S3SigV4QueryAuth(keys, *_scope(cluster, location)), AWSRequest(method, url)
     message.context["timestamp"] = added["X-Amz-Date"]
     query = {"X-Amz-Algorithm": _ALGORITHM, "X-Amz-Credential": signer.scope(message), **added}
     query |= {"X-Amz-Expires": int(seconds), "X-Amz-SignedHeaders": "host"}
+    if cluster.requester_pays:
+        query["x-amz-request-payer"] = "requester"
     message.url = f"{url}?{urlencode(query, quote_via=quote)}"
     return f"{message.url}&X-Amz-Signature={_signature(signer, message)}"
+
+
+def _scope(cluster: Cluster, location: Location) -> tuple[str, str]:
+    """The service and the region. S3 Express takes the same keys as S3, without a session."""
+    learnt = dialect.of(location)
+    return "s3express" if learnt.is_express else "s3", learnt.endpoint_and_region(cluster)[1]
 
 
 def _keys_and_fields(cluster: Cluster) -> tuple[Any, dict[str, str]]:
