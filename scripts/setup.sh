@@ -90,6 +90,11 @@ install_s3_server() {
     fi
 }
 
+install_seaweedfs() {
+    command -v weed >/dev/null || [ -x .tools/seaweedfs/bin/weed ] || conda_install seaweedfs seaweedfs ||
+        say "No SeaweedFS, so its tests are skipped"
+}
+
 install_ceph() {
     command -v radosgw >/dev/null && return
     local install=(apt-get install -y -qq --no-install-recommends ceph-mon ceph-osd radosgw openssl)

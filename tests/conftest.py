@@ -19,7 +19,7 @@ _LONGEST = {"test_workloads.py", "test_idioms.py", "test_lowmem.py"}
 
 def pytest_addoption(parser):
     parser.addoption("--ceph", choices=["http", "tls"], help="use Ceph's radosgw as the S3 server")
-    parser.addoption("--store", help="run as on one of the stores of tests/rigs/stores.py")
+    parser.addoption("--store", choices=STORES, help="run as on one of the stores of tests/rigs/stores.py")
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -13,7 +13,7 @@ _ADVICE = {  # by the section of a problem
     "libraries": "repair what the error names, so that Python can import the library",
     "patches": "install a supported version of the library, or add -FEATURE or -PATCH to AUTOPATCH",
     "abilities": "install the version that is named, or take the feature out of AUTOPATCH",
-    "storage": "correct the location, setting or package named above; keys are in petreloss.conf or AWS_* variables",
+    "storage": "correct the location, setting, policy or package named above; keys are in petreloss.conf or variables",
     "device": "check torch_npu, CANN and the driver, or avoid the operation; for no answer, raise --timeout",
 }
 

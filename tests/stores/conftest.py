@@ -29,7 +29,7 @@ def on(run, s3_server, request):
 
         def on(store, watched=False):
             endpoint = (request.getfixturevalue("seaweedfs") if store == "seaweedfs" else s3_server).endpoint
-            store = STORES.get(store, store)
+            store = STORES[store] if isinstance(store, str) else store
             bucket = store.bucket(endpoint)
             run.env |= aws_environment(endpoint) | stack.enter_context(reaching(store, endpoint))
             run.env["ROOT"] = bucket.url

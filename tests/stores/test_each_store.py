@@ -54,7 +54,8 @@ def test_doctor(run, on, store):
     bucket, says = on(store), STORES[store].says
     steps = json.loads(run(DOCTOR, features="petrel").stdout)
 
-    expected = LIMITS.get(says, {}) | ({"multipart": "note"} if store in ("r2", "gcs") else {})
+    has_odd_parts = store in ("r2", "gcs", "express")  # the last only because MinIO copies no part under CRC32
+    expected = LIMITS.get(says, {}) | ({"multipart": "note"} if has_odd_parts else {})
     assert {name: level for name, level, _ in steps if level != "ok"} == expected
     assert says in " ".join(detail for _, level, detail in steps if level != "ok")
     listed = bucket.client.list_objects_v2(Bucket=bucket.name, Delimiter="/")

@@ -71,7 +71,7 @@ def test_with_only_get_and_put_a_folders_marker_is_the_evidence(on, outcome):
     exists = "os.path.exists(ROOT + '/a/b/last.pt')"
     before, _, after = outcome(exists, "os.makedirs(ROOT + '/a/b', exist_ok=True)", exists)
     assert before.startswith("PermissionError") and "s3:ListBucket for a missing file" in before
-    assert after == "False" and bucket.keys() == ["a/", "a/b/"]
+    assert after == "False" and bucket.keys() == ["a/b/"]
 
 
 def test_aws_may_say_that_only_the_listing_is_refused(on, outcome):

@@ -61,7 +61,6 @@ def _naming_both(source: Any, target: Any) -> Iterator[None]:
 def check_may_move(source: Location) -> None:
     """Before anything is copied."""
     check_writable(source)
-    store_of(source).try_conditions(source)  # its lease will need that, and the trial ends with a delete
     try:
         objects.check_may_delete_beside(source)
     except PermissionError as cause:

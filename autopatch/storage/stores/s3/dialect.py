@@ -27,6 +27,7 @@ class Dialect:
     home: tuple[str, str] | None = None  # endpoint and region, where they are not the cluster's
     needs_virtual_hosts: bool = False
     is_express: bool = False
+    has_served: bool = False
     is_minio: bool = False
     is_versioned: bool | None = None
     lists_v2: bool = True
@@ -39,7 +40,8 @@ class Dialect:
         return self.home or (cluster.endpoint, cluster.region)
 
     def note(self, headers: Mapping[str, str]) -> None:
-        """What any answer gives away."""
+        """What any success gives away."""
+        self.has_served = True
         server = headers.get("server", "")
         self.is_minio |= server.startswith("MinIO")
         self.is_versioned = "x-amz-version-id" in headers or self.is_versioned

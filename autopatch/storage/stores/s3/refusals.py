@@ -9,7 +9,7 @@ from typing import NamedTuple
 from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, NOT_UNDERSTOOD, RESENT, error
 from autopatch.storage.location import Location
 from autopatch.storage.stores.connections import Response
-from autopatch.storage.stores.s3 import wire
+from autopatch.storage.stores.s3 import dialect, wire
 from autopatch.storage.stores.s3.config import Cluster
 
 NOT_S3 = "NotS3"  # our own code, for a gateway that answers while the server behind it is away
@@ -144,16 +144,16 @@ def _as_error(cluster: Cluster, location: Location, refusal: Refusal, action: st
     if number == errno.EACCES and not cluster.credentials:
         reason += f"; the request was anonymous, as there are no credentials in {cluster.source}"
     elif refusal.is_by_policy and location.bucket and (location.key or action != "PutObject"):
-        reason += _policy_advice(cluster, action)
+        reason += _policy_advice(cluster, location, action)
     return error(number, location, reason, NOT_UNDERSTOOD if status in (400, 405, 501) else RESENT if resent else "")
 
 
-def _policy_advice(cluster: Cluster, action: str) -> str:
+def _policy_advice(cluster: Cluster, location: Location, action: str) -> str:
     """The answer is the same for each of these causes. Neither a key nor a bill is ours to choose."""
     advice = f"; the policy must allow s3:{action}" + ", and s3:ListBucket for a missing file" * (action == "GetObject")
     if action == "PutObject" and not cluster.server_side_encryption:
         advice += f"; if it demands encryption, {cluster.how_to_set('server_side_encryption', 'AES256')} (or aws:kms)"
-    if not cluster.requester_pays:
+    if not cluster.requester_pays and not dialect.of(location).has_served:
         advice += f"; if the requester pays, {cluster.how_to_set('requester_pays', 'true')}"
     return advice
 
