@@ -182,11 +182,17 @@ def behind_local_link(path: Any, *, follow: bool = True) -> Location | None:
             link = "" if link == os.path.dirname(link) else os.path.dirname(link)
         if not link or os.access(link, os.F_OK):
             return None
-        real = os.path.realpath(link) + text[len(link) :]
+        real = (_address_in(link) or os.path.realpath(link)) + text[len(link) :]
     except (OSError, ValueError):  # the working directory has been deleted, or it is no path
         return None
     location = _parse(real, path) or _parse(_mapped(real), path)
     return location and location._replace(links_followed=1)
+
+
+def _address_in(link: str) -> str:
+    """`realpath` would put the link's folder in front of it, and below that an address is a local name."""
+    target = os.readlink(link) if served.web else ""
+    return target if target and web_addresses.start_of(target) == 0 else ""
 
 
 def _path_of(path: Any) -> str | bytes:
@@ -236,14 +242,21 @@ def _in_bucket(match: re.Match[str], text: str, path: str | bytes) -> Location:
             del parts[-1:]
         elif name not in ("", "."):
             parts.append(name)
-    return Location(scheme, match[1] or "", "".join(parts[:1]), "/".join(parts[1:]), path, names[-1] in ("", ".", ".."))
+    bucket, names_folder = "".join(parts[:1]), names[-1] in ("", ".", "..")
+    location = Location(scheme, match[1] or "", bucket, "/".join(parts[1:]), path, names_folder)
+    if ":" in bucket.rpartition("@")[0]:  # Hadoop's `KEY:SECRET@bucket`, which is no bucket's name and gets an error
+        return _spelt_anew(location._replace(bucket=f"***@{bucket.rpartition('@')[2]}"))
+    return location
 
 
 def _on_the_web(parts: web_addresses.Parts, path: str | bytes) -> Location:
     location = Location(parts.scheme, parts.label, parts.host, parts.key, path, parts.names_folder, secret=parts.secret)
-    if not parts.label:
-        return location
-    return location._replace(path=os.fsencode(location.url) if isinstance(path, bytes) else location.url)
+    return _spelt_anew(location) if parts.label else location
+
+
+def _spelt_anew(location: Location) -> Location:
+    """Where the caller's spelling holds a secret."""
+    return location._replace(path=os.fsencode(location.url) if isinstance(location.path, bytes) else location.url)
 
 
 workspace.is_remote = locate_by_name

@@ -23,6 +23,7 @@ _FIRST_OF_SEVERAL = re.compile(
 _LEFTOVER = re.compile(r"://.*(:/|\s#)|://.*[\s:]([.~]*/\S*|[^/]*)=")
 _NO_FOLDER = re.compile(r"://|=.*\s|=$|\*|^[\[{][^\]}]*$")  # a URL, another pair, a pattern or the start of a list
 _UNEXPANDED = re.compile(r"\$[\w({]|`")
+_SECRET = re.compile(r"(?<=://)[^/@]*:\S*(?=@)|(?<=\?)\S*=.*")  # a password, or a signed address's query
 _WORKING_DIRECTORY = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 
 
@@ -38,7 +39,7 @@ def load() -> None:
                 raise ValueError("one location for each folder")
             good.append(mount)
         except ValueError as advice:
-            bad[pair] = str(advice)
+            bad[_SECRET.sub("***", pair)] = str(advice)
     mounts[:] = sorted(good, key=lambda mount: -len(mount.folders[0]))
     if bad:
         raise settings.SettingError(_VARIABLE, ", and ".join(dict.fromkeys(bad.values())), *bad)

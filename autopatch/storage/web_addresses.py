@@ -19,6 +19,8 @@ _MOST_REMEMBERED = 10_000  # a dataset may have a signed address for each of mil
 _SALT = os.urandom(16)  # or a label would let a weak password be guessed
 # Compiled at first use, to keep start-up cheap. `Path` leaves one slash, and `makedirs` goes up to the bare scheme.
 _ADDRESS = r"(?is)(.*?/)??(?:(signed-[0-9a-f]{12}):)?(https?):(?://?([^/?#]*)([^?#]*)(\??)([^#]*)(?:#.*)?)?"
+# `user:pass/word@host`, told from a host and a path by a port that is no number
+_CUT_PASSWORD = r"(?s)[^/?#@:\[]*:\d*[^\d/?#@][^/?#@]*[/?#].*@"
 
 
 class Secret(NamedTuple):
@@ -51,6 +53,9 @@ def parse(text: str) -> Parts | None:
     if not (match := _match(text)):
         return None
     _, label, scheme, authority, path, mark, query = match.groups("")
+    if "@" in text and authority and (cut := re.match(_CUT_PASSWORD, text[(at := match.start(4)) :])):
+        # The host is only a guess, so it is left out. That is an error, which now shows no part of the password.
+        return parse(f"{text[:at]}hidden@/{text[at + cut.end() :]}")
     user, _, host = authority.rpartition("@")
     secret = _secrets.get(label)
     if user or query:

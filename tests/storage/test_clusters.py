@@ -104,6 +104,35 @@ def test_a_section_is_not_completed_from_elsewhere(configure):
     assert cluster("oss:s3").endpoint == "http://127.0.0.1:1"
 
 
+def test_a_sections_keys_do_not_follow_another_scheme(configure):
+    sections = "".join(f"[{name}]\nregion = a-1\naccount_id = 0a\n{KEYS}" for name in ("lab", "obs"))
+    configure(f"[DEFAULT]\n{SITE}{sections}")
+    for prefix in ("lab:gs", "lab:obs", "obs:gs", "obs:oss"):
+        assert "seem to be another server's" in refusal(prefix)
+    assert cluster("lab:r2").endpoint == "https://0a.r2.cloudflarestorage.com"
+    configure(sections)
+    assert cluster("lab:gs").endpoint == "https://storage.googleapis.com"
+
+
+def test_other_tools_keys_are_not_passed_over(configure, capsys):
+    configure(f"[gs]\nendpoint = http://127.0.0.1:1\n{KEYS}[obs]\nregion = a-1\nak = hidden\nsse = AES256\n")
+    assert "write host_base" in refusal("gs") and cluster("obs")
+    assert [line.split()[-1] for line in capsys.readouterr().err.splitlines()] == [
+        "access_key?",
+        "server_side_encryption?",
+    ]
+
+
+def test_a_vendors_endpoint_holds_no_bucket(configure):
+    configure(**R2, R2_ENDPOINT="https://0a.r2.cloudflarestorage.com/bucket")
+    assert "must end with its host" in refusal("r2")
+
+
+def test_keys_in_a_location_are_not_shown():
+    assert locate("s3a://id:hidden@bucket/a").path == "s3://***@bucket/a"
+    assert locate_recorded("r2://bucket@host:9/a").bucket == "bucket@host:9"
+
+
 def test_a_region_cannot_lead_to_another_domain(configure):
     configure(**OBS, OBS_REGION="example.org:1")
     assert "letters, digits and hyphens" in refusal("obs")

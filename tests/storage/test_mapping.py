@@ -105,6 +105,11 @@ def test_a_bad_pair_is_named_and_the_good_ones_hold(load, bad):
     assert found == {"a": "s3://b/a", "c": "s3://b/c"} and f"leaving out {bad!r};" in problem
 
 
+@pytest.mark.parametrize("bad", ["x=https://h/a?sig=hidden", "x=https://me:hidden/x@h/a"])
+def test_a_bad_pair_is_named_without_its_secret(load, bad):
+    assert "x=https://" in (problem := load(bad)[1]) and "hidden" not in problem
+
+
 def test_bad_settings_warn_once_each_and_the_job_works(petrel, run, bucket):
     bucket.put("large", bytes(1_000_000))
     pairs = f"$PWD/out={bucket.url}/m x={bucket.url}/x,bad"

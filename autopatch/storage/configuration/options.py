@@ -18,6 +18,12 @@ _ENCRYPTIONS = {
     "none": "",
 }
 _STYLES = {"non-virtual": "path", "path": "path", "virtual": "virtual", "auto": ""}
+_OF_OBJECTS = ("server_side_encryption", "kms_key_id", "storage_class", "requester_pays")
+# Ignored in silence, these names would leave the data unencrypted, or the requests anonymous.
+_OTHER_TOOLS = {
+    **dict.fromkeys(("sse", "encryption"), "server_side_encryption"),
+    **dict.fromkeys(("ak", "access_key_id", "aws_access_key_id", "accesskeyid", "secret_id"), "access_key"),
+}
 _AWS_CLASS = re.compile(r"(?i)standard|\w+[_-](ia|ir|tiering|archive|redundancy|onezone)|glacier|(near|cold)line")
 
 
@@ -62,7 +68,7 @@ def checked(section: Section, place: str) -> Section:
             if (spelt := value and spell(value)) is None:  # the value is not shown: it may be a misplaced secret
                 raise ValueError(f"{key} of {place} must be {accepted}")
             found[key] = spelt
-        elif meant := _resembling(key, ("server_side_encryption", "kms_key_id", "storage_class", "requester_pays")):
+        elif (meant := _OTHER_TOOLS.get(key) or _resembling(key, _OF_OBJECTS)) and meant not in section:
             log.warning(f"{key} of {place} is ignored; did you mean {meant}?")
     if found.get("kms_key_id") and not found.setdefault("server_side_encryption", "aws:kms").startswith("aws:kms"):
         raise ValueError(f"kms_key_id of {place} needs server_side_encryption = aws:kms")

@@ -31,6 +31,10 @@ class Vendor(NamedTuple):
     def endpoint_variables(self) -> tuple[str, str]:
         return f"{self.scheme.upper()}_ENDPOINT", f"{self.scheme.upper()}_ENDPOINT_URL"
 
+    @property
+    def domain(self) -> str:
+        return "." + ".".join(self.host.split(".")[-2:])
+
     def from_variables(self) -> Section:
         """What they say, as a section of `petreloss.conf` would. It may be incomplete."""
         section = {"host_base": _first(self.endpoint_variables), self.host_key: _first(self.host_variables)}

@@ -93,3 +93,11 @@ def test_what_is_sent(server, written, sent):
 def test_a_bad_host_is_named(url):
     with pytest.raises(OSError, match="no valid host name and port"):
         fs.lookup.stat(locate(url))
+
+
+@pytest.mark.parametrize("mark", "/?#")
+def test_a_password_that_is_not_escaped_is_neither_shown_nor_sent(server, mark):
+    with pytest.raises(OSError, match="in a password, write") as caught:
+        fs.lookup.stat(locate(server.put("a", b"").replace("//", f"//me:s3cr3t{mark}s3cr3t@")))
+    assert "s3cr3t" not in str(caught.value) and not server.requests
+    assert locate("http://h:80/pkg@1/a").bucket == "h:80"

@@ -81,7 +81,8 @@ def target_of(location: Location) -> Target:
     try:
         origin = _origin(f"{location.scheme}://{location.bucket}")
     except ValueError:
-        raise error(errno.EINVAL, location, "it has no valid host name and port") from None
+        advice = "; in a password, write / as %2F, ? as %3F and # as %23" if user else ""
+        raise error(errno.EINVAL, location, f"it has no valid host name and port{advice}") from None
     return Target(origin, f"{path}?{_escaped(query, '?')}" if query else path, user and basic_credentials(user))
 
 

@@ -16,13 +16,14 @@ from autopatch.base import settings
 from autopatch.base.originals import os
 from autopatch.storage.configuration import options
 from autopatch.storage.configuration.petreloss import Conf, Section, host_of
-from autopatch.storage.configuration.vendors import Vendor
+from autopatch.storage.configuration.vendors import VENDORS, Vendor
 from autopatch.storage.stores.s3.logs import quietly
 
 DEFAULT_REGION = "us-east-1"
 DEFAULT_ATTEMPTS = 12
 _NO_DOMAIN = re.compile(r"[^.]*|[\d.]+")  # `localhost` or an address, so no bucket's name can go in front
 _OF_ONE_SERVER = ("region", "address_style", "verify_ssl")  # in `[DEFAULT]` these are about the site's own
+_MEANT_AS_HOST = ("endpoint", "endpoint-url", "host", "host-base", "server", "url")
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +87,21 @@ def from_vendor(vendor: Vendor, conf: Conf | None, name: str) -> Cluster:
     chosen = options.from_variable() | options.checked(shared, "[DEFAULT]") | {"region": ""}
     chosen |= options.checked(own, place)
     region = vendor.region_id(chosen["region"])
-    host = host_of(own) or _vendors_host(vendor, own | {"region": region}, place)
+    if not (host := host_of(own)):
+        host = _vendors_host(vendor, own | {"region": region}, place)
+        if conf and name and "access_key" in own and _is_another_servers(vendor, conf, name):
+            advice = f"if they are for {vendor.scheme}://, add host_base = {host}"
+            raise ValueError(f"the keys of {place} seem to be another server's; {advice}")
     has_domain = not _NO_DOMAIN.fullmatch(re.sub(r"^.*://|[:/].*$", "", host))
     endpoint = _checked_endpoint(_with_scheme(host, own, place, https=has_domain), f"the endpoint of {place}")
+    parts = urlsplit(endpoint)
+    if parts.path and (parts.hostname or "").endswith(vendor.domain):  # R2's console shows it so. Keys would shift.
+        raise ValueError(f"the endpoint of {place} must end with its host; the bucket's name goes in each location")
     return Cluster(
         name=name,
         source=source,
         endpoint=endpoint,
-        region=vendor.region_of(urlsplit(endpoint).hostname or "", region) or DEFAULT_REGION,
+        region=vendor.region_of(parts.hostname or "", region) or DEFAULT_REGION,
         credentials=_credentials(own, place, "petreloss.conf" if name else "env"),
         vendor=vendor.scheme,
         # With a host of its own, the section is the server that `NAME:s3://` reaches too.
@@ -161,7 +169,17 @@ def _credentials(section: Section, place: str, method: str) -> Credentials | Non
     return Credentials(access_key, secret_key, token or None, method) if access_key else None
 
 
+def _is_another_servers(vendor: Vendor, conf: Conf, name: str) -> bool:
+    """For `lab:gs://` and the like, where the section names no host."""
+    if name.lower() in VENDORS:
+        return name.lower() != vendor.scheme
+    return bool(host_of(conf.defaults)) and vendor.host_key != "account_id"  # which no other server has
+
+
 def _vendors_host(vendor: Vendor, section: Section, place: str) -> str:
+    for key in _MEANT_AS_HOST:
+        if section.get(key):  # ignoring it would send the keys and the data to the public endpoint
+            raise ValueError(f"{key} of {place} is not a known key; write host_base")
     if not vendor.finds_endpoint_in(section):
         raise ValueError(f"{place} needs {vendor.host_key} or host_base")
     value = section.get(vendor.host_key, "")
