@@ -49,6 +49,7 @@ BORROWED = Manifest(
         "soundfile": ["media.soundfile"],
         "torchaudio._backend": ["media.torchaudio"],
         "torchcodec.decoders._decoder_utils": ["media.torchcodec_decoders"],
+        "torchcodec.encoders": ["media.torchcodec_encoders"],
         "torchvision.io.image": ["media.torchvision"],
         "PIL._imagingft": ["media.pillow"],
         "faiss": ["shards.faiss"],
@@ -71,6 +72,7 @@ FEATURE = Feature(
     __name__,
     at_start=["stdlib"],
     after_import={
+        "pandas.io.common": ["pandas"],
         "transformers.tokenization_utils_base": ["transformers"],
         "transformers.modeling_utils": ["transformers"],
     },

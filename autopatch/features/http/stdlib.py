@@ -36,6 +36,16 @@ def name_downloads(original: Function, /, src: Any, dst: Any, *args: Any, **kwar
     return original(location.url if location else src, dst, *args, **kwargs)
 
 
+@patch("shutil:unpack_archive")
+def tell_archives_format(original: Function, /, filename: Any, *args: Any, **kwargs: Any) -> Any:
+    """Unpack an archive whose web address has a query.
+
+    Why: the format is told by the suffix, which the query hides.
+    """
+    location = _address(filename)
+    return original(location.url if location else filename, *args, **kwargs)
+
+
 @patch("shutil:copyfile", order=_OUTSIDE)
 def download_once(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
     """Copy from a web address to the disk without asking for its size first.

@@ -14,8 +14,10 @@ def iglob(original: Function, /, pathname: Any, *args: Any, **kwargs: Any) -> An
     Why: `glob` takes any error for "no match", and a run that finds no checkpoint starts afresh. And a location is the
     same below every local folder, so it would match once for each.
     """
-    if not (locate(pathname) or locate(kwargs.get("root_dir"))):
+    if not ((location := locate(pathname)) or locate(kwargs.get("root_dir"))):
         return original(pathname, *args, **kwargs)
+    if location and location.secret and "=" in location.secret.query and "*" not in location.key:
+        return filter(os.path.exists, [pathname])  # its `?` is no wildcard
     pathname = _from_its_scheme(pathname)
 
     def search() -> Iterator[Any]:  # for a pattern that starts with `**`, the call itself begins to list
@@ -70,4 +72,8 @@ def path_glob(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> An
         return bucket.glob(inside, **kwargs) if inside else filter(os.path.exists, [bucket])
     results = original(self, *args, **kwargs)
     handles_errors = kwargs.get("on_error") or any(map(callable, args))
-    return searches.strictly(results) if locate(self) and not handles_errors else results
+    if not (location := locate(self)) or handles_errors:
+        return results
+    if location.is_web:
+        os.scandir(self).close()  # raises. pathlib may not get that far, as it finds no folder there.
+    return searches.strictly(results)

@@ -67,6 +67,8 @@ def check_tables(folder, root):
     assert pyarrow.csv.read_csv(f"{root}/a.csv{QUERY}") == table
     assert pandas.read_csv(f"{root}/a.csv").equals(pandas.read_parquet(f"{root}/a.parquet"))
     assert type(failure(lambda: pandas.read_csv(f"{root}/missing.csv"))).__name__ == "HTTPError"  # pandas' own client
+    frame = pandas.read_csv(Path(f"{root}/a.csv{QUERY}"))
+    assert "can only be read" in str(failure(lambda: frame.to_csv(f"{root}/a.csv")))
 
 
 def check_onnx_with_external_data(folder, root):

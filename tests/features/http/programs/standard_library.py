@@ -39,6 +39,10 @@ def check_reading(folder, root):
         assert os.access(url, os.R_OK) and not os.access(url, os.W_OK) and not os.path.islink(url)
         with open(url, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
             assert mapped[:] == CONTENT
+        assert glob.glob(url) == [url]
+        os.symlink(url, link := Path("link"))
+        assert link.read_bytes() == CONTENT
+        link.unlink()
     assert not Path(root, "missing").exists()
     assert failure(Path(f"{root}/missing{QUERY}").read_bytes) == errno.ENOENT
 
@@ -61,6 +65,8 @@ def check_archives_and_databases(folder, root):
     assert zipfile.ZipFile(f"{root}/a.zip{QUERY}").read("a") == CONTENT
     with tarfile.open(f"{root}/a.tar.gz{QUERY}") as archive, gzip.open(f"{root}/a.tar.gz") as packed:
         assert archive.extractfile("./a").read() == CONTENT and CONTENT in packed.read()
+    shutil.unpack_archive(f"{root}/a.zip{QUERY}", "unpacked")
+    assert os.listdir("unpacked") == ["a"]
     sqlite3.connect(f"{folder}/a.db").executescript("create table t(a); insert into t values (7)")
     assert sqlite3.connect(f"{root}/a.db{QUERY}").execute("select a from t").fetchall() == [(7,)]
 
@@ -71,6 +77,7 @@ def check_no_listings(folder, root):
     url = f"{root}/sub"
     for act in (os.listdir, os.scandir, lambda url: list(os.walk(url)), lambda url: glob.glob(f"{url}/*")):
         assert failure(lambda act=act: act(url)) == errno.ENOTSUP
+    assert failure(lambda: list(Path(url).glob("*"))) == errno.ENOTSUP
     assert failure(lambda: shutil.copytree(url, "copy")) == errno.ENOTSUP
 
 
