@@ -81,5 +81,5 @@ def bucket(s3_server, run, request):
     store = STORES.get(request.config.getoption("store"), Store())
     bucket = store.bucket(s3_server.endpoint)
     run.known_warning = store.says
-    bucket.waits_a_second = s3_server.kind == "seaweedfs" and request.path.name in _COMPARE_TIMES
+    bucket.waits_a_second = store.counts_whole_seconds and request.path.name in _COMPARE_TIMES
     return bucket

@@ -119,6 +119,7 @@ def _storage(location: str | None, selection: catalog.Selection, build: bool) ->
         for each in [] if is_web else diagnose.describe_clusters():
             detail = "endpoint {endpoint}, region {region}, credentials: {credentials} ({source})".format_map(each)
             yield Finding("storage", str(each["cluster"]), "ok", detail)
+        yield from (Finding("storage", name, "note", advice) for name, advice in diagnose.half_configured().items())
     except OSError as error:
         yield Finding("storage", "configuration", "problem", str(error))
         return

@@ -15,6 +15,7 @@ _TRIES_WHILE_REPLACED = 20
 NO_BUCKET = "no bucket"
 NOT_UNDERSTOOD = "not understood"
 RESENT = "resent"  # the request went out more than once, so an earlier try may have worked
+INFERRED = "inferred"  # an ENOENT for which the server has only said "forbidden"
 BAD_CREDENTIALS = "bad credentials"  # any other EACCES refuses one action to a user whom the server knows
 
 

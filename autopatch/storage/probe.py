@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
+from autopatch.storage.configuration.vendors import VENDORS
 from autopatch.storage.errors import error, with_note
 from autopatch.storage.fs import copying, lookup
 from autopatch.storage.location import Location, locate, served
@@ -28,7 +29,13 @@ class _Limit(str):
 def probe(path: str) -> Iterator[Step]:
     served.buckets = served.web = True  # whichever features are on
     if not (location := locate(path)) or not location.bucket:
-        yield Step("location", "problem", "does not look like [cluster:]s3://bucket[/folder]")
+        vendor = VENDORS.get(path.partition("://")[0].lower())
+        problem = (
+            vendor.how_to_configure()
+            if vendor and not location
+            else "does not look like [cluster:]s3://bucket[/folder]"
+        )
+        yield Step("location", "problem", problem)
         return
     yield from [_step("read", lambda: _read_on_the_web(location))] if location.is_web else _Bucket(location).steps()
     yield _step("cache", lambda: os.path.dirname(workspace.folder("objects")))
@@ -106,6 +113,11 @@ class _Bucket:
         return "allowed"
 
     def _begin_to_write(self) -> str:
+        try:
+            self._store.abort_upload(self._scratch, "none")
+        except OSError as cause:  # any other error is about the made-up id
+            if lookup.is_denial(cause):
+                return _Limit("not tried, because the policy allows neither deleting a file nor aborting an upload")
         upload_notes.start(self._scratch, {}, copies=False)[1].give_up()
         return _Limit("an upload can be begun. No more was tried, because it could not be deleted.")
 
@@ -151,6 +163,8 @@ class _Bucket:
         kept = trials.old_versions(self._scratch.child("a")) if self._version_id else "none"
         if kept == "kept":
             return _Limit(f"on. This bucket {versions.PILING_UP}")
+        if kept == "deletable" and server_of(self._folder).capabilities.real_folders:
+            return _Limit(f"on. This bucket {objects.FOLDERS_STAY}, as may those that were made for these checks")
         return "off" if kept == "none" else "on; a growing log's old versions are deleted, and all others stay"
 
     def _multipart(self, *, can_tidy: bool) -> str:
@@ -181,5 +195,5 @@ class _Bucket:
                 if [each.location.key for each in objects.everything_in(folder)] == [folder.prefix]:
                     self._store.purge(folder.at(folder.prefix))
         if all(are_gone):
-            return "nothing is left behind"
-        return _Limit(f"old versions of a few bytes stay, named {objects.TRIAL}*, as the policy lets none be deleted")
+            return "no file is left behind"
+        return _Limit(f"old versions of a few bytes stay, named {objects.TRIAL}*, as none may be deleted")

@@ -1,5 +1,3 @@
-    assert problems == []
-    assert found.keys() >= {"list", "write", "read", "pages", "conditions", "multipart", "copy", "delete", "versioning"}
 import json
 
 import pytest
@@ -72,17 +70,8 @@ def test_with_autopatch_unset_every_feature_is_examined(doctor, bucket, no_ml_li
 
 def test_a_location_that_works_is_left_as_it_was(doctor, bucket, no_ml_libraries):
     found, problems = doctor(f"{bucket.url}/run", features="petrel")
-    assert problems == [] and found.keys() >= {
-        "list",
-        "write",
-        "read",
-        "pages",
-        "conditions",
-        "multipart",
-        "copy",
-        "delete",
-        "versioning",
-    }
+    assert problems == []
+    assert found.keys() >= {"list", "write", "read", "pages", "conditions", "multipart", "copy", "delete", "versioning"}
     assert any(bucket.endpoint in detail for detail in found.values())
     assert bucket.keys() == []
 
@@ -98,3 +87,8 @@ def test_a_location_with_petrel_off(doctor, bucket, toys):
 
 def test_a_configuration_file_that_is_missing(doctor, no_ml_libraries):
     assert "absent.conf" in doctor(features="petrel", env={"AUTOPATCH_PETREL_CONF": "absent.conf"})[1][0]
+
+
+def test_a_vendors_keys_without_an_endpoint(doctor, bucket, no_ml_libraries):
+    found, problems = doctor("oss://b", features="petrel", env={"OSS_ACCESS_KEY_ID": "a", "OSS_ACCESS_KEY_SECRET": "b"})
+    assert "OSS_REGION" in found["oss"] and "OSS_REGION" in problems[0]

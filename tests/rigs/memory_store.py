@@ -55,6 +55,9 @@ class MemoryStore:
         self._enter("head", location)
         return self._find(location)[1]
 
+    def peek(self, location):
+        return self.head(location) if location.key in self.objects else None
+
     def get(self, location, length):
         self._enter("get", location)
         content, version = self._find(location)

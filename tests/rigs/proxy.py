@@ -33,7 +33,6 @@ class Request:
             return {"POST": "complete", "DELETE": "abort", "GET": "list-parts"}[self.method]
         for word, kind in (
             ("uploads", "start"),
-            ("versions", "versions"),
             ("versioning", "versioning"),
             ("prefix", "list"),
             ("delete", "delete-many"),
@@ -184,7 +183,7 @@ class Proxy(ThreadingHTTPServer):
         return sum(request.received for request in self.of_kind("get"))
 
     def fault_for(self, request):
-        if ".autopatch-trial-" in request.key + request.query.get("prefix", [""])[0]:
+        if ".autopatch-trial-" in request.key:
             self.trials.append(request)
             return Exchange.pass_on
         with self._lock:

@@ -108,8 +108,6 @@ def equal_parts(request, send):
 
 def names_versions(request, send):
     """It keeps none, and here a delete of one would delete the object."""
-    if request.kind == "versions":
-        return NOT_IMPLEMENTED
     _drop(request.query, "versionId")
     answer = send(request)
     etag = answer[1].get("etag")
@@ -170,8 +168,9 @@ def requester_pays(request, send):
 
 def no_listing(request, send):
     """Unlike MinIO, AWS then hides whether a key is missing."""
-    answer = DENIED if request.kind == "list" else send(request)
-    return DENIED if answer[0] == 404 and request.kind in ("head", "get") else answer
+    answer = send(request)
+    is_telling = request.kind == "list" or (answer[0] == 404 and request.kind in ("head", "get"))
+    return DENIED if is_telling and b"NoSuchBucket" not in answer[2] else answer
 
 
 def own_prefix(request, send):

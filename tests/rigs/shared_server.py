@@ -24,10 +24,10 @@ def start(config):
     stack, ceph = contextlib.ExitStack(), config.getoption("ceph")
     config.add_cleanup(stack.close)
     folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="s3-"))
-    store = config.getoption("store")
-    own = SeaweedFS if store == "seaweedfs" else S3Server
+    store = stores.STORES.get(config.getoption("store"))
+    own = SeaweedFS if store and store.is_seaweedfs else S3Server
     server = stack.enter_context(Ceph(folder, tls=ceph == "tls") if ceph else own(folder))
     variables = server.environment()
     if store:
-        variables |= stack.enter_context(stores.reaching(stores.STORES[store], server.endpoint))
+        variables |= stack.enter_context(stores.reaching(store, server.endpoint))
     return Server(server.kind, server.endpoint, {name: str(value) for name, value in variables.items()})

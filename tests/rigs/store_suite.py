@@ -1,5 +1,7 @@
 """With `--store NAME`, a storage test passes, ends in that store's stated refusal, or is left out below."""
 
+import re
+
 import pytest
 
 from tests.rigs.stores import NO_CONDITIONS, NO_DELETE, NO_LISTING, STORES
@@ -43,6 +45,6 @@ def pytest_runtest_call(item):
     try:
         return (yield)
     except AssertionError as failure:
-        if says in (NO_LISTING, NO_DELETE) and f"the policy must allow {says}" in str(failure):
+        if says in (NO_LISTING, NO_DELETE) and re.search(f"must allow {says}|bucket: .*PermissionError", str(failure)):
             pytest.xfail(f"refused for want of {says}")
         raise

@@ -30,6 +30,12 @@ class Store(NamedTuple):
     is_versioned: bool = False
     root: str = ""  # the folder that may be used
     bucket_suffix: str = ""
+    is_seaweedfs: bool = False
+
+    @property
+    def counts_whole_seconds(self):
+        """Only a listing of a file's own name has a finer time."""
+        return self.is_seaweedfs or self.says == NO_LISTING or bool(self.bucket_suffix)
 
     def bucket(self, endpoint):
         return Bucket(endpoint, suffix=self.bucket_suffix, is_versioned=self.is_versioned, root=self.root)
@@ -62,7 +68,7 @@ STORES = {
         root=q.OWN_PREFIX + "run",
     ),
     "minio-own-prefix-lists-all": Store(policy=(_OWN, _LIST), root=q.OWN_PREFIX + "run"),
-    "seaweedfs": Store(),
+    "seaweedfs": Store(is_seaweedfs=True),
 }
 
 

@@ -28,8 +28,8 @@ def on(run, s3_server, request):
     with contextlib.ExitStack() as stack:
 
         def on(store, watched=False):
-            endpoint = (request.getfixturevalue("seaweedfs") if store == "seaweedfs" else s3_server).endpoint
             store = STORES[store] if isinstance(store, str) else store
+            endpoint = (request.getfixturevalue("seaweedfs") if store.is_seaweedfs else s3_server).endpoint
             bucket = store.bucket(endpoint)
             run.env |= aws_environment(endpoint) | stack.enter_context(reaching(store, endpoint))
             run.env["ROOT"] = bucket.url

@@ -1,5 +1,7 @@
 """What an object is besides its bytes: content type, metadata, storage class and encryption."""
 
+from datetime import datetime, timezone
+
 import pytest
 
 from tests.rigs.proxy import s3_error
@@ -14,7 +16,11 @@ PLACED = {
     "ServerSideEncryption": "aws:kms",
     "SSEKMSKeyId": f"arn:aws:kms:{KMS_KEY}",
 }
-DESCRIBED = {"ContentType": "text/x-mine", "CacheControl": "no-store"}
+DESCRIBED = {
+    "ContentType": "text/x-mine",
+    "CacheControl": "no-store",
+    "Expires": datetime(2099, 1, 1, tzinfo=timezone.utc),
+}
 OPTIONS = f"storage_class=REDUCED_REDUNDANCY,kms_key_id={KMS_KEY}"
 EDIT = "with open(A, 'r+b') as file: file.write(b'x')"
 CHANGES = {
@@ -81,3 +87,20 @@ def test_a_copy_is_placed_as_any_new_file(on, run):
     put(bucket := on(Store()), **PLACED, **DESCRIBED)
     run(START + "shutil.copy(A, ROOT + '/b')", features="petrel")
     assert fields_of(bucket, "b") == (DESCRIBED, "me")
+
+
+def test_a_header_may_hold_any_letter(on, run):
+    put(bucket := on(Store()), ContentDisposition='attachment; filename="é à.txt"')
+    run(START + CHANGES["append"][0], features="petrel")
+    found = bucket.client.head_object(Bucket=bucket.name, Key="old/a")
+    assert (found["ContentLength"], found["ContentDisposition"].encode("latin-1").decode()[-9:]) == (1, '"é à.txt"')
+
+
+def test_recover_does_not_send_in_the_clear_what_was_to_be_encrypted(on, run):
+    bucket = on(Store(options=OPTIONS), watched=True)
+    bucket.proxy.spoil("put", s3_error(403, "AccessDenied"))
+    run(START + "with open(A, 'w') as file: file.write('secret')", features="petrel", check=False)
+    refused = run(["-m", "autopatch", "recover"], env={"AUTOPATCH_PETREL_OPTIONS": None}, check=False)
+    assert "server_side_encryption" in refused.stdout and bucket.keys() == []
+    run(["-m", "autopatch", "recover"])
+    assert fields_of(bucket, "old/a")[0].items() >= PLACED.items()

@@ -63,3 +63,10 @@ def test_doctor(run, on, store):
         says == PILING_UP or ("CommonPrefixes" not in listed and not bucket.versions())
     )
     assert list(run.cache.glob("*/uploads/*")) == []
+
+
+def test_seaweedfs_with_versioning_says_that_folders_stay(run, on):
+    bucket = on(STORES["seaweedfs"]._replace(is_versioned=True))
+    bucket.put("old/", b""), bucket.put("old/a", b"a")
+    (warning,) = messages(run(f"import shutil; shutil.rmtree('{bucket.url}/old')", features="petrel"))
+    assert "may stay, empty" in warning and bucket.files() == []

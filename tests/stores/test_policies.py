@@ -108,3 +108,48 @@ def test_a_rename_that_could_not_delete_changes_nothing(on, outcome, run, call, 
     assert "s3:DeleteObject" in said and "nothing was changed" in said
     assert {key: bucket.get(key) for key in bucket.keys()} == {"a": b"new", "b": b"old"}  # noqa: SIM118
     assert not list(run.cwd.iterdir())
+
+
+@pytest.mark.parametrize("store", ["no-listing", "minio-no-listing"])
+def test_without_listings_links_and_markers_still_count(on, outcome, store):
+    bucket = on(store)
+    outcome("os.makedirs(ROOT + '/run/5')", "os.symlink('5', ROOT + '/run/latest')", "open(ROOT + '/f', 'w').close()")
+    through_link = ["open(ROOT + '/run/latest/a', 'w').write('x')", "open(ROOT + '/run/latest/a').read()"]
+    over_a_folder = ["open(ROOT + '/run/5', 'w')", "os.rename(ROOT + '/f', ROOT + '/run/5')", "open(ROOT + '/run/5')"]
+    assert [line.split()[0] for line in outcome(*through_link, *over_a_folder)] == [
+        "1",
+        "x",
+        *["IsADirectoryError"] * 3,
+    ]
+    assert bucket.files() == ["f", "run/5/a", "run/latest"]
+
+
+def hides(is_hidden):
+    return lambda request, send: (
+        quirks.DENIED if request.method in ("GET", "HEAD") and is_hidden(request.key) else send(request)
+    )
+
+
+@pytest.mark.parametrize(
+    ("others", "is_hidden"),
+    [((quirks.ignores_conditions,), lambda key: key.endswith(".log")), ((), lambda key: key == "run/a.log")],
+    ids=["by its suffix", "by its name"],
+)
+def test_an_append_never_replaces_a_log_that_it_may_not_read(on, run, others, is_hidden):
+    bucket = on(Store((quirks.no_listing, hides(is_hidden), *others)))
+    bucket.put("run/", b""), bucket.put("run/a.log", b"old")
+    done = run(f"with open('{bucket.url}/run/a.log', 'a') as log: log.write('x')", features="petrel", check=False)
+    assert "PermissionError" in done.stderr and "s3:GetObject" in done.stderr and bucket.get("run/a.log") == b"old"
+
+
+def test_a_policy_that_allows_no_trial_gets_a_warning(on, run):
+    bucket = on(Store((lambda request, send: quirks.DENIED if request.key.startswith(".") else send(request),)))
+    done = run(f"with open('{bucket.url}/a.log', 'a') as log: log.write('x')", features="petrel")
+    assert "whether it obeys conditional writes is not known" in done.stderr and bucket.get("a.log") == b"x"
+
+
+@pytest.mark.parametrize("option", ["kms_key_id=mistyped", "storage_class=MISTYPED"])
+def test_an_option_that_the_server_rejects_is_named(on, outcome, option):
+    on(Store(options=option))
+    (said,) = outcome("open(ROOT + '/a', 'w').close()")
+    assert said.startswith("OSError") and option.partition("=")[0] in said

@@ -55,3 +55,21 @@ def test_where_none_may_be_deleted_an_open_log_is_sent_less_often(on, run, store
     uploads, kept = (3, 3) if store == "versions-kept" else (6, 1)
     assert (len(bucket.proxy.of_kind("put")), bucket.versions().count("log")) == (uploads, kept)
     assert len(bucket.get("log")) == 6_000_006 and ["1 GB a day" in line for line in said] == [True] * (kept > 1)
+
+
+def test_so_does_one_that_is_rewritten_while_it_is_open(on, run):
+    bucket = on("minio-versioned")
+    code = """
+        import os
+        with open(os.environ["ROOT"] + "/best", "w") as file:
+            for text in ("0.5", "0.75", "NaN"):
+                file.seek(0), file.write(text), file.truncate(), file.flush(), os.fsync(file)
+    """
+    run(code, features="petrel")
+    assert bucket.versions() == ["best"] * 3
+
+
+def test_trials_leave_nothing_where_versioning_has_been_suspended(on, run):
+    bucket = on("minio-versioned")
+    bucket.client.put_bucket_versioning(Bucket=bucket.name, VersioningConfiguration={"Status": "Suspended"})
+    assert run(GROW, "a", features="petrel").stderr == "" and bucket.versions() == ["log"]

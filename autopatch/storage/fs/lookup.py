@@ -47,6 +47,13 @@ def holds_keys(location: Location) -> bool:
     return bool(_marker_of(location)) if location.key else True
 
 
+def may_list(folder: Location) -> bool:
+    with if_allowed_to_list():
+        is_listed(folder)
+        return True
+    return False
+
+
 def _marker_of(folder: Location) -> Object | None:
     """All that is known of a folder that may not be listed."""
     marker = objects.head(folder._replace(key=folder.prefix))
@@ -85,11 +92,31 @@ def entry_at(location: Location) -> Object | None:
 
 def _entry_above(location: Location) -> Object | None:
     """The file or link that stands where the path needs a folder."""
+    folder, may_list = location.parent, False
     with if_allowed_to_list():
-        while not location.is_web and (location := location.parent).key and not is_listed(location):
-            if entry := entry_at(location):
+        while not location.is_web and folder.key and not is_listed(folder):
+            may_list = True
+            if entry := entry_at(folder):
                 return entry
+            folder = folder.parent
+        return None
+    # Where the listings end on the way up, so does the prefix that the policy allows.
+    while not may_list and folder.key and not _peek_at_marker(folder):
+        if entry := store_of(folder).peek(folder):
+            return entry
+        folder = folder.parent
     return None
+
+
+def _is_known_folder(location: Location) -> bool:
+    """As `holds_keys`, where a wrong no costs little."""
+    with if_allowed_to_list():
+        return is_listed(location)
+    return not location.key or _peek_at_marker(location)
+
+
+def _peek_at_marker(folder: Location) -> bool:
+    return bool(drafts.inside(folder) or store_of(folder).peek(folder.at(folder.prefix)))
 
 
 def _behind(entry: Object, location: Location) -> Location:
@@ -117,7 +144,7 @@ def instead_of_missing(location: Location, *, could_be_entry: bool = False) -> L
 def instead_of_file(location: Location) -> Location:
     """The same where a file was looked for, so that a folder is EISDIR."""
     with if_allowed_to_list():
-        if is_listed(location):
+        if _is_known_folder(location):
             raise error(errno.EISDIR, location)
         return instead_of_missing(location, could_be_entry=location.names_folder)
     raise error(errno.ENOENT, location)
@@ -211,9 +238,14 @@ def where_to_write(location: Location, *, follow: bool = True) -> Location:
 
 def _glance(location: Location) -> tuple[int | None, bool]:
     """The size of the object of this name, and whether a folder has the name. One listing shows both."""
-    if not server_of(location).capabilities.lists_any_prefix:
-        found = objects.head(location)
-        return found.size if found else None, is_listed(location)
+    if server_of(location).capabilities.lists_any_prefix:
+        with if_allowed_to_list():
+            return _glance_at_listing(location)
+    found = store_of(location).peek(location)
+    return found.size if found else None, _is_known_folder(location)
+
+
+def _glance_at_listing(location: Location) -> tuple[int | None, bool]:
     pages = store_of(location).pages(location, location.key, recursive=False, page_size=_NAMES_BEFORE_FOLDER)
     page = next(pages, Page([], []))
     sizes = {each.location.key: each.size for each in page.objects}

@@ -42,10 +42,12 @@ def rename(source: Any, target: Any) -> None:
             check_writable(location)
             if location.ends_in_dots:
                 raise error(errno.EBUSY, location)
-        if old and new and same_server(old, new):
-            _rename_on_server(old, new)
-        else:
-            _move_across(source, target)
+        try:
+            _rename_on_server(old, new) if old and new and same_server(old, new) else _move_across(source, target)
+        except FileNotFoundError as cause:
+            if old and not lookup.may_list(old):
+                raise with_note(cause, "if it is a folder, the policy must allow s3:ListBucket") from None
+            raise
 
 
 @contextlib.contextmanager
@@ -194,7 +196,12 @@ def _move_contents(folder: Location, contents: list[Object], copy: Callable[[Obj
                 _move_object(version, copy)
 
     changed = [each for each in present if (each.location.key, each.etag) not in copied]
-    tree.delete_contents([each for each in present if (each.location.key, each.etag) in copied])
+    try:
+        tree.delete_contents([each for each in present if (each.location.key, each.etag) in copied])
+    except PermissionError as cause:
+        raise with_note(
+            cause, "the folder has been copied, and some of its files are left under the old name"
+        ) from None
     for_each(move, changed, _COPY_THREADS)
     tree.remove_emptied_folders(folder)
 

@@ -59,6 +59,8 @@ def before_creating(path: Any) -> None:
         return
     problem = f"autopatch does not serve {scheme}://, so what is written there lands on the local disk"
     advice = f" ({_how_to_configure(scheme)})" if scheme in VENDOR_SCHEMES else ""
+    if scheme in web_addresses.SCHEMES:
+        advice = " (the feature `http` reads such addresses)"
     if settings.is_strict():
         reason = f"{problem}{advice}; that is fatal because AUTOPATCH_STRICT is set"
         raise OSError(errno.EPROTONOSUPPORT, reason, os.fspath(path))

@@ -80,13 +80,16 @@ def make_folder(location: Location, *, needs_parent: bool = True) -> None:
             if is_taken(location):
                 raise error(errno.EEXIST, location)
     is_mount = any(mount.remote == location.url for mount in mounts)  # the program cannot name its parent
-    has_parent = True
-    if needs_parent and location.parent.key and not is_mount:
-        with lookup.if_allowed_to_list():
-            has_parent = lookup.is_listed(location.parent)
-    if not has_parent:
-        return make_folder(lookup.instead_of_missing(location))
+    if needs_parent and location.parent.key and not is_mount and (target := _instead_of_orphan(location)):
+        return make_folder(target)
     return objects.put_marker(location) if _existing_is_fine.get() else _create_marker(location)
+
+
+def _instead_of_orphan(location: Location) -> Location | None:
+    """None if its parent is a folder, or may be one. Else where a link leads, or ENOENT or ENOTDIR."""
+    with lookup.if_allowed_to_list():
+        return None if lookup.is_listed(location.parent) else lookup.instead_of_missing(location)
+    return lookup.behind_link_above(location)
 
 
 def with_parents(location: Location, make: Callable[[], object], *, exist_ok: bool) -> None:

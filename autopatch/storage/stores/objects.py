@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import re
 from collections.abc import Iterator
 
 from autopatch.base import log
@@ -15,6 +16,8 @@ from autopatch.storage.stores.protocol import STANDARD, STORAGE_CLASS, Capabilit
 TOMBSTONE = "meta:autopatch-moved"  # marks what takes a renamed log's place until it is deleted
 LEASE_SECONDS = 30  # what a rename has not touched for this long was left by a dead process
 TRIAL = ".autopatch-trial-"  # begins the name of a short-lived object that shows what the server can do
+_SUFFIX = re.compile(r"\.\w{1,16}\Z", re.ASCII)
+FOLDERS_STAY = "keeps versions on SeaweedFS, where a folder that is removed or renamed may stay, empty"
 OUR_OWN = {STORAGE_CLASS: STANDARD}  # other classes charge for a month and 128 kB at least, or cannot be read at once
 
 
@@ -69,8 +72,9 @@ def delete(location: Location, expect: str | None = None) -> None:
 
 
 def trial_name(location: Location) -> Location:
-    """In the same folder, where the same policy holds."""
-    return location.at(location.key.rstrip("/")).parent.child(TRIAL + os.urandom(6).hex())
+    """In the same folder and with the same suffix, so that the same policy holds."""
+    suffix = "".join(_SUFFIX.findall(location.name))
+    return location.at(location.key.rstrip("/")).parent.child(TRIAL + os.urandom(6).hex() + suffix)
 
 
 @contextlib.contextmanager
@@ -108,10 +112,10 @@ def check_may_delete_beside(location: Location) -> None:
 def unsafe_without_conditions(can: Capabilities) -> str:
     """Goes on from a bucket's name."""
     has = "only some" if can.conditional_create or can.conditional_replace else "no"
-    dangers = (
-        [] if can.conditional_replace else ["lose each other's appends or edits", "both take over a dead one's lock"]
-    )
-    if not can.conditional_create:
-        dangers[1:] = ["both win a lock, a `mkdir`, a rename or an `open` with mode `x`"]
+    dangers = [] if can.conditional_replace else ["lose each other's appends or edits"]
+    if can.conditional_create:
+        dangers.append("both take over a dead one's lock")
+    else:
+        dangers.append("both win a lock, a `mkdir`, a rename or an `open` with mode `x`")
     advice = "one writer for each file is safe, so give each process files of its own"
     return f"has {has} conditional writes, so two processes at once can {', or '.join(dangers)}; {advice}"

@@ -79,6 +79,7 @@ class Server(NamedTuple):
     cluster: str  # the same for every spelling of it
     endpoint: str
     capabilities: Capabilities
+    encrypts: bool = False  # our settings ask it to
 
 
 class Multipart(Protocol):
@@ -109,6 +110,9 @@ class Store(Protocol):
         """For `autopatch doctor`: cluster, endpoint, region, credentials and source. Never a secret."""
 
     def head(self, location: Location) -> Object: ...
+
+    def peek(self, location: Location) -> Object | None:
+        """As `head`, but None for what is missing or forbidden, at no cost of telling which."""
 
     def get(self, location: Location, length: int) -> tuple[Object, bytes]:
         """The present version with its first bytes."""

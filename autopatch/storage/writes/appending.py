@@ -5,12 +5,13 @@ of its last writers has come. For a writer that has dropped off that list, a not
 """
 
 import contextlib
+import errno
 import random
 import time
 from typing import NamedTuple
 
 from autopatch.base.originals import os
-from autopatch.storage.errors import RESENT, ignoring, kind_of, means_changed, means_no_object
+from autopatch.storage.errors import INFERRED, RESENT, error, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import download, server_of
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -47,9 +48,7 @@ def append(location: Location, writer: str, descriptor: int, new: range, note: s
 
 
 def _try(location: Location, writer: str, descriptor: int, new: range, note: str) -> None:
-    present, first_block = None, b""
-    with ignoring(means_no_object):
-        present, first_block = download.first_block(location)
+    present, first_block, may_be_hidden = _find(location)
     writers = writers_of(present) if present else {}
     start = max(new.start, writers.pop(writer, 0) or _arrived_unlisted(present, descriptor, note))
     if present and start >= new.stop:
@@ -78,9 +77,21 @@ def _try(location: Location, writer: str, descriptor: int, new: range, note: str
             if means_changed(cause) and kind_of(cause) != RESENT:  # it has not arrived, however alike the lines are
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(note)
+                if may_be_hidden and _find(location)[2]:
+                    raise error(errno.EACCES, location, "it exists, and the policy must allow s3:GetObject") from None
             raise
     if present and APPENDED in present.attributes and present.version_id != upload.version_id:
         versions.drop(location, present.version_id)  # the new version begins with all of it
+
+
+def _find(location: Location) -> tuple[Object | None, bytes, bool]:
+    """The object, its first block, and whether a refusal has been taken for its absence."""
+    try:
+        return *download.first_block(location), False
+    except OSError as cause:
+        if not means_no_object(cause):
+            raise
+        return None, b"", kind_of(cause) == INFERRED
 
 
 def _arrived_unlisted(present: Object | None, descriptor: int, note: str) -> int:

@@ -106,6 +106,8 @@ def _finish_for_child(each: Spool) -> None:
 
 def _send(each: Spool, is_whole: bool, dry_run: bool = False) -> None:
     _check_endpoint(each.location, each.state.endpoint)
+    if os.path.exists(os.path.join(each.folder, spool.ENCRYPTED)) and not server_of(each.location).encrypts:
+        raise _HeldBack("it was to be encrypted; set server_side_encryption or kms_key_id as its writer had them")
     expect = None if each.state.appends else _replaceable_version(each, is_whole)
     if not dry_run:
         each.state.expect = expect

@@ -29,6 +29,7 @@ DATABASE_FORMAT = 2  # so that a release which would send half a transaction lea
 UNSENT = "an earlier process left data that it had not uploaded; run `autopatch recover`"
 MAPPED = "mapped"  # a mark: writes through a mapping need not change the file's time
 GAP = "gap"  # a mark: the program was told that the disk refused some of its bytes
+ENCRYPTED = "encrypted"  # a mark: the writer's settings asked for encryption
 DATABASE = "database.json"  # it is the spool of a database, which only `database_spool` understands
 _FLUSHED, _ATTEMPT, _ATTRIBUTES = "flushed", "attempt.json", "attributes.json"
 
@@ -59,16 +60,19 @@ class Spool:
         self.state = state
         self.location = location
         self.release = release
-        self._latest: tuple[Location, str] | None = None  # where its last upload went, and the version id
+        self._history = versions.History()
 
     @classmethod
     def create(cls, location: Location) -> "Spool":
         check_writable(location)
         try:
-            endpoint = server_of(location).endpoint
+            _, endpoint, _, encrypts = server_of(location)
         except OSError:
-            endpoint = ""  # the bytes are worth keeping all the more
-        return eviction.with_room(lambda: cls._create(location, endpoint), location.path)
+            endpoint, encrypts = "", False  # the bytes are worth keeping all the more
+        spool = eviction.with_room(lambda: cls._create(location, endpoint), location.path)
+        if encrypts:
+            spool.mark(ENCRYPTED)
+        return spool
 
     @classmethod
     def _create(cls, location: Location, endpoint: str) -> "Spool":
@@ -197,6 +201,7 @@ class Spool:
         expect = self.state.expect
         whole = None if expect is None else size_for_one_piece(self.location, size)
         writers = {self.writer: mtime_ns}
+        committed: Callable[[], object] = object
         with Upload(
             self.location,
             mtime_ns=mtime_ns,
@@ -206,20 +211,16 @@ class Spool:
             size=size,
             in_one_piece=whole,
         ) as upload:
-            upload.write_from(descriptor, range(size))
+            if self.state.format == FORMAT and (self.state.log or self.flushed_size() is not None):
+                committed = self._history.write(upload, descriptor, size)
+            else:
+                upload.write_from(descriptor, range(size))
             check()
             with ignoring(means_changed):
                 etag = upload.commit()
-                self._drop_previous_version(upload.version_id)
+                committed()
                 return None if expect is None else etag or None
         raise error(errno.ESTALE, self.location, "another writer has changed the object")
-
-    def _drop_previous_version(self, version_id: str) -> None:
-        """A log leaves one version for each time that it is opened, as any other file does."""
-        previous, self._latest = self._latest, (self.location, version_id)
-        is_log = self.state.format == FORMAT and (self.state.log or self.flushed_size() is not None)
-        if previous and previous[0] == self.location and previous[1] != version_id and is_log:
-            versions.drop(*previous)
 
 
 def read_state(folder: str) -> tuple[State, Location]:

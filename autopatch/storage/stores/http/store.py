@@ -111,7 +111,7 @@ class HttpStore:
         raise OSError(errno.EROFS, "a web address can only be read")
 
     put = copy = try_conditions = start_upload = abort_upload = empty_uploads = _refuse
-    delete = delete_many = delete_version = purge = _refuse
+    delete = delete_many = delete_version = purge = peek = _refuse
 
 
 def _open(

@@ -81,7 +81,7 @@ def request(
             if refusal is None:
                 if not cluster.credentials:
                     _public.add(cluster.endpoint)
-                dialect.of(location).note(response.headers)
+                dialect.of(location).note("" if "versionId" in query else location.key, response.headers)
                 return response._replace(resent=True) if resent else response
             if moves < _MOST_MOVES and _adapt_address(cluster, location, refusal):
                 moves += 1

@@ -37,9 +37,13 @@ def send(location: Location, expect: str | None, put: Callable[[dict[str, str]],
     """Call `put` with the headers that make it depend on `expect`."""
     if expect is None:
         return put({})
-    if headers := _headers(location, expect, learn(location) or _ASSUMED):
+    known = learn(location)
+    if headers := _headers(location, expect, known or _ASSUMED):
         with ignoring(lambda cause: refusals.behind(cause).status == 501):
-            return put(headers)
+            answer = put(headers)
+            if not known and not location.key.endswith("/"):  # the top of one's own prefix has no room for a trial
+                _warn_of_no_trial(location)
+            return answer
         # The bucket has changed since its trial, or has had none.
         with contextlib.suppress(OSError):
             os.unlink(_record(location))
@@ -51,7 +55,9 @@ def for_parts(location: Location, expect: str | None) -> dict[str, str]:
     """The headers for completing an upload."""
     if expect is None:
         return {}
-    known = learn(location) or _ASSUMED
+    if not (known := learn(location)):
+        _warn_of_no_trial(location)
+        known = _ASSUMED
     if known.replace and dialect.of(location).capabilities.conditional_multipart is False:
         what = "can lose each other's appends or edits"
         log.warning(f"{_bucket(location)} checks no condition on a file of over 5 GiB, so two writers of one {what}")
@@ -86,6 +92,11 @@ def _check_by_hand(location: Location, expect: str) -> None:
         etag = reading.head(location).etag
     if etag.strip('"') != expect.strip('"'):
         raise error(errno.ESTALE, location)
+
+
+def _warn_of_no_trial(location: Location) -> None:
+    problem = f"allows no file named {objects.TRIAL}*, so whether it obeys conditional writes is not known"
+    log.warning(f"{_bucket(location)} {problem}; if it does not, two writers of one file can lose each other's lines")
 
 
 def _bucket(location: Location) -> str:

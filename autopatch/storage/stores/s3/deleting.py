@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from itertools import groupby
 from xml.sax.saxutils import escape
 
+from autopatch.base import log
 from autopatch.storage.errors import NOT_UNDERSTOOD, ignoring, kind_of, means_no_object
 from autopatch.storage.location import Location
-from autopatch.storage.stores.s3 import dialect, refusals, wire
+from autopatch.storage.stores import objects
+from autopatch.storage.stores.s3 import dialect, listing, refusals, wire
 from autopatch.storage.stores.s3.client import parse_xml, request
 from autopatch.storage.workers import for_each
 
@@ -27,7 +29,10 @@ def delete(location: Location, expect: str | None = None) -> str:
         learnt.capabilities.deletes = False
         raise
     learnt.capabilities.deletes = True
-    return wire.version_in(answer)
+    marker = answer.headers.get("x-amz-version-id", "")
+    if marker and _is_marker(location) and learnt.capabilities.real_folders and objects.TRIAL not in location.key:
+        log.warning(f"the bucket {location.bucket!r} {objects.FOLDERS_STAY}")
+    return marker
 
 
 def delete_many(locations: Sequence[Location]) -> None:
@@ -91,17 +96,15 @@ def purge(location: Location) -> bool:
     marker = ""
     with ignoring(means_no_object):
         marker = delete(location)
+    if not marker and dialect.of(location).is_minio and listing.is_versioned(location):
+        marker = "null"  # it does not say so where versioning has been suspended
+    versions = [*dialect.of(location).trial_versions.pop(location.key, []), marker]
     try:
-        # The marker goes last, or what it hides would come back for a moment, or for good.
-        for version_id in sorted(_versions(location) | {marker}, key=marker.__eq__) if marker else ():
+        # The marker comes last, or what it hides would come back. Without one, the server keeps no versions.
+        for version_id in dict.fromkeys(versions) if marker else ():
             delete_version(location, version_id)
     except OSError as cause:
         if not refusals.behind(cause).is_final:
             raise
-        return refusals.behind(cause).status == 501
+        return False
     return True
-
-
-def _versions(location: Location) -> set[str]:
-    listed = parse_xml(request("GET", location, {"versions": "", "prefix": location.key}, on_bucket=True), location)
-    return {each.findtext("VersionId", "") for each in listed if each.findtext("Key") == location.key}

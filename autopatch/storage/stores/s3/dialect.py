@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from autopatch.storage.location import Location
+from autopatch.storage.stores.objects import TRIAL
 from autopatch.storage.stores.protocol import Capabilities
 from autopatch.storage.stores.s3 import config
 from autopatch.storage.stores.s3.config import Cluster
@@ -35,16 +36,19 @@ class Dialect:
     pins_copies: bool = True
     quotes_etags: bool = True
     conditions: Conditions | None = None
+    trial_versions: dict[str, list[str]] = field(default_factory=dict)  # by key, the oldest first
 
     def endpoint_and_region(self, cluster: Cluster) -> tuple[str, str]:
         return self.home or (cluster.endpoint, cluster.region)
 
-    def note(self, headers: Mapping[str, str]) -> None:
+    def note(self, key: str, headers: Mapping[str, str]) -> None:
         """What any success gives away."""
         self.has_served = True
         server = headers.get("server", "")
         self.is_minio |= server.startswith("MinIO")
         self.is_versioned = "x-amz-version-id" in headers or self.is_versioned
+        if TRIAL in key and "x-amz-version-id" in headers:
+            self.trial_versions.setdefault(key, []).append(headers["x-amz-version-id"])
         # Behind a proxy that renames the server, an object's own headers still tell.
         self.capabilities.real_folders |= server.startswith("SeaweedFS") or "seaweed-x-amz-etag" in headers
 

@@ -34,7 +34,12 @@ def pages(folder: Location, prefix: str, *, recursive: bool, page_size: int) -> 
         if not place or place == query.get(name):
             raise error(errno.EPROTO, folder, "the server cut a listing short, and does not say where it goes on")
         root = _ask(folder, query := query | {name: place})
-    if is_empty and prefix.endswith("/") and dialect.of(folder).capabilities.real_folders:
+    if (
+        is_empty
+        and prefix.endswith("/")
+        and dialect.of(folder).capabilities.real_folders
+        and not _lists_deleted_folders(folder)
+    ):
         # No listing shows a folder that never had a marker, once it has no keys.
         with ignoring(means_no_object):
             found = wire.object_in(request("HEAD", folder.at(prefix)), folder.at(prefix))
@@ -62,14 +67,22 @@ def _ask(folder: Location, query: dict[str, str]) -> Element:
 
 
 def _lists_deleted_folders(folder: Location) -> bool:
-    """MinIO does, for as long as it keeps old versions of their files."""
+    """MinIO and SeaweedFS do, for as long as they keep old versions of their files."""
     learnt = dialect.of(folder)
-    if learnt.is_minio and learnt.is_versioned is None:
+    return (learnt.is_minio or learnt.capabilities.real_folders) and is_versioned(folder)
+
+
+def is_versioned(location: Location) -> bool:
+    """Now or at some time."""
+    learnt = dialect.of(location)
+    if learnt.is_versioned is None:
         status = None
         with ignoring(lambda cause: refusals.behind(cause).is_final):  # an object's version id will tell instead
-            status = parse_xml(request("GET", folder, {"versioning": ""}, on_bucket=True), folder).findtext("Status")
+            status = parse_xml(request("GET", location, {"versioning": ""}, on_bucket=True), location).findtext(
+                "Status"
+            )
         learnt.is_versioned = learnt.is_versioned or bool(status)
-    return learnt.is_minio and bool(learnt.is_versioned)
+    return learnt.is_versioned
 
 
 def _with_keys(folder: Location, prefixes: list[str]) -> list[str]:

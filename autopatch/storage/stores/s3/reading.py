@@ -2,9 +2,10 @@
 
 import errno
 import stat
+import time
 from collections.abc import Callable
 
-from autopatch.storage.errors import error, ignoring, means_changed
+from autopatch.storage.errors import INFERRED, error, ignoring, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import objects
 from autopatch.storage.stores.connections import Response, Sink
@@ -13,8 +14,9 @@ from autopatch.storage.stores.s3 import config, dialect, listing, refusals, wire
 from autopatch.storage.stores.s3.client import request
 
 _FOLDER_TYPES = ("application/x-directory", "httpd/unix-directory")
+_EVIDENCE_SECONDS = 30  # a policy may change under a run
 
-_readable: set[str] = set()  # folders that cannot be listed, and whose files can be read
+_readable_until: dict[tuple[str, str], float] = {}  # by folder and suffix, where nothing may be listed
 
 
 def head(location: Location) -> Object:
@@ -26,6 +28,12 @@ def head(location: Location) -> Object:
         # The HEAD was refused for stale credentials, and the GET that asked why found an empty object.
         response = request("HEAD", location)
     return _file_in(response, location)
+
+
+def peek(location: Location) -> Object | None:
+    with ignoring(lambda cause: _is_by_policy(cause) or means_no_object(cause)):
+        return _file_in(request("HEAD", location), location)
+    return None
 
 
 def get(location: Location, length: int) -> tuple[Object, bytes]:
@@ -83,7 +91,7 @@ def _ask(method: str, location: Location, headers: dict[str, str] | None = None)
         return request(method, location, headers=headers)
     except OSError as cause:
         if _is_by_policy(cause) and _is_missing(method, location, refusals.behind(cause)):
-            raise error(errno.ENOENT, location) from None
+            raise error(errno.ENOENT, location, kind=INFERRED) from None
         raise
 
 
@@ -91,16 +99,17 @@ def _is_missing(method: str, location: Location, refusal: refusals.Refusal) -> b
     """Only on evidence. A run that took a forbidden checkpoint for a missing one would start afresh."""
     if "s3:ListBucket" in refusal.message:  # AWS says so within one organisation
         return True
-    folder = location.at(location.key.rstrip("/")).parent
-    if folder.url not in _readable:
+    trial = objects.trial_name(location)
+    alike = trial.parent.url, trial.name.removeprefix(objects.TRIAL).partition(".")[2]
+    if time.monotonic() > _readable_until.get(alike, 0):
         if (is_listed := _is_listed(location)) is not None:
             return not is_listed
         if not location.key.endswith("/") and _may_list(location):  # the top of what the policy allows
             return True
-        if not _may_read_in(folder, location):
+        if not _may_read_beside(location):
             return False
-        _readable.add(folder.url)
-    return method == "HEAD" or not _may_head(location)  # a GET is also refused for want of a KMS key
+        _readable_until[alike] = time.monotonic() + _EVIDENCE_SECONDS
+    return method == "HEAD" or not peek(location)  # a GET is also refused for want of a KMS key
 
 
 def _may_list(folder: Location) -> bool:
@@ -110,21 +119,13 @@ def _may_list(folder: Location) -> bool:
     return False
 
 
-def _may_head(location: Location) -> bool:
-    with ignoring(lambda cause: _is_by_policy(cause) or cause.errno == errno.ENOENT):
-        request("HEAD", location)
-        return True
-    return False
-
-
-def _may_read_in(folder: Location, beside: Location) -> bool:
-    """Its marker shows that, or else an object that is written for the purpose."""
-    if folder.key and _may_head(folder.at(folder.prefix)):
-        return True
-    if config.cluster_of(folder).credentials:
+def _may_read_beside(location: Location) -> bool:
+    """An object that is written for the purpose shows that, or else the folder's marker."""
+    if config.cluster_of(location).credentials:
         with ignoring(_is_by_policy):
-            objects.check_may_delete_beside(beside)
-            with objects.trial_beside(beside) as trial:
+            objects.check_may_delete_beside(location)
+            with objects.trial_beside(location) as trial:
                 request("PUT", trial, headers=wire.for_trial(trial))
-                return _may_head(trial)
-    return False
+                return bool(peek(trial))
+    folder = objects.trial_name(location).parent
+    return bool(folder.key and peek(folder.at(folder.prefix)))

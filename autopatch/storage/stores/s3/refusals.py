@@ -31,6 +31,7 @@ _TRANSIENT_CODES = (
     "XAmzContentChecksumMismatch",
 )
 _PATH_STYLE_CODES = ("SecondLevelDomainForbidden", "PathStyleDomainForbidden", "VirtualHostDomainRequired")
+_OF_WRITES = ("server_side_encryption", "kms_key_id", "storage_class")
 _ERRNO_OF_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 412: errno.ESTALE, 416: errno.ERANGE}
 _ERRNO_OF_CODE = {
     "ConditionalRequestConflict": errno.ESTALE,
@@ -111,7 +112,6 @@ def action_of(method: str, query: Mapping[str, str]) -> str:
     listings = {
         "uploadId": "ListMultipartUploadParts",
         "uploads": "ListBucketMultipartUploads",
-        "versions": "ListBucketVersions",
         "prefix": "ListBucket",
     }
     return next((action for word, action in listings.items() if word in query), "GetObject")
@@ -135,6 +135,8 @@ def _as_error(cluster: Cluster, location: Location, refusal: Refusal, action: st
         reason = f"{cluster.endpoint} rejects the credentials from {cluster.source} ({code})"
         return error(errno.EACCES, location, reason, BAD_CREDENTIALS)
     number = _ERRNO_OF_CODE.get(code) or _ERRNO_OF_STATUS.get(status, errno.EIO)
+    if number == errno.ENOENT and "kms" in code.lower():  # it is the key that is missing
+        number = errno.EINVAL
     if number == errno.ENOENT and (code or not message):
         return error(number, location)
     reason = f"{cluster.endpoint} answered {status} {code}".strip() + (f" ({message[:200]})" if message else "")
@@ -145,6 +147,12 @@ def _as_error(cluster: Cluster, location: Location, refusal: Refusal, action: st
         reason += f"; the request was anonymous, as there are no credentials in {cluster.source}"
     elif refusal.is_by_policy and location.bucket and (location.key or action != "PutObject"):
         reason += _policy_advice(cluster, location, action)
+    elif (
+        action == "PutObject"
+        and status in (400, 404, 501)
+        and (options := [each for each in _OF_WRITES if getattr(cluster, each)])
+    ):
+        reason += f"; check the setting of {' and '.join(options)}"
     return error(number, location, reason, NOT_UNDERSTOOD if status in (400, 405, 501) else RESENT if resent else "")
 
 

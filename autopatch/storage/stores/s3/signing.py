@@ -47,7 +47,9 @@ def signed(cluster: Cluster, location: Location, method: str, url: str, headers:
     headers = {**headers, **added, "X-Amz-Content-SHA256": _UNSIGNED}
     if any(name.startswith("x-goog-") for name in headers):  # Google refuses a mix of its own headers and Amazon's
         headers = {name.lower().replace("x-amz-", "x-goog-", 1): value for name, value in headers.items()}
-    signer, message = _Signer(keys, *_scope(cluster, location)), AWSRequest(method, url, headers)
+    # http.client reads and sends a header's bytes as Latin-1, and botocore signs its text as UTF-8.
+    as_text = {name: value.encode("latin-1", "replace").decode(errors="replace") for name, value in headers.items()}
+    signer, message = _Signer(keys, *_scope(cluster, location)), AWSRequest(method, url, as_text)
     message.context["timestamp"] = added["X-Amz-Date"]
     names = signer.signed_headers(signer.headers_to_sign(message))
     fields = f"Credential={signer.scope(message)}, SignedHeaders={names}, Signature={_signature(signer, message)}"

@@ -16,8 +16,8 @@ _CLOCK_SECONDS = 2  # the Date header shows no less
 
 class S3Store(Store):
     def server(self, location: Location) -> Server:
-        endpoint = config.cluster_of(location).endpoint
-        return Server(config.full_name(location), endpoint, dialect.of(location).capabilities)
+        cluster, can = config.cluster_of(location), dialect.of(location).capabilities
+        return Server(config.full_name(location), cluster.endpoint, can, bool(cluster.server_side_encryption))
 
     def describe_servers(self) -> list[dict[str, str]]:
         return [
@@ -34,6 +34,9 @@ class S3Store(Store):
     def head(self, location: Location) -> Object:
         return reading.head(location)
 
+    def peek(self, location: Location) -> Object | None:
+        return reading.peek(location)
+
     def get(self, location: Location, length: int) -> tuple[Object, bytes]:
         return reading.get(location, length)
 
@@ -49,6 +52,8 @@ class S3Store(Store):
         conditions.learn(location, afresh=afresh)
 
     def copy(self, version: Object, target: Location, attributes: Attributes | None, *, pinned: bool) -> None:
+        if attributes is None and "expires" in version.attributes:  # MinIO's copy leaves that one out
+            attributes = version.attributes
         if attributes is None:
             headers = wire.placement_headers(target, version.attributes)
         else:

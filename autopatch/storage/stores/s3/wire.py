@@ -27,7 +27,7 @@ from autopatch.storage.stores.protocol import (
 from autopatch.storage.stores.s3 import config, dialect
 
 _META = "x-amz-meta-"
-_CONTENT = ("content-type", "content-encoding", "content-language", "content-disposition", "cache-control")
+_CONTENT = ("content-type", "content-encoding", "content-language", "content-disposition", "cache-control", "expires")
 _PLACEMENT = {
     STORAGE_CLASS: "x-amz-storage-class",
     ENCRYPTION: "x-amz-server-side-encryption",
