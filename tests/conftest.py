@@ -4,7 +4,7 @@ import pytest
 
 from tests.rigs import shared_server
 from tests.rigs.runner import Runner, WarmRunner
-from tests.rigs.stores import STORES, Store
+from tests.rigs.stores import NO_DELETE, STORES, Store
 from tests.rigs.toys import Toys
 from tests.rigs.warm import S3_CLIENT
 
@@ -82,4 +82,7 @@ def bucket(s3_server, run, request):
     bucket = store.bucket(s3_server.endpoint)
     run.known_warning = store.says
     bucket.waits_a_second = store.counts_whole_seconds and request.path.name in _COMPARE_TIMES
+    bucket.hides_trials = store.says == NO_DELETE
+    if store.root:
+        bucket.put("", b"")  # so that it exists, as a bucket does
     return bucket

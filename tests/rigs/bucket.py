@@ -7,6 +7,7 @@ from tests.rigs.s3_server import boto3_client
 
 
 class Bucket:
+    hides_trials = False  # for keys that may not delete them
     waits_a_second = False  # after each `put`, for a server whose times never have a fraction
 
     def __init__(self, endpoint, existing=None, suffix="", is_versioned=False, root="", **client_options):
@@ -20,9 +21,14 @@ class Bucket:
             self.client.create_bucket(Bucket=self.name)
         if is_versioned:
             self.client.put_bucket_versioning(Bucket=self.name, VersioningConfiguration={"Status": "Enabled"})
+        if root:
+            self.client.meta.events.register("provide-client-params", self._add_root)
+
+    def _add_root(self, params, **_):
+        params.update({name: self._prefix + params[name] for name in ("Key", "Prefix") if name in params})
 
     def put(self, key, data):
-        started, key = time.time(), self._prefix + key
+        started = time.time()
         self.client.put_object(Bucket=self.name, Key=key, Body=data)
         # A time with no fraction looks rounded, so `recover` would hold back a file written in the next second.
         if int(started - 0.001) != int(time.time() + 0.001):
@@ -32,20 +38,20 @@ class Bucket:
             time.sleep(1.01 - time.time() % 1)
 
     def get(self, key):
-        return self.client.get_object(Bucket=self.name, Key=self._prefix + key)["Body"].read()
+        return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
 
     def keys(self, prefix=""):
         """Every key, the markers of folders too."""
-        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=self._prefix + prefix)
+        pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name, Prefix=prefix)
         keys = (entry["Key"].removeprefix(self._prefix) for page in pages for entry in page.get("Contents", ()))
-        return sorted(filter(None, keys))
+        return sorted(key for key in keys if key and not (self.hides_trials and ".autopatch-trial-" in key))
 
     def files(self, prefix=""):
         """The names of the files under a prefix, relative to it."""
         return [key.removeprefix(prefix) for key in self.keys(prefix) if not key.endswith("/")]
 
     def unfinished_uploads(self, key):
-        return self.client.list_multipart_uploads(Bucket=self.name, Prefix=self._prefix + key).get("Uploads", [])
+        return self.client.list_multipart_uploads(Bucket=self.name, Prefix=key).get("Uploads", [])
 
     def versions(self):
         """The key of each version and of each delete marker."""

@@ -158,8 +158,8 @@ def virtual_hosts(request, send):
 
 
 def needs_encryption(request, send):
-    is_plain = request.kind in ("put", "copy", "start") and "x-amz-server-side-encryption" not in request.headers
-    return DENIED if is_plain else send(request)
+    begins_object = request.kind in ("put", "copy", "start") and request.method != "GET"
+    return DENIED if begins_object and "x-amz-server-side-encryption" not in request.headers else send(request)
 
 
 def requester_pays(request, send):

@@ -45,7 +45,7 @@ def test_a_large_append_notices_a_writer_who_comes_just_before_its_last_request(
     bucket.put("log", start)
 
     def meddle(exchange):
-        first = exchange.seen.key == "log" and not meddled
+        first = exchange.seen.key.endswith("log") and not meddled
         if first:
             meddled.append(True)
         after(lambda: first and bucket.put("log", start + b"theirs "))(exchange)

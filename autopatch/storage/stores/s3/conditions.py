@@ -160,7 +160,7 @@ def _try(trial: Location) -> Conditions:
         try:
             latest.update(request("PUT", trial, headers=headers | condition).headers)
         except OSError as cause:
-            if not refusals.behind(cause).is_final:
+            if not refusals.behind(cause).is_final or refusals.behind(cause).is_by_policy:
                 raise
             return False if means_changed(cause) else None
         return True

@@ -79,8 +79,8 @@ def presigned_url(method: str, location: Location, seconds: int) -> str:
 
 def _scope(cluster: Cluster, location: Location) -> tuple[str, str]:
     """The service and the region. S3 Express takes the same keys as S3, without a session."""
-    learnt = dialect.of(location)
-    return "s3express" if learnt.is_express else "s3", learnt.endpoint_and_region(cluster)[1]
+    endpoint, region = dialect.of(location).endpoint_and_region(cluster)
+    return "s3express" if "//s3express-" in endpoint else "s3", region
 
 
 def _keys_and_fields(cluster: Cluster) -> tuple[Any, dict[str, str]]:
