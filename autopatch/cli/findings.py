@@ -77,11 +77,11 @@ def _digest(first: Finding, *others: Finding) -> str:
     elif first.section == "libraries":
         states = ["not installed" if "not installed" in each.detail else "installed" for each in (first, *others)]
     else:
-        also = f"; also ok: {_name_some([each.name for each in others])}" if others else ""
+        also = f"; also ok: {_name_some([each.name for each in others], 11)}" if others else ""
         return shorten(f"{first.name}: {first.detail}", 200) + also
     return ", ".join(f"{count} {state}" for state, count in Counter(states).most_common())
 
 
-def _name_some(names: list[str]) -> str:
-    """The last five, because a location's checks follow the clusters."""
-    return ", ".join(names[-5:]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+def _name_some(names: list[str], most: int = 5) -> str:
+    """The last ones, because a location's checks follow the clusters."""
+    return ", ".join(names[-most:]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -30,7 +30,7 @@ def test_every_feature_and_many_clusters_fit_a_screen(cli, run, bucket, no_ml_li
     assert screen_lines(summary) <= 30 and summary.endswith("No problem found.\n")
     (storage,) = starting("Storage", summary)
     assert bucket.endpoint in storage and SECRET_KEY not in summary
-    assert ("list, write, read, delete" in storage) == with_location
+    assert ("list, delete, write, read, pages" in storage) == with_location
 
 
 def test_what_is_in_order_is_counted(cli, toys):

@@ -28,7 +28,7 @@ _LEFT_OUT = [
         ["obs", "obs-parallel", "cos", "gcs", "express", "seaweedfs", *_IN_A_PREFIX],
         "it counts MinIO's requests",
     ),
-    ("pinned_ranges checks_a_delete refuses_crc32", ["bare-etags", "express"], "it expects MinIO's headers"),
+    ("pinned_ranges refuses_crc32", ["bare-etags", "express"], "it expects MinIO's headers"),
     ("xml_cannot_carry", ["obs-parallel"], "the first version of listings cannot show such names"),
     ("first_answer_was_lost", ["seaweedfs", "express", *_IN_A_PREFIX], "it needs a full listing of uploads"),
     ("public_bucket", ["seaweedfs"], "it refuses the test's bucket policy"),

@@ -120,7 +120,7 @@ def test_a_server_that_checks_a_delete_is_asked_to(petrel, bucket, proxy):
     bucket.put("a", b"first")
 
     def refuse(exchange):
-        assert exchange.seen.headers["if-match"] == etag
+        assert exchange.seen.headers["if-match"].strip('"') == etag.strip('"')
         bucket.put("a", b"second")
         s3_error(412, "PreconditionFailed")(exchange)
 

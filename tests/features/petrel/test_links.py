@@ -10,7 +10,7 @@ def test_a_link_is_one_small_object_as_s3fs_fuse_stores_it(petrel, bucket, proxy
     petrel("os.symlink('epoch_3.pth', ROOT + '/run/latest.pth')")
     stored = bucket.client.get_object(Bucket=bucket.name, Key="run/latest.pth")
     assert (stored["Body"].read(), stored["Metadata"]["mode"]) == (b"epoch_3.pth", "41471")
-    assert [each.kind for each in proxy.requests if each.kind not in ("head", "list")] == ["put"]
+    assert [each.kind for each in proxy.requests if each.kind not in ("head", "list", "versioning")] == ["put"]
 
 
 def test_other_tools_modes(petrel, bucket):
