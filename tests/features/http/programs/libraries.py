@@ -120,7 +120,8 @@ def from_pretrained(folder, root):
 
     config = transformers.GPT2Config(n_layer=1, n_embd=16, n_head=2, vocab_size=8, bos_token_id=0, eos_token_id=0)
     (model := transformers.GPT2LMHeadModel(config)).save_pretrained(f"{folder}/model", max_shard_size="20KB")
-    transformers.GPT2Tokenizer(vocab={"a": 0, "b": 1}, merges=[]).save_pretrained(f"{folder}/model")
+    words = tokenizers.Tokenizer(tokenizers.models.BPE({"a": 0, "b": 1}, []))
+    transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(f"{folder}/model")
     for url in (f"{root}/model", f"{root}/model/{QUERY}"):
         assert transformers.AutoTokenizer.from_pretrained(url)("ab").input_ids == [0, 1]
         assert transformers.AutoModelForCausalLM.from_pretrained(url).lm_head.weight.equal(model.lm_head.weight)
