@@ -44,7 +44,8 @@ def survey(asked: list[str], build: bool = False) -> Iterator[Finding]:
 
 def _pass_over_namesakes() -> None:
     """A repository's datasets.py must not run. Its folder goes last; with no library to find first, it is blocked."""
-    known = catalog.library_marks().keys() - sys.modules.keys()
+    # Merely looking for pip makes setuptools give up its distutils, and older libraries then fail to import.
+    known = catalog.library_marks().keys() - sys.modules.keys() - {"pip"}
     sys.path[:] = sorted(
         sys.path, key=lambda folder: any(namesake_at(name, PathFinder.find_spec(name, [folder])) for name in known)
     )

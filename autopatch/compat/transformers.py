@@ -42,6 +42,12 @@ def resolves_no_revisions() -> str | None:
     return "this version of transformers does not resolve revisions"
 
 
+def downloads_no_urls() -> str | None:
+    if hasattr(sys.modules["transformers.utils.hub"], "is_remote_url"):
+        return None
+    return "this version of transformers downloads no addresses by itself"
+
+
 def seeks_no_generate_on_the_hub() -> str | None:
     if hasattr(sys.modules["transformers.generation.utils"], "file_exists"):
         return None

@@ -73,6 +73,7 @@ FEATURE = Feature(
     at_start=["stdlib"],
     after_import={
         "pandas.io.common": ["pandas"],
+        "transformers.utils.hub": ["transformers"],
         "transformers.utils.peft_utils": ["transformers"],
         "transformers.tokenization_utils_base": ["transformers"],
         "transformers.modeling_utils": ["transformers"],

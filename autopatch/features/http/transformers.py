@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from autopatch.compat.transformers import downloads_no_urls
 from autopatch.engine.patch import Function, patch
 from autopatch.features import Order
 from autopatch.storage import fs
@@ -48,3 +49,13 @@ def web_adapter(find: Function, /, model_id: Any, *args: Any, **kwargs: Any) -> 
     Why: some versions list the folder for that.
     """
     return _with_listing(["adapter_config.json"], find, model_id, *args, **kwargs)
+
+
+@patch("transformers.utils.hub:is_remote_url", unless=downloads_no_urls)
+def web_folder(is_url: Function, /, url_or_filename: Any) -> Any:
+    """Let transformers 4 take an address that is no file for a folder.
+
+    Why: it takes every address for a single file, and downloads that by itself.
+    """
+    location = locate_url(url_or_filename)
+    return is_url(url_or_filename) and not (location and location.is_web and fs.lookup.as_web_folder(location))
