@@ -82,7 +82,7 @@ def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -
     for location in filter(None, (locate(src, follow=False), locate(dst))):
         check_writable(location)
     if (source := locate(src, follow=False)) and source.key:
-        fs.renaming.check_may_move(source)
+        fs.moving.check_may_move(source)
     if source and os.path.isdir(src):
         if not source.key:
             raise error(errno.EBUSY, source, "a bucket cannot be renamed")
