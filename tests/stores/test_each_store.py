@@ -44,6 +44,8 @@ def test_habits(run, on, on_a_disk, store):
     for habit in REFUSED.get(says, ()):
         assert f"the policy must allow {says}" in results.pop(habit)
     assert results == {habit: on_a_disk[habit] for habit in on_a_disk.keys() - REFUSED.get(says, set())}
+    assert (bucket.get("a/log"), bucket.get("a/once"), bucket.get("a/copy")[-3:]) == (b"one\ntwo\n", b"First", b"end")
+    assert not list(run.cwd.iterdir())
     assert [says in line for line in messages(done)] == ([True] if says and says != NO_DELETE else [])
     assert says == NO_DELETE or not [key for key in bucket.keys() if ".autopatch-" in key]  # noqa: SIM118
     assert not list(run.cache.glob("*/spool/*"))

@@ -120,7 +120,6 @@ def make_link(link: Location, text: str, meant: Location) -> None:
 
 def make_folders(location: Location) -> None:
     """As `os.makedirs` with `exist_ok`."""
-    check_writable(location)
 
     def make() -> None:
         if location.parent.key and not lookup.exists(location.parent):
@@ -234,8 +233,10 @@ def remove_emptied_folders(folder: Location) -> None:
 
 def keep_parent(location: Location) -> None:
     """A folder outlives its last entry, so one that had no marker gets one."""
+    if not location.parent.key:
+        return
     with lookup.if_allowed_to_list():
-        pages = objects.pages(location.parent, recursive=True, page_size=1) if location.parent.key else ()
+        pages = objects.pages(location.parent, recursive=True, page_size=1)
         keys = (each.location.key for page in pages for each in page.objects if each.etag)  # a real folder has none
-        if location.parent.key and all(map(leases.is_lease, keys)):
+        if all(map(leases.is_lease, keys)):
             objects.put_marker(location.parent)

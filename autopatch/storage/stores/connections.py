@@ -7,6 +7,7 @@ There is no lock here, because a signal handler or a finalizer may start a reque
 # keeps our globals, and so this import, alive for the last finalizers.
 import _datetime  # type: ignore[import-not-found]  # noqa: F401
 import contextlib
+import errno
 import http.client
 import ssl
 from collections import deque
@@ -171,6 +172,13 @@ def _tls_context(verify: bool | str) -> ssl.SSLContext:
 
 
 _pools: dict[tuple[str, bool | str], Pool] = {}
+
+
+def errno_of(cause: Exception) -> int:
+    """For a request that got no whole answer."""
+    if isinstance(cause, ConnectionError):
+        return cause.errno or errno.ECONNRESET
+    return errno.ETIMEDOUT if isinstance(cause, TimeoutError) else errno.EIO
 
 
 def pool_for(origin: str, verify: bool | str) -> Pool:

@@ -71,16 +71,20 @@ def delete(location: Location, expect: str | None = None) -> None:
             raise
 
 
-def trial_name(location: Location) -> Location:
-    """In the same folder and with the same suffix, so that the same policy holds."""
-    suffix = "".join(_SUFFIX.findall(location.name))
-    return location.at(location.key.rstrip("/")).parent.child(TRIAL + os.urandom(6).hex() + suffix)
+def folder_and_suffix(location: Location) -> tuple[Location, str]:
+    """What a policy mostly goes by. A marker is in the folder above its own."""
+    return location.at(location.key.rstrip("/")).parent, "".join(_SUFFIX.findall(location.name))
+
+
+def _trial_name(location: Location) -> Location:
+    folder, suffix = folder_and_suffix(location)
+    return folder.child(TRIAL + os.urandom(6).hex() + suffix)
 
 
 @contextlib.contextmanager
 def trial_beside(location: Location) -> Iterator[Location]:
     """A name to try things on. What is written to it goes at the end of the block."""
-    trial = trial_name(location)
+    trial = _trial_name(location)
     try:
         yield trial
     except OSError as cause:
@@ -102,7 +106,7 @@ def check_may_delete_beside(location: Location) -> None:
     """Raises EACCES. Deleting what is not there changes nothing, and the policy judges it all the same."""
     if not server_of(location).capabilities.deletes:
         try:
-            store_of(location).purge(trial_name(location))
+            store_of(location).purge(_trial_name(location))
         except OSError as cause:
             if cause.errno != errno.ENAMETOOLONG and kind_of(cause) != NOT_UNDERSTOOD:
                 cause.filename = location.path

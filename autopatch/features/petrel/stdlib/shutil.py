@@ -79,9 +79,10 @@ def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -
 
     Why: when `rename` refuses, `move` copies what it can list and then deletes everything.
     """
-    for location in filter(None, (locate(src, follow=False), locate(dst))):
+    source = locate(src, follow=False)
+    for location in filter(None, (source, locate(dst))):
         check_writable(location)
-    if (source := locate(src, follow=False)) and source.key:
+    if source and source.key:
         fs.moving.check_may_move(source)
     if source and os.path.isdir(src):
         if not source.key:

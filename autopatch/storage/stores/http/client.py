@@ -18,7 +18,7 @@ from urllib.parse import quote, urljoin, urlsplit
 from autopatch.base import log, settings
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
-from autopatch.storage.stores.connections import pool_for
+from autopatch.storage.stores.connections import errno_of, pool_for
 from autopatch.storage.stores.proxies import basic_credentials
 from autopatch.storage.web_addresses import NAMELESS
 
@@ -186,12 +186,9 @@ def _refused(location: Location, target: Target, status: int) -> OSError:
 
 
 def _unreachable(location: Location, target: Target, cause: Exception) -> OSError:
-    number = errno.ETIMEDOUT if isinstance(cause, TimeoutError) else errno.EIO
-    if isinstance(cause, ConnectionError):
-        number = cause.errno or errno.ECONNRESET
     # Not the text of a line that `http.client` did not understand, which may echo the request.
     detail = cause.strerror or str(cause) if isinstance(cause, OSError) else type(cause).__name__
-    return error(number, location, f"no whole answer from {target.origin} or its proxy ({detail})")
+    return error(errno_of(cause), location, f"no whole answer from {target.origin} or its proxy ({detail})")
 
 
 def _untrusted(location: Location, target: Target, cause: ssl.SSLCertVerificationError) -> OSError:

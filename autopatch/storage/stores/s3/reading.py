@@ -99,14 +99,14 @@ def _is_missing(method: str, location: Location, refusal: refusals.Refusal) -> b
     """Only on evidence. A run that took a forbidden checkpoint for a missing one would start afresh."""
     if "s3:ListBucket" in refusal.message:  # AWS says so within one organisation
         return True
-    trial = objects.trial_name(location)
-    alike = trial.parent.url, trial.name.removeprefix(objects.TRIAL).partition(".")[2]
+    folder, suffix = objects.folder_and_suffix(location)
+    alike = folder.url, suffix
     if time.monotonic() > _readable_until.get(alike, 0):
         if (is_listed := _is_listed(location)) is not None:
             return not is_listed
         if not location.key.endswith("/") and _may_list(location):  # the top of what the policy allows
             return True
-        if not _may_read_beside(location):
+        if not _may_read_beside(location, folder):
             return False
         _readable_until[alike] = time.monotonic() + _EVIDENCE_SECONDS
     return method == "HEAD" or not peek(location)  # a GET is also refused for want of a KMS key
@@ -119,7 +119,7 @@ def _may_list(folder: Location) -> bool:
     return False
 
 
-def _may_read_beside(location: Location) -> bool:
+def _may_read_beside(location: Location, folder: Location) -> bool:
     """An object that is written for the purpose shows that, or else the folder's marker."""
     if config.cluster_of(location).credentials:
         with ignoring(_is_by_policy):
@@ -127,5 +127,4 @@ def _may_read_beside(location: Location) -> bool:
             with objects.trial_beside(location) as trial:
                 request("PUT", trial, headers=wire.for_trial(trial))
                 return bool(peek(trial))
-    folder = objects.trial_name(location).parent
     return bool(folder.key and peek(folder.at(folder.prefix)))

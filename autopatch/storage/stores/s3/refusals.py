@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from autopatch.storage.errors import BAD_CREDENTIALS, NO_BUCKET, NOT_UNDERSTOOD, RESENT, error
 from autopatch.storage.location import Location
-from autopatch.storage.stores.connections import Response
+from autopatch.storage.stores.connections import Response, errno_of
 from autopatch.storage.stores.s3 import dialect, wire
 from autopatch.storage.stores.s3.config import Cluster
 
@@ -167,11 +167,9 @@ def _policy_advice(cluster: Cluster, location: Location, action: str) -> str:
 
 
 def unreachable(cluster: Cluster, location: Location, cause: Exception) -> OSError:
-    number = errno.ETIMEDOUT if isinstance(cause, TimeoutError) else errno.EIO
-    if isinstance(cause, ConnectionError):
-        number = cause.errno or errno.ECONNRESET
     detail = getattr(cause, "strerror", None) or str(cause)[:200]
-    return error(number, location, f"no answer from {cluster.endpoint}, the endpoint in {cluster.source} ({detail})")
+    reason = f"no answer from {cluster.endpoint}, the endpoint in {cluster.source} ({detail})"
+    return error(errno_of(cause), location, reason)
 
 
 def untrusted(cluster: Cluster, location: Location, cause: ssl.SSLCertVerificationError) -> OSError:
