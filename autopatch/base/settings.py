@@ -82,3 +82,19 @@ def size(variable: str, default: int) -> int:
     if count < 0:
         raise SettingError(variable, "a size such as 50GB, 512MiB or 1000000")
     return count
+
+
+def seconds(variable: str) -> float:
+    """A time such as `30s`, `10 min` or `1h30m`. A bare number counts seconds, and an unset variable is 0."""
+    import re
+
+    units = {"": 1, "s sec secs second seconds": 1, "ms": 0.001, "m min mins minute minutes": 60}
+    units |= {"h hr hrs hour hours": 3600, "d day days": 86400, "w week weeks": 604800}
+    unit_of = {name: length for names, length in units.items() for name in names.split(" ")}
+    value, part = text(variable).lower(), r"(\d+(?:\.\d*)?|\.\d+)\s*([a-z]*)\s*"
+    if parse_switch(value) is False:
+        return 0
+    parts = re.findall(part, value)
+    if re.sub(part, "", value) or any(unit not in unit_of or (not unit and len(parts) > 1) for _, unit in parts):
+        raise SettingError(variable, "a time such as 30s, 10m, 1h or 2d")
+    return sum(float(count) * unit_of[unit] for count, unit in parts)

@@ -15,9 +15,11 @@ from autopatch.base.originals import fcntl, open, os, shutil
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _VARIABLE = "AUTOPATCH_CACHE_DIR"
+_TTL = "AUTOPATCH_CACHE_TTL"
 _DEFAULT_LIMIT = 50 * 10**9
 _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
+_scratches: "dict[tuple[int, str], Claim]" = {}  # by process and parent folder
 
 # Relative settings count from where the program started. A child that starts in a bucket is told where that was.
 STARTED_IN = "_AUTOPATCH_STARTED_IN"
@@ -29,6 +31,10 @@ is_remote: Callable[[str], object] = lambda path: "://" in path  # noqa: E731
 
 def chosen_limit() -> int:
     return settings.size("AUTOPATCH_CACHE_SIZE", _DEFAULT_LIMIT)
+
+
+def chosen_ttl() -> float:
+    return settings.seconds(_TTL) if settings.text(_TTL) else 0
 
 
 def chosen_root() -> str:
@@ -45,6 +51,20 @@ def cache_limit() -> int:
     except settings.SettingError as error:
         log.warning(str(error))
         return _DEFAULT_LIMIT
+
+
+def cache_ttl() -> float:
+    return _ttl_for(os.environ.get(_TTL))
+
+
+@cache
+def _ttl_for(setting: str | None) -> float:
+    """Every open asks."""
+    try:
+        return chosen_ttl()
+    except settings.SettingError as error:
+        log.warning(str(error))
+        return 0
 
 
 def _resolve(path: str) -> str:
@@ -84,6 +104,27 @@ def folder(name: str) -> str:
             number = cause.errno if cause.errno in (errno.EACCES, errno.ENOSPC, errno.EROFS) else errno.EIO
             reason = cause.strerror
     raise OSError(number, f"cannot use the cache folder ({reason}); set {_VARIABLE} to another", root)
+
+
+def known_folder(name: str) -> str:
+    """As `folder`, with no system call after the first. So it may have been deleted since."""
+    return _folder_for(name, os.environ.get(_VARIABLE))
+
+
+@cache
+def _folder_for(name: str, setting: str | None) -> str:
+    return folder(name)
+
+
+def open_in(name: str, path: str, flags: int) -> int:
+    """A descriptor of a file in one of our folders. If it is to be created, so are the folders above it."""
+    try:
+        return os.open(f"{known_folder(name)}/{path}", flags, 0o600)
+    except FileNotFoundError:
+        if not flags & os.O_CREAT:
+            raise
+    os.makedirs(os.path.dirname(path := f"{folder(name)}/{path}"), exist_ok=True)
+    return os.open(path, flags, 0o600)
 
 
 def existing_folders(name: str) -> Iterator[str]:
@@ -201,6 +242,28 @@ def scratch_folder() -> Iterator[str]:
         yield scratch.path
     finally:  # a forked child may get here while its parent still needs the files
         scratch.delete() if os.getpid() == owner else scratch.release()
+
+
+@contextlib.contextmanager
+def scratch_file(content: bytes, suffix: str) -> Iterator[str]:
+    """As `scratch_folder`, but cheap enough for each sample of a data set: the process keeps one folder for these."""
+    path, owner = _own_scratch() + f"/{os.urandom(8).hex()}{suffix}", os.getpid()
+    try:
+        with open(path, "xb") as file:
+            file.write(content)
+        yield path
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            if os.getpid() == owner:
+                os.unlink(path)
+
+
+def _own_scratch() -> str:
+    key = os.getpid(), known_folder("scratch")
+    if key not in _scratches or not os.path.isdir(_scratches[key].path):
+        sweep_scratch()
+        _scratches[key] = claim_new_folder("scratch")
+    return _scratches[key].path
 
 
 def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:

@@ -10,15 +10,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from autopatch.base import workspace
-    from autopatch.storage.cache import eviction
+    from autopatch.storage.cache import eviction, records
     from autopatch.storage.writes import database_spool, spool
 
     if arguments.action == "clear":
         removed = eviction.clear()
         workspace.sweep_scratch()
         spool.sweep(spool.folders(), database_spool.adopt)
-        print(f"removed  {_count([entry.size for entry in removed])}")
-    cached = [entry.size for entry in eviction.entries()]
+        print(f"removed  {_count(removed)}")
+    cached = [entry.size for entry in eviction.entries()] + records.sizes_of_all()
     data = [os.path.join(folder, "data") for folder in spool.folders()]
     unsent = [os.path.getsize(path) for path in data if os.path.exists(path)]
     print(f"folder   {os.path.dirname(workspace.folder('objects'))}")

@@ -1,8 +1,9 @@
 """Buckets as files and folders. Knows nothing of patching.
 
-Each of the four parts uses only those below it, and all use the modules beside this one:
+Each of the five parts uses only those below it, and all use the modules beside this one:
 
     fs       what a program sees: files, folders, renames, and local copies for native code
+    ahead    which files a program will open next
     writes   files being written: the spool, uploads, appends and recovery
     cache    files being read
     stores   one server's operations, behind the `Store` protocol

@@ -17,6 +17,7 @@ from autopatch.storage import threads, web_addresses
 from autopatch.storage.schemes import ANY_SCHEME, SCHEMES, Foreign, is_served
 
 _REMOTE = re.compile(rf"(?:.*/)?(?:([\w.-]+):)?({ANY_SCHEME}):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
+_SUFFIX = re.compile(r"\.\w{1,16}\Z", re.ASCII)
 
 
 class served:
@@ -47,6 +48,11 @@ class Location(NamedTuple):
     @property
     def name(self) -> str:
         return self.key.rpartition("/")[2]
+
+    @property
+    def suffix(self) -> str:
+        """With its dot. Empty unless it is short and plain."""
+        return "".join(_SUFFIX.findall(self.key[-17:]))
 
     @property
     def ends_in_dots(self) -> bool:

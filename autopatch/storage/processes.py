@@ -2,6 +2,8 @@
 
 import contextlib
 import resource
+import sys
+import time
 from functools import cache
 
 from autopatch.base import forks
@@ -32,6 +34,16 @@ def lineage() -> list[str]:
             names.append(f"{boot_id().strip()}:{front.split()[0]}:{fields[19]}")  # with the time of its start
             pid = fields[1]
     return names
+
+
+@cache
+def job_started() -> float:
+    """When this process started, or its parent if it is a worker, which a DataLoader replaces for each epoch."""
+    workers = sys.modules.get("multiprocessing.process")
+    for name in lineage()[1 if workers and workers.parent_process() else 0 :]:
+        since_boot = int(name.rpartition(":")[2]) / os.sysconf("SC_CLK_TCK")
+        return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + since_boot
+    return time.time()
 
 
 def own_name() -> str:

@@ -1,11 +1,7 @@
 import argparse
-import contextlib
 import functools
 import os
-import shutil
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
@@ -13,11 +9,11 @@ os.environ |= {"OMP_NUM_THREADS": "1", "AUTOPATCH_PETREL_HUB": "", "AUTOPATCH_PE
 
 from benchmarks import transfers
 from benchmarks.transfers import cases, report
-from benchmarks.transfers.clients import AsyncSave, Autopatch, Boto3, Connector, Runai, S3fs, install_peers
+from benchmarks.transfers.arena import Arena, arena_and_slow_link, by_turns
+from benchmarks.transfers.clients import AsyncSave, Autopatch, Boto3, Connector, Runai, S3fs
 from benchmarks.transfers.measuring import apart, median, result_of, start
 from tests.rigs.bucket import Bucket
 from tests.rigs.proxy import Proxy
-from tests.rigs.s3_server import S3Server, aws_environment, find_minio, free_port
 
 LARGE = 10 * cases.SIZE
 RACES = {
@@ -38,32 +34,17 @@ RACES = {
 }
 
 
-class Arena:
-    def __init__(self, folder, bucket):
-        self.folder, self.bucket = folder, bucket
-
-    @contextlib.contextmanager
-    def scratch(self):
-        """Cold means an empty one."""
-        path = tempfile.mkdtemp(dir=self.folder)
-        yield path
-        shutil.rmtree(path)
-
-    def turn(self, kind, endpoint, scratch, case, *arguments):
-        os.environ.update(aws_environment(endpoint), HOME=scratch)
-        return case(kind(endpoint, self.bucket.name, scratch), *arguments)
-
+class Transfers(Arena):
     def race(self, name, endpoint, rounds):
         case, kinds = RACES[name]
         costs = {kind.name: [] for kind in kinds}
-        for number in range(rounds):
-            for kind in kinds[number % len(kinds) :] + kinds[: number % len(kinds)]:
-                with self.scratch() as scratch:
-                    for _ in range(2 if name == "second load" else 1):
-                        cost = apart(self.turn, kind, endpoint, scratch, case)
-                costs[kind.name].append(cost)
-                if name == "save":
-                    apart(lambda: cases.check_saved(Bucket(self.bucket.endpoint, self.bucket.name)))
+        for kind in by_turns(kinds, rounds):
+            with self.scratch() as scratch:
+                for _ in range(2 if name == "second load" else 1):
+                    cost = apart(self.turn, kind, endpoint, scratch, case)
+            costs[kind.name].append(cost)
+            if name == "save":
+                apart(lambda: cases.check_saved(Bucket(self.bucket.endpoint, self.bucket.name)))
         return {client: median(each) for client, each in costs.items()}
 
     def counted(self, ranks, case, *arguments):
@@ -92,18 +73,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=RACES, help="run these through the slow link, and write no page")
     options = parser.parse_args()
-    if not find_minio():
-        sys.exit("this needs MinIO: put minio on PATH, or run scripts/test once")
-    install_peers()
-    port = free_port()
-    with tempfile.TemporaryDirectory() as name, S3Server(Path(name, "server")) as server:
-        command = [sys.executable, Path(__file__).with_name("slowlink.py"), str(port), str(server.port)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as link:
-            try:
-                link.stdout.readline()
-                return compare(Arena(Path(name), Bucket(server.endpoint)), f"http://127.0.0.1:{port}", options)
-            finally:
-                link.kill()
+    with arena_and_slow_link(Transfers) as (arena, slow):
+        return compare(arena, slow, options)
 
 
 def compare(arena, slow, options):
@@ -122,7 +93,7 @@ def compare(arena, slow, options):
                 print(f"{name}, {link}: {client}: {cost.wall:.2f} s, {cost.cpu:.2f} s of CPU, {cost.memory:.0f} MiB")
     if options.only:
         return 0
-    return 0 if report.write(results, arena.counts(), arena.large(slow), options.rounds) else 1
+    return 0 if report.write(results, arena.counts(), arena.large(slow), options.rounds, cases.SIZE) else 1
 
 
 if __name__ == "__main__":

@@ -19,9 +19,10 @@ THREADS, PART = 32, 8 * 2**20
 def install_peers():
     """s3fs gets a folder of its own, because it needs its own botocore."""
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--target"]
+    python = sys.implementation.cache_tag
     return (
-        made_once(f"peers-{digest(_PEERS)}", lambda folder: call(*pip, folder, "--no-deps", "-r", _PEERS)),
-        made_once(_S3FS.replace("==", "-"), lambda folder: call(*pip, folder, _S3FS)),
+        made_once(f"peers-{digest(_PEERS)}-{python}", lambda folder: call(*pip, folder, "--no-deps", "-r", _PEERS)),
+        made_once(f"{_S3FS.replace('==', '-')}-{python}", lambda folder: call(*pip, folder, _S3FS)),
     )
 
 

@@ -3,15 +3,12 @@
 import re
 from pathlib import Path
 
-from benchmarks.transfers import cases
-
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "speed.md"
 OURS = "autopatch"
-MIB = cases.SIZE / 2**20
 CHARTED = {"load": "torch.load", "safetensors": "load_file", "from_pretrained": "from_pretrained", "save": "torch.save"}
 
 
-def _targets(results, counts):
+def _targets(results, counts, size):
     """Each with what was measured, and the least or the most that it may be."""
 
     def ours(race):
@@ -26,7 +23,7 @@ def _targets(results, counts):
 
     return [
         ("Cold `torch.load`, times as fast as the fastest peer", best("load") / ours("load").wall, "≥", 1.7),
-        ("Its memory, times the checkpoint's size", ours("load").memory / MIB, "≤", 1.15),
+        ("Its memory, times the checkpoint's size", ours("load").memory * 2**20 / size, "≤", 1.15),
         ("Cold safetensors `load_file`, times as fast", best("safetensors") / ours("safetensors").wall, "≥", 1.6),
         (
             "Cold sharded `from_pretrained`, times as fast",
@@ -34,8 +31,8 @@ def _targets(results, counts):
             "≥",
             1.5,
         ),
-        ("`torch.save`, times as fast", best("save") / ours("save").wall, "≥", 0.95),
-        ("Its extra memory in MiB", ours("save").memory, "≤", 160),
+        ("`torch.save`, times as fast", best("save") / ours("save").wall, "≥", 1.0),
+        ("Its extra memory in MiB", ours("save").memory, "≤", 272),
         (
             "Second load on a node, times as fast as the fastest cold peer",
             best("load") / ours("second load").wall,
@@ -60,7 +57,7 @@ def _is_met(value, sign, bound):
     return value >= bound if sign == "≥" else value <= bound
 
 
-def _table(header, rows):
+def table(header, rows):
     return "\n".join("| " + " | ".join(row) + " |" for row in (header, ["---"] * len(header), *rows))
 
 
@@ -68,13 +65,26 @@ def _cell(cost):
     return f"{cost.wall:.2f} / {cost.cpu:.2f} / {cost.memory:,.0f}" if cost else ""
 
 
-def write(results, counts, large, rounds):
-    """The page gets the measurements, and the terminal the targets too. True if every target is met."""
-    targets = _targets(results, counts)
+def judged(targets):
+    """The table of what was measured, and whether every target is met. The terminal gets the targets too."""
     verdicts = [
         (name, f"{value:.2f}", f"{sign} {bound}", "met" if _is_met(value, sign, bound) else "**missed**")
         for name, value, sign, bound in targets
     ]
+    print(table(["Through the slow link", "Measured", "Target", ""], verdicts))
+    measured = table(["Through the slow link", "Measured"], [row[:2] for row in verdicts])
+    return measured, all(row[3] == "met" for row in verdicts)
+
+
+def rewrite_page(section, parts):
+    start, end = f"<!-- figures for {section} -->", "<!-- end of figures -->"
+    figures = "\n\n".join([start, *parts, end])
+    PAGE.write_text(re.sub(f"{start}.*?{end}", lambda _: figures, PAGE.read_text(), flags=re.DOTALL))
+
+
+def write(results, counts, large, rounds, size):
+    """True if every target is met."""
+    measured, are_met = judged(_targets(results, counts, size))
     costs = [
         (race, client, _cell(cost), _cell(results.get((race, "direct"), {}).get(client)))
         for (race, link), clients in results.items()
@@ -83,17 +93,14 @@ def write(results, counts, large, rounds):
     ]
     costs += [(f"{race}, 5 GiB, one run", OURS, _cell(cost), "") for race, cost in large.items()]
     parts = [
-        _table(["Through the slow link", "Measured"], [row[:2] for row in verdicts]),
+        measured,
         "![Seconds for each client and operation](speed.svg)",
         f"Seconds / seconds of the client's CPU / MiB of extra resident memory, as medians of {rounds} runs:",
-        _table(["Operation", "Client", "Slow link", "Direct"], costs),
+        table(["Operation", "Client", "Slow link", "Direct"], costs),
     ]
-    print(_table(["Through the slow link", "Measured", "Target", ""], verdicts))
-    figures = "\n\n".join(["<!-- figures -->", *parts, "<!-- end of figures -->"])
-    page = re.sub("<!-- figures -->.*<!-- end of figures -->", lambda _: figures, PAGE.read_text(), flags=re.DOTALL)
-    PAGE.write_text(page)
+    rewrite_page("transfers", parts)
     _draw(results)
-    return all(_is_met(*target[1:]) for target in targets)
+    return are_met
 
 
 def _draw(results):

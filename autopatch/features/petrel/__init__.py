@@ -43,7 +43,8 @@ def _setting_problems() -> list[str]:
     from autopatch.base import workspace
     from autopatch.features.petrel.huggingface import hub
 
-    found = settings.problems(_load_mapping, workspace.chosen_limit, workspace.chosen_root, hub.root)
+    cache = workspace.chosen_limit, workspace.chosen_ttl, workspace.chosen_root
+    found = settings.problems(_load_mapping, *cache, hub.root)
     if settings.text("AUTOPATCH_PETREL_OPTIONS"):  # its parser is dear to import
         from autopatch.storage.configuration import options
 
@@ -60,6 +61,7 @@ FEATURE = Feature(
     after_import={
         **READERS,
         "multiprocessing.queues": ["stdlib.queues"],
+        "torch.utils.data": ["torch.dataloader"],
         "torch.distributed.checkpoint.filesystem": ["torch.distributed"],
         "datasets": ["huggingface.datasets"],
         "huggingface_hub": ["huggingface.hub_downloads"],

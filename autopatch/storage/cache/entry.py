@@ -1,8 +1,8 @@
-"""Copies of objects on this node, shared by all of a user's processes.
+"""Copies of large objects on this node, shared by all of a user's processes.
 
 An entry is a sparse file of the object's size, and a map with a byte for each block that has arrived. Its name
-includes the ETag, and every use starts with a request, so it cannot be stale. Whoever uses an entry holds a shared lock
-on the map; whoever downloads much of it holds an exclusive lock on the data, so that the other ranks wait for that.
+includes the ETag, so it is that version and no other. Whoever uses an entry holds a shared lock on the map;
+whoever downloads much of it holds an exclusive lock on the data, so that the other ranks wait for that.
 """
 
 import contextlib
@@ -26,18 +26,17 @@ from autopatch.storage.stores.protocol import Object
 
 _WORTH_WAITING_FOR = 4 * BLOCK  # smaller reads do not queue behind another process's download
 _GAPS = re.compile(rb"\0+")
-_SUFFIX = re.compile(r"\.\w{1,16}\Z", re.ASCII)
 
 
 class Entry:
     """One version of an object. It is safe from eviction until `close`, or until nothing refers to it."""
 
     def __init__(self, version: Object, first_block: bytes) -> None:
+        """`first_block` may be longer than a block."""
         self.version = version
         self._lacked_room = False
         stem = os.path.join(workspace.folder("objects"), _name(version))
-        suffix = _SUFFIX.search(version.location.name)  # some loaders choose a format by it
-        self.path = f"{stem}{eviction.DATA}{suffix[0] if suffix else ''}"
+        self.path = stem + eviction.DATA + version.location.suffix  # some loaders choose a format by it
         with self._explaining():
             self._arrived = _pinned_map(stem + eviction.MAP, version.size // BLOCK + 1)
             with self._data(os.O_CREAT) as data:
@@ -48,7 +47,8 @@ class Entry:
                     written = os.pwrite(data, first_block, 0)
                     if not boot_id():
                         os.fsync(data)
-                    self._arrived[0] = written == min(BLOCK, version.size)
+                    blocks = len(self._arrived) if written == version.size else written // BLOCK
+                    self._arrived[:blocks] = b"\1" * blocks
 
     def __enter__(self) -> "Entry":
         return self
@@ -172,6 +172,10 @@ class _Filler:
         except OSError as cause:
             self._errno = cause.errno or errno.EIO
             raise _DiskError from None
+
+
+def has_entry(version: Object) -> bool:
+    return os.path.exists(os.path.join(workspace.folder("objects"), _name(version) + eviction.MAP))
 
 
 def _blocks(wanted: range) -> tuple[int, int]:

@@ -1,20 +1,38 @@
-"""Keep the cache within its limit, least recently used out first."""
+"""Keep the cache within its limit.
+
+What must be on the disk, such as a mapped checkpoint, pushes out the least recently used. A file that could as well be
+read without the cache is only `admitted`, and never in place of what its own job uses: under a shuffle, each sample
+would push out one that is due sooner than itself.
+"""
 
 import contextlib
+import math
 import signal
+import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from autopatch.base import workspace
+from autopatch.base import forks, workspace
 from autopatch.base.originals import fcntl, open, os, shutil
 from autopatch.base.workspace import NO_ROOM
+from autopatch.storage import processes
+from autopatch.storage.cache import records
 
 _Result = TypeVar("_Result")
 MAP, DATA = ".map", ".data"
 _SCANS_PER_FILL = 100
+_HOUR, _DAY = 3600, 86400
+_MISSES_OF_NEW_DATA = 32  # in a row. They show that the cache is not full of this job's data set.
+_IDLE_FACTOR = 50  # after a scan that found no room, this many times its duration passes before the next
 
-_margin = 0
+_lock = threading.RLock()
+forks.in_child(_lock._at_fork_reinit, forks.Stage.LOCKS)  # type: ignore[attr-defined]
+_margin = 0  # bytes that this process may add before it scans again
+_room_for_records = 0  # what the entries left at that scan
+_misses = 0
+_next_scan = 0.0
 
 
 @dataclass
@@ -51,24 +69,54 @@ def make_room(needed: int) -> None:
         trim(needed)
 
 
-def trim(needed: int = 0) -> None:
-    global _margin
+def note_hit() -> None:
+    global _misses
+    _misses = 0
+
+
+def admits(size: int) -> bool:
+    """Makes room for a file that the cache lacked, if it is to be kept."""
+    global _margin, _misses, _next_scan
+    with _lock, contextlib.suppress(OSError):  # a cache that is no use keeps nothing
+        _misses += 1
+        if size >= _margin or records.total_size() + size > _room_for_records:
+            is_new_data = _misses >= _MISSES_OF_NEW_DATA or size > records.SMALL
+            if (started := time.monotonic()) < _next_scan and _misses != _MISSES_OF_NEW_DATA:
+                return False
+            idle_since = time.time() - (0 if is_new_data else _HOUR)
+            if not trim(size, max(min(processes.job_started(), idle_since), time.time() - _DAY)):
+                _next_scan = started + _IDLE_FACTOR * (time.monotonic() - started)
+                return False
+        else:
+            _margin -= size
+        return True
+    return False
+
+
+def trim(needed: int = 0, used_before: float = math.inf) -> bool:
+    """Returns whether there is room now."""
+    global _margin, _room_for_records
     cached = entries()
-    size = sum(entry.size for entry in cached)
+    in_entries, in_records = sum(entry.size for entry in cached), records.total_size()
     # The spool and the program need the disk too, so at least as much stays free as the cache takes.
-    limit = min(workspace.cache_limit(), (size + shutil.disk_usage(workspace.folder("objects")).free) // 2)
-    _margin = limit // _SCANS_PER_FILL
-    excess = size + needed + _margin - limit
+    free = shutil.disk_usage(workspace.folder("objects")).free
+    limit = min(workspace.cache_limit(), (in_entries + in_records + free) // 2)
+    wanted = limit - needed - limit // _SCANS_PER_FILL
     for entry in cached:
-        if excess <= 0:
+        if in_entries + in_records <= wanted or entry.last_used >= used_before:
             break
-        if evict(entry):
-            excess -= entry.size
+        in_records -= records.sweep(in_entries + in_records - wanted, entry.last_used)
+        if in_entries + in_records > wanted and evict(entry):
+            in_entries -= entry.size
+    if in_entries + in_records > wanted:
+        in_records -= records.sweep(in_entries + in_records - wanted, used_before)
+    _margin, _room_for_records = limit // _SCANS_PER_FILL, limit - in_entries
+    return in_entries + in_records + needed <= limit
 
 
-def clear() -> list[Cached]:
-    """Returns what was evicted."""
-    return [entry for entry in entries() if evict(entry)]
+def clear() -> list[int]:
+    """Returns the sizes of what was evicted."""
+    return [entry.size for entry in entries() if evict(entry)] + records.clear()
 
 
 def with_room(write: Callable[[], _Result], what: str | bytes) -> _Result:

@@ -8,13 +8,17 @@ from typing import Any
 from autopatch.base import log, workspace
 from autopatch.base.originals import os
 from autopatch.base.workspace import NO_ROOM
-from autopatch.storage.cache import eviction
-from autopatch.storage.cache.entry import Entry
+from autopatch.storage.cache import eviction, opening
+from autopatch.storage.cache.entry import Entry, has_entry
 from autopatch.storage.stores import download
 from autopatch.storage.stores.download import BLOCK
 from autopatch.storage.stores.protocol import Object
 
 _MOST_AHEAD = 256 * BLOCK
+_NEARLY_ALL = 0.9
+
+# By suffix: whether the last file of more than a block was read to its end. Otherwise only its start is worth fetching.
+is_read_whole: dict[str, bool] = {}
 
 
 class Reader(io.RawIOBase):
@@ -27,9 +31,11 @@ class Reader(io.RawIOBase):
         self._window: bytes | bytearray = first_block
         self._window_start = 0
         self._position = 0
+        self._delivered = 0
         self._ahead = BLOCK
         self._fetched_to = len(first_block)
         self._uses_cache = True
+        self._is_refused = False
         self._entry: Entry | None = None
         self._cached: io.FileIO | None = None
         self._local: io.FileIO | None = None  # after `fileno`, whose position must be the file's
@@ -59,9 +65,9 @@ class Reader(io.RawIOBase):
             return self._local.readinto(buffer) or 0
         view = memoryview(buffer).cast("B")[: max(self._version.size - self._position, 0)]
         wanted = range(self._position, self._position + len(view))
-        if wanted and (self._in_window(wanted) or not self._read_cached(wanted, view)):
+        if wanted and (self._in_memory(wanted) or not self._read_cached(wanted, view)):
             view[:] = self._read_direct(wanted)
-        self._position = wanted.stop
+        self._position, self._delivered = wanted.stop, self._delivered + len(wanted)
         return len(view)
 
     def readall(self) -> bytes:
@@ -71,12 +77,14 @@ class Reader(io.RawIOBase):
         wanted = range(self._position, self._version.size)
         if not wanted:
             return b""
-        if not self._in_window(wanted) and (cached := self._fetch_to_cache(wanted)):
+        if not self._in_memory(wanted) and (cached := self._fetch_to_cache(wanted)):
             cached.seek(wanted.start)
             content = cached.readall()
+        elif len(wanted) == len(self._first_block) == self._version.size:
+            content = self._first_block
         else:
             content = bytes(self._read_direct(wanted))
-        self._position = wanted.stop
+        self._position, self._delivered = wanted.stop, self._delivered + len(wanted)
         return content
 
     def fileno(self) -> int:
@@ -88,6 +96,9 @@ class Reader(io.RawIOBase):
         return self._local.fileno()
 
     def close(self) -> None:
+        if self._version.size > BLOCK and not self.closed:
+            is_whole = bool(self._local) or self._delivered >= _NEARLY_ALL * self._version.size
+            is_read_whole[self._version.location.suffix] = is_whole
         super().close()
         self._window = self._first_block = b""
         self._leave_cache()
@@ -102,9 +113,17 @@ class Reader(io.RawIOBase):
     def _in_window(self, wanted: range) -> bool:
         return self._window_start <= wanted.start and wanted.stop <= self._window_start + len(self._window)
 
+    def _in_memory(self, wanted: range) -> bool:
+        """All of a small file is, once a read has gone past its first block."""
+        if not self._in_window(wanted) and opening.is_small(self._version):
+            self._window = self._first_block = opening.whole(self._version, self._first_block)
+        return self._in_window(wanted)
+
+    def _is_in_order(self, wanted: range) -> bool:
+        return self._fetched_to - self._ahead <= wanted.start <= self._fetched_to + BLOCK
+
     def _with_read_ahead(self, wanted: range) -> range:
-        in_order = self._fetched_to - self._ahead <= wanted.start <= self._fetched_to + BLOCK
-        self._ahead = min(2 * self._ahead, _MOST_AHEAD) if in_order else BLOCK
+        self._ahead = min(2 * self._ahead, _MOST_AHEAD) if self._is_in_order(wanted) else BLOCK
         self._fetched_to = min(max(wanted.stop, wanted.start + self._ahead), self._version.size)
         return range(wanted.start, self._fetched_to)
 
@@ -130,9 +149,14 @@ class Reader(io.RawIOBase):
             return None
         try:
             if not self._entry:
+                if can_stream and self._is_in_order(wanted) and not self._is_admitted():
+                    return None
                 self._entry = Entry(self._version, self._first_block)
                 self._cached = io.FileIO(self._entry.path)
-            if not self._entry.has(wanted):
+            if self._entry.has(wanted):
+                if wanted.start <= self._fetched_to < wanted.stop:  # it goes on in order, through what others fetched
+                    self._fetched_to, self._ahead = wanted.stop, min(max(self._ahead, self._delivered), _MOST_AHEAD)
+            else:
                 ahead = self._with_read_ahead(wanted)
                 if can_stream and not self._entry.leaves_room(ahead):
                     raise workspace.full_disk(self.name)
@@ -144,6 +168,10 @@ class Reader(io.RawIOBase):
             self._leave_cache()
         return self._cached
 
+    def _is_admitted(self) -> bool:
+        self._is_refused = self._is_refused or not is_admitted(self._version)
+        return not self._is_refused
+
     def _leave_cache(self) -> None:
         self._uses_cache = False
         for each in (self._cached, self._entry):
@@ -152,11 +180,17 @@ class Reader(io.RawIOBase):
         self._cached = self._entry = None
 
 
+def is_admitted(version: Object) -> bool:
+    """Whether a large file that is read from start to end is to go through the cache."""
+    return has_entry(version) or (version.size <= workspace.cache_limit() // 2 and eviction.admits(version.size))
+
+
 def descriptor_of(version: Object, first_block: bytes) -> int:
     """A read-only descriptor of the whole object."""
-    if version.size == len(first_block):
-        # A dataset's million small files would only clog the cache.
-        return eviction.with_room(lambda: workspace.nameless_file(first_block), version.location.path)
+    is_read_whole[version.location.suffix] = True
+    if opening.is_small(version):
+        content = opening.whole(version, first_block)
+        return eviction.with_room(lambda: workspace.nameless_file(content), version.location.path)
     with Entry(version, first_block) as entry:
         entry.fetch()
         return os.open(entry.path, os.O_RDONLY)

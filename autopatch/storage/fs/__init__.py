@@ -17,6 +17,7 @@ __all__ = [
     "prefetch",
     "renaming",
     "tree",
+    "tree_copies",
     "working_copies",
     "working_directory",
 ]
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
         prefetch,
         renaming,
         tree,
+        tree_copies,
         working_copies,
         working_directory,
     )

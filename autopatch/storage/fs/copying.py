@@ -7,6 +7,8 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from autopatch.base.originals import open, os, shutil
+from autopatch.storage import changes
+from autopatch.storage.cache.opening import afresh as afresh
 from autopatch.storage.errors import (
     NOT_UNDERSTOOD,
     check_writable,
@@ -36,11 +38,11 @@ def copy_file(source: Any, target: Location, mtime_ns: int | None = None, *, is_
             raise shutil.SameFileError(f"{source!r} and {target.path!r} are the same file")
         if same_server(version.location, target):
             drafts.supersede(target)
-            _copy_any_version(version, target, time.time_ns() if mtime_ns is None else mtime_ns, is_new=True)
+            copy_version(version, target, mtime_ns)
             return
 
     def through_this_node() -> None:
-        with files.open_file(remote, "rb") if remote else open(source, "rb") as file:
+        with afresh(), files.open_file(remote, "rb") if remote else open(source, "rb") as file:
             drafts.supersede(place := lookup.where_to_write(target, follow=not is_move))
             attributes = _as_new(file_at(remote)).attributes if remote and is_move else None
             size = _size_of(file) if remote else os.fstat(file.fileno()).st_size
@@ -51,6 +53,11 @@ def copy_file(source: Any, target: Location, mtime_ns: int | None = None, *, is_
     until_unchanged(through_this_node)
 
 
+def copy_version(version: Object, target: Location, mtime_ns: int | None) -> None:
+    """On its own server. If it has just been replaced, the copy is of the newer one."""
+    _copy_any_version(version, target, time.time_ns() if mtime_ns is None else mtime_ns, is_new=True)
+
+
 def _size_of(file: IO[bytes]) -> int:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
@@ -59,7 +66,7 @@ def _size_of(file: IO[bytes]) -> int:
 
 def copy_to_disk(source: Location, path: str) -> None:
     def copy() -> None:
-        with files.open_file(source, "rb") as file, open(path, "wb") as target:
+        with afresh(), files.open_file(source, "rb") as file, open(path, "wb") as target:
             shutil.copyfileobj(file, target, PART)
 
     until_unchanged(copy)
@@ -121,7 +128,8 @@ def copy_object(version: Object, target: Location, mtime_ns: int | None = None, 
         # Google copies no parts, but an object of any size.
         with ignoring(lambda cause: is_large and (kind_of(cause) == NOT_UNDERSTOOD or cause.errno == errno.EFBIG)):
             attributes = None if mtime_ns is None else {**version.attributes, **mtime_attribute(mtime_ns)}
-            return store_of(target).copy(version, target, attributes, pinned=pinned)
+            with changes.writing(target):
+                return store_of(target).copy(version, target, attributes, pinned=pinned)
         return _copy_in_parts(version, target, mtime_ns, Upload.write_object)
     except OSError as cause:
         if means_changed(cause) or means_no_object(cause):

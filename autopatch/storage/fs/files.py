@@ -10,13 +10,14 @@ from typing import IO, Any
 from autopatch.base import workspace
 from autopatch.base.originals import open, os
 from autopatch.storage import pending_writes
+from autopatch.storage.ahead import planning
 from autopatch.storage.cache.reader import Reader, descriptor_of
 from autopatch.storage.errors import check_writable, error, ignoring, means_changed, means_no_object, until_unchanged
 from autopatch.storage.fs import links, listing_cache, lookup
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address, download, objects
 from autopatch.storage.stores.protocol import ABSENT, Object
-from autopatch.storage.writes import drafts
+from autopatch.storage.writes import appending, drafts
 from autopatch.storage.writes.draft import Draft
 from autopatch.storage.writes.draft_files import DraftFile, DraftRandom, DraftWriter
 from autopatch.storage.writes.upload import Upload
@@ -108,7 +109,7 @@ def _raw_of(descriptor: int, mode: str, closefd: bool = True) -> io.FileIO:
 
 def _raw_reader(location: Location) -> io.RawIOBase:
     descriptor = _read_draft(location)
-    return Reader(*find(location)) if descriptor is None else io.FileIO(descriptor)
+    return Reader(*find_to_read(location)) if descriptor is None else io.FileIO(descriptor)
 
 
 def _read_draft(location: Location) -> int | None:
@@ -118,18 +119,25 @@ def _read_draft(location: Location) -> int | None:
     return None
 
 
-def find(location: Location) -> tuple[Object, bytes]:
+def find_to_read(location: Location) -> tuple[Object, bytes]:
+    """As `find`, but it may have been read ahead, or be in the cache. The bytes may be more than a block."""
+    return find(location, download.first_block if location.is_web else lambda each: planning.open_object(each)[:2])
+
+
+def find(
+    location: Location, fetch: Callable[[Location], tuple[Object, bytes]] = download.first_block
+) -> tuple[Object, bytes]:
     """The present version of a file in the bucket, behind any links, and its first block."""
     found = None
     if location.key and not location.names_folder:
         with ignoring(means_no_object):
-            found = listing_cache.opened(location) or download.first_block(location)
+            found = listing_cache.opened(location) or fetch(location)
     if found and not links.is_link(found[0]):
         return found
     target = links.follow(location, location, found) if found else lookup.instead_of_file(location)
     if draft := drafts.with_present_content(target):
         draft.send()
-    return find(target)
+    return find(target, fetch)
 
 
 def open_descriptor(location: Location, flags: int) -> int:
@@ -149,7 +157,7 @@ def open_descriptor(location: Location, flags: int) -> int:
         with contextlib.suppress(IsADirectoryError):
             if (unsent := _read_draft(location)) is not None:
                 return unsent
-            return until_unchanged(lambda: descriptor_of(*find(location)))
+            return until_unchanged(lambda: descriptor_of(*find_to_read(location)))
     # Programs open a folder to fsync it. As `dir_fd`, a descriptor of a plain file fails and so does no harm.
     return workspace.nameless_file()
 
@@ -172,7 +180,7 @@ def _open_draft(location: Location, flags: int) -> int:
     version, first_block, target = None, None, location
     if flags & os.O_CREAT:
         if location.key and not location.names_folder and not flags & os.O_TRUNC:
-            version = objects.head(location)
+            version = appending.look_at(location) if only_appends else objects.head(location)
         if not version:
             target = lookup.where_to_write(location)
         elif links.is_link(version):

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from autopatch.base import workspace
 from autopatch.base.originals import open, os, shutil
-from autopatch.storage.cache import eviction
+from autopatch.storage.cache import eviction, opening, reader
 from autopatch.storage.cache.entry import Entry
 from autopatch.storage.errors import check_writable, error, kind_of, until_unchanged, with_note
 from autopatch.storage.fs import files, lookup, tree
@@ -27,32 +27,45 @@ _WRONG_PATH = (IsADirectoryError, NotADirectoryError)
 
 def cache_entry(location: Location) -> Entry:
     """The present version in the cache, with little of it fetched yet."""
+    return Entry(*_find(location))
+
+
+def _find(location: Location) -> tuple[Object, bytes]:
     if draft := drafts.with_present_content(location):
         draft.send()
-    return Entry(*files.find(location))
+    return files.find_to_read(location)
 
 
 @contextlib.contextmanager
 def read_file(location: Location) -> Iterator[str]:
-    """A path to read the whole file from. It is shared with other processes, so it must not be written to."""
-    with until_unchanged(lambda: _fetched(location)) as entry:
-        yield entry.path
+    """A path to read the whole file from. It may be shared with other processes, so it must not be written to."""
+    with contextlib.ExitStack() as held:
+        yield until_unchanged(lambda: _fetched(location, held))[1]
 
 
-def _fetched(location: Location) -> Entry:
+def _fetched(location: Location, held: contextlib.ExitStack) -> tuple[Object, str]:
+    """The version, and a path that lasts as long as `held`."""
+    reader.is_read_whole[location.suffix] = True
+    version, first_bytes = _find(location)
+    if opening.is_small(version):
+        content, suffix = opening.whole(version, first_bytes), version.location.suffix
+        return version, eviction.with_room(
+            lambda: held.enter_context(workspace.scratch_file(content, suffix)), location.path
+        )
     with contextlib.ExitStack() as on_error:
-        entry = on_error.enter_context(cache_entry(location))
+        entry = on_error.enter_context(Entry(version, first_bytes))
         entry.fetch()
-        on_error.pop_all()
-    return entry
+        held.push(on_error.pop_all())
+    return version, entry.path
 
 
 def copy_out(location: Location, path: str) -> Object:
     """A private copy, for native code that writes to it or refuses links. Returns its version."""
-    with until_unchanged(lambda: _fetched(location)) as entry:
+    with contextlib.ExitStack() as held, opening.afresh():
+        version, cached = until_unchanged(lambda: _fetched(location, held))
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        eviction.with_room(lambda: shutil.copyfile(entry.path, path), location.path)
-        return entry.version
+        eviction.with_room(lambda: shutil.copyfile(cached, path), location.path)
+        return version
 
 
 def _names_in(folder: Location) -> Iterator[str]:

@@ -8,10 +8,12 @@ import errno
 import hashlib
 import stat as modes
 from collections.abc import Callable
+from contextvars import ContextVar
 
 from autopatch.base import log, shutdown
 from autopatch.base.originals import os
 from autopatch.storage import fs, pending_writes
+from autopatch.storage.ahead import planning
 from autopatch.storage.errors import BAD_CREDENTIALS, check_writable, error, ignoring, kind_of, means_absent
 from autopatch.storage.fs import links, listing_cache
 from autopatch.storage.location import Location
@@ -28,6 +30,19 @@ _NAMES_BEFORE_FOLDER = 16  # such as `name.tmp`, which a listing has between `na
 # The web has no folders, but for those that the program has treated as one, by their URLs. To say yes of an index page
 # would mislead pip and its like, which take whatever exists for a local path.
 web_folders: set[str] = set()
+
+
+_only_looks = ContextVar("only_looks", default=False)
+
+
+class only_looking:
+    """Around a program's own question. It is answered as an open would be: from the read-ahead, or within the TTL."""
+
+    def __enter__(self) -> None:
+        self._token = _only_looks.set(True)
+
+    def __exit__(self, *exception: object) -> None:
+        _only_looks.reset(self._token)
 
 
 def is_denial(cause: OSError) -> bool:
@@ -87,7 +102,11 @@ def entry_at(location: Location) -> Object | None:
             if draft.state is State.MAPPED or (draft.state is State.OPEN and draft.spool.has_unsent()):
                 size, mtime_ns = draft.spool.stamp()
                 return Object(location, size, "", mtime_ns)
-    return objects.head(location)
+    return _known(location) or objects.head(location)
+
+
+def _known(location: Location) -> Object | None:
+    return planning.known_version(location) if _only_looks.get() else None
 
 
 def _entry_above(location: Location) -> Object | None:
@@ -169,6 +188,8 @@ def is_file(location: Location) -> bool:
 def is_folder(location: Location) -> bool:
     if location.is_web:
         return holds_keys(location)
+    if (known := _known(location)) and not links.is_link(known):
+        return False
     return holds_keys(location) or bool((target := _next_link(location, entry_at(location))) and is_folder(target))
 
 
@@ -200,7 +221,7 @@ def is_link(location: Location) -> bool:
 
 def check(question: Callable[[Location], object], location: Location) -> bool:
     """Answer as `os.path` does, except that "cannot tell" is an error: a False would restart a training run."""
-    with ignoring(means_absent):
+    with ignoring(means_absent), only_looking():
         return bool(question(location))
     return False
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from autopatch.base.originals import os
+from autopatch.storage import changes
 from autopatch.storage.errors import (
     check_writable,
     error,
@@ -79,7 +80,9 @@ def _replace_by_tombstone(version: Object) -> str | None:
         return None
     body = f"autopatch has renamed this file ({mark})\n".encode()
     try:
-        etag = store_of(location).put(location, body, {objects.TOMBSTONE: mark} | objects.OUR_OWN, version.etag).etag
+        with changes.writing(location):
+            attributes = {objects.TOMBSTONE: mark} | objects.OUR_OWN
+            etag = store_of(location).put(location, body, attributes, version.etag).etag
         # MinIO ignores If-Match once the key is gone, so an append that is under way would bring the old lines back.
         if len(writers_of(version)) > 1 and version.age_seconds <= _BUSY_SECONDS:
             time.sleep(_APPEND_SECONDS)

@@ -49,7 +49,7 @@ class DirEntry:
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
         follow = follow_symlinks and bool(self.stat(follow_symlinks=False)) and self._is_link
         if follow not in self._statuses:
-            with searches.step():
+            with searches.step(), fs.lookup.only_looking():
                 location = self._location._replace(names_folder=self._is_folder)
                 self._statuses[follow] = fs.lookup.stat(location, follow=follow)
             self._is_link = stat.S_ISLNK(self._statuses[False].st_mode)

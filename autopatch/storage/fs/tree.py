@@ -8,10 +8,11 @@ from itertools import chain
 
 from autopatch.base import log
 from autopatch.base.originals import os
-from autopatch.storage import pending_writes
+from autopatch.storage import changes, pending_writes
+from autopatch.storage.ahead import planning
 from autopatch.storage.errors import check_writable, error, ignoring, means_changed
 from autopatch.storage.fs import leases, links, listing_cache, lookup
-from autopatch.storage.location import Location, mounts
+from autopatch.storage.location import Location, mounts, remote_cwd
 from autopatch.storage.stores import objects, server_of, store_of
 from autopatch.storage.stores.protocol import ABSENT, Object
 from autopatch.storage.writes import drafts
@@ -60,6 +61,7 @@ def _named(folder: Location, keys: Iterator[str]) -> Iterator[tuple[str, bool]]:
             continue
         seen[name] = slash
         yield name, bool(slash)
+    planning.note_listing(folder, [name for name, slash in seen.items() if not slash])
 
 
 def check_listings_show_all(folder: Location) -> None:
@@ -95,6 +97,8 @@ def _instead_of_orphan(location: Location) -> Location | None:
 def with_parents(location: Location, make: Callable[[], object], *, exist_ok: bool) -> None:
     """Around `makedirs` and its like. A policy for one prefix refuses the folders above it, which need no making."""
     check_writable(location)
+    if exist_ok and not remote_cwd and _is_made_simply(location):
+        return
     token = _existing_is_fine.set(exist_ok)  # then nobody relies on being the only one
     try:
         with lookup.if_allowed_to_list():
@@ -104,6 +108,19 @@ def with_parents(location: Location, make: Callable[[], object], *, exist_ok: bo
             make_folder(location, needs_parent=False)
     finally:
         _existing_is_fine.reset(token)
+
+
+def _is_made_simply(folder: Location) -> bool:
+    """The two usual cases: it is there already, or only its own name is missing."""
+    if not folder.key or not server_of(folder).capabilities.lists_any_prefix:
+        return False
+    with lookup.if_allowed_to_list():
+        if lookup.is_listed(folder):
+            return True
+        if not lookup.entry_at(folder) and (not folder.parent.key or lookup.is_listed(folder.parent)):
+            objects.put_marker(folder)
+            return True
+    return False
 
 
 def make_link(link: Location, text: str, meant: Location) -> None:
@@ -219,7 +236,8 @@ def remove_tree(location: Location) -> None:
 
 def delete_contents(contents: list[Object]) -> None:
     if locations := [each.location for each in reversed(contents)]:  # a folder's marker after its files
-        store_of(locations[0]).delete_many(locations)
+        with changes.writing(*locations):
+            store_of(locations[0]).delete_many(locations)
 
 
 def remove_emptied_folders(folder: Location) -> None:

@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Callable, Sequence
 
-from autopatch.storage import pending_writes
+from autopatch.storage import changes, pending_writes
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location
 from autopatch.storage.stores import objects, store_of
@@ -15,10 +15,10 @@ THREADS = 32
 _SMALLEST_PIECE, _LARGEST_PIECE = 8 * BLOCK, 64 * BLOCK
 
 
-def first_block(location: Location) -> tuple[Object, bytes]:
+def first_block(location: Location, length: int = BLOCK) -> tuple[Object, bytes]:
     """One request finds the object and brings all of a small one."""
     pending_writes.wait(pending_writes.before_reading, location)
-    version, block = store_of(location).get(location, BLOCK)
+    version, block = store_of(location).get(location, length)
     return objects.unless_tombstone(version), block
 
 
@@ -28,6 +28,7 @@ def read_piece(version: Object, piece: range, write: Callable[[int, memoryview],
     except OSError as cause:
         if not means_changed(cause) and cause.errno not in (errno.ENOENT, errno.ERANGE):
             raise
+        changes.note(version.location)  # so that the next open asks, even within the TTL
         reason = "the object was replaced or deleted while it was being read"
         raise error(errno.ESTALE, version.location, reason) from None
 

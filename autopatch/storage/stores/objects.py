@@ -2,12 +2,11 @@
 
 import contextlib
 import errno
-import re
 from collections.abc import Iterator
 
 from autopatch.base import log
 from autopatch.base.originals import os
-from autopatch.storage import pending_writes
+from autopatch.storage import changes, pending_writes
 from autopatch.storage.errors import NOT_UNDERSTOOD, error, ignoring, kind_of, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import server_of, store_of
@@ -16,7 +15,6 @@ from autopatch.storage.stores.protocol import STANDARD, STORAGE_CLASS, Capabilit
 TOMBSTONE = "meta:autopatch-moved"  # marks what takes a renamed log's place until it is deleted
 LEASE_SECONDS = 30  # what a rename has not touched for this long was left by a dead process
 TRIAL = ".autopatch-trial-"  # begins the name of a short-lived object that shows what the server can do
-_SUFFIX = re.compile(r"\.\w{1,16}\Z", re.ASCII)
 FOLDERS_STAY = "keeps versions on SeaweedFS, where a folder that is removed or renamed may stay, empty"
 OUR_OWN = {STORAGE_CLASS: STANDARD}  # other classes charge for a month and 128 kB at least, or cannot be read at once
 
@@ -63,7 +61,8 @@ def listed(location: Location) -> Object | None:
 def delete(location: Location, expect: str | None = None) -> None:
     """With an ETag to `expect`, AWS raises ESTALE for another version. MinIO and Ceph 16 delete any."""
     try:
-        store_of(location).delete(location, expect)
+        with changes.writing(location):
+            store_of(location).delete(location, expect)
     except OSError as cause:
         if expect and kind_of(cause) == NOT_UNDERSTOOD:
             delete(location)
@@ -73,7 +72,7 @@ def delete(location: Location, expect: str | None = None) -> None:
 
 def folder_and_suffix(location: Location) -> tuple[Location, str]:
     """What a policy mostly goes by. A marker is in the folder above its own."""
-    return location.at(location.key.rstrip("/")).parent, "".join(_SUFFIX.findall(location.name))
+    return location.at(location.key.rstrip("/")).parent, location.suffix
 
 
 def _trial_name(location: Location) -> Location:

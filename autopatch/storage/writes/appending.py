@@ -11,7 +11,8 @@ import time
 from typing import NamedTuple
 
 from autopatch.base.originals import os
-from autopatch.storage.errors import INFERRED, RESENT, error, kind_of, means_changed, means_no_object
+from autopatch.storage import changes
+from autopatch.storage.errors import INFERRED, RESENT, error, ignoring, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import download, server_of
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -21,6 +22,7 @@ from autopatch.storage.writes.upload import MOST_WRITERS, PART, Upload, size_for
 
 APPENDED = "meta:autopatch-appended"
 _COMPETE_SECONDS = 300
+_AT_ONCE_SECONDS = 0.1  # well within the pause of a log's rename, which MinIO needs as it ignores some conditions
 _COPY_STEP = 8 * PART
 _jitter = random.SystemRandom()
 
@@ -30,6 +32,20 @@ class _Attempt(NamedTuple):
     stop: int
     at: int  # in the object
     after: dict[str, int]  # the writers before
+
+
+_looked_at: dict[str, tuple[float, bytes, Object, bytes]] = {}  # one object by its URL: when, the token, and the answer
+
+
+def look_at(location: Location) -> Object | None:
+    """For an open in append mode. If the append follows at once, it builds on this answer and saves a request."""
+    asked, token = time.monotonic(), changes.token(location)
+    with ignoring(means_no_object):
+        version, first_block = download.first_block(location)
+        _looked_at.clear()
+        _looked_at[location.url] = asked, token, version, first_block
+        return version
+    return None
 
 
 def append(location: Location, writer: str, descriptor: int, new: range, note: str) -> None:
@@ -86,6 +102,10 @@ def _try(location: Location, writer: str, descriptor: int, new: range, note: str
 
 def _find(location: Location) -> tuple[Object | None, bytes, bool]:
     """The object, its first block, and whether a refusal has been taken for its absence."""
+    if looked := _looked_at.pop(location.url, None):
+        asked, token, version, first_block = looked
+        if time.monotonic() - asked < _AT_ONCE_SECONDS and changes.is_current(location, token):
+            return version, first_block, False
     try:
         return *download.first_block(location), False
     except OSError as cause:

@@ -12,6 +12,7 @@ from typing import Any
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
+from autopatch.storage import changes
 from autopatch.storage.cache import eviction
 from autopatch.storage.errors import error, means_changed
 from autopatch.storage.location import Location
@@ -169,7 +170,8 @@ class Upload(io.RawIOBase):
         if self.failure:
             raise self.failure
         try:
-            written = self._complete(self._multipart) if self._multipart else self._put_whole()
+            with changes.writing(self.location):
+                written = self._complete(self._multipart) if self._multipart else self._put_whole()
             etag, self.version_id = written
         except OSError as cause:
             # A retry fails like this when the first try had worked and only its answer was lost.

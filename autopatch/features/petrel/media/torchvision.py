@@ -15,7 +15,7 @@ PATCHES = [staged("torchvision.io.image:write_file", writes="filename", aliases=
 
 @patch("torchvision.io.image:read_file", aliases=["torchvision.io:read_file"])
 def torchvision_read_file(original: Function, /, path: Any) -> Any:
-    """Let torchvision read remote images, a small one with one request and no entry in the cache.
+    """Let torchvision read remote images, a small one with no copy on the disk.
 
     Why: it opens the path in native code.
     """

@@ -1,16 +1,27 @@
 import copy
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from autopatch.base import log
 from autopatch.engine.patch import Condition, Function, patch, setup
 from autopatch.storage import fs
+from autopatch.storage.ahead import planning
+from autopatch.storage.ahead.runs import Announced
+from autopatch.storage.cache import reader
 from autopatch.storage.errors import means_absent, with_note
 from autopatch.storage.location import locate_bucket
 
 Handler = Callable[[Exception], Any]
+_SHARDS_AHEAD = 8
+# Stages that only list shards. They draw on no generator of random numbers but their own.
+_LISTING_STAGES = (
+    *("SimpleShardList", "ResampledShards", "ResampledShardList"),
+    *("split_by_node", "split_by_worker", "single_node_only", "_shuffle", "detshuffle"),
+)
 _MOST_MISSES = 100  # before the first shard that exists. A resampled list has no end.
 
 
@@ -143,3 +154,39 @@ def webdataset_read_shards(
         return handler(cause)
 
     return original(data, handle, *args, **kwargs)
+
+
+@patch("webdataset.pipeline:DataPipeline.invoke")
+def webdataset_read_ahead(original: Function, self: Any, /, f: Any, *args: Any, **kwargs: Any) -> Any:
+    """Fetch the next shards while one is being read, if webdataset's own stages choose them.
+
+    Why: unpatched, each shard starts with a wait.
+    """
+    first_other = next((stage for stage in self.pipeline if not _only_lists(stage)), None)
+    if f is first_other and len(args) == 1 and f is not self.pipeline[0]:
+        args = (_announcing(iter(args[0])),)
+    return original(self, f, *args, **kwargs)
+
+
+def _only_lists(stage: Any) -> bool:
+    """Then nobody can tell that it runs a few shards early."""
+    if type(stage).__name__ == "FilterFunction":
+        if len(stage.args) > 2 or stage.kw.get("rng"):
+            return False
+        stage = stage.f
+    owner = stage if hasattr(stage, "__name__") else type(stage)
+    return type(stage) is list or (owner.__module__.startswith("webdataset.") and owner.__name__ in _LISTING_STAGES)
+
+
+def _announcing(sources: Iterator[Any]) -> Iterator[Any]:
+    plan, drawn = Announced(), deque[Any]()
+    while True:
+        for source in islice(sources, _SHARDS_AHEAD - len(drawn)):
+            drawn.append(source)
+            url = source.get("url") if type(source) is dict else source
+            if type(url) is str and _is_remote(url) and (location := locate_bucket(url)):
+                reader.is_read_whole[location.suffix] = True
+                planning.announce(plan, location)
+        if not drawn:
+            return
+        yield drawn.popleft()

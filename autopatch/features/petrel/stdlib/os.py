@@ -49,7 +49,7 @@ def stat(original: Function, /, path: Any, *args: Any, **kwargs: Any) -> Any:
             if kwargs.get("dir_fd") is not None or not (location := behind_local_link(path)):
                 after_finding_nothing(path)
                 raise
-    with searches.step():
+    with searches.step(), fs.lookup.only_looking():
         return fs.lookup.stat(location, follow=original.__name__ == "stat" and kwargs.get("follow_symlinks", True))
 
 

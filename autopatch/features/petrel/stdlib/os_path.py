@@ -65,7 +65,7 @@ def realpath(original: Function, /, filename: Any, *args: Any, **kwargs: Any) ->
         fs.lookup.stat(location)
     if location.is_web:  # it has no links, and its URL would lose the query in another process
         return os.path.abspath(filename)
-    with contextlib.suppress(OSError):  # as on a disk; whoever uses the path will be told
+    with contextlib.suppress(OSError), fs.lookup.only_looking():  # as on a disk; whoever uses the path will be told
         location = fs.lookup.resolve(location)
     # Scripts compare these to find the checkpoint that they must not delete, so a file has one spelling.
     real = os.fsdecode(os.path.abspath(filename))

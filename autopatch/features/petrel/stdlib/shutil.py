@@ -73,6 +73,63 @@ def _copy(src: Any, dst: Any, mtime_ns: int | None) -> Any:
     return dst
 
 
+@patch("shutil:copytree")
+def copytree(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
+    """Copy a folder's files side by side, at two requests each.
+
+    Why: unpatched, it copies one file at a time, and asks about each again and again.
+    """
+    ends = list(filter(None, (locate(src), locate(dst))))
+    if not ends or any(each.is_web or not each.bucket or isinstance(each.path, bytes) for each in ends):
+        return original(src, dst, *args, **kwargs)
+    return _copytree(original, src, dst, *args, **kwargs)
+
+
+def _copytree(
+    original: Function,
+    src: Any,
+    dst: Any,
+    symlinks: Any = False,
+    ignore: Any = None,
+    copy_function: Any = None,
+    ignore_dangling_symlinks: Any = False,
+    dirs_exist_ok: Any = False,
+) -> Any:
+    """What is no plain file is left to the original, as are the folders' own times and modes."""
+    copy = copy_function or shutil.copy2  # the original's default is the unpatched one
+    known = {_unwrapped(each): each for each in (shutil.copy2, shutil.copy)}
+    if not (copy := known.get(_unwrapped(copy))):
+        return original(src, dst, symlinks, ignore, copy_function, ignore_dangling_symlinks, dirs_exist_ok)
+    sys.audit("shutil.copytree", src, dst)
+    job = fs.tree_copies.TreeCopy(ignore, keeps_times=copy is shutil.copy2)
+    job.run(os.fspath(src), os.fspath(dst), lambda: os.makedirs(dst, exist_ok=dirs_exist_ok))
+    for folder in job.folders:
+
+        def done_or_ignored(path: str, names: list[str], folder: Any = folder) -> Any:
+            if path == folder.source:
+                return set(names).difference(folder.left)
+            return ignore(path, names) if ignore else ()
+
+        try:
+            if folder.left:
+                original(folder.source, folder.target, symlinks, done_or_ignored, copy, ignore_dangling_symlinks, True)
+            elif not locate(folder.target):
+                shutil.copystat(folder.source, folder.target)
+        except shutil.Error as cause:
+            job.errors += cause.args[0]
+        except OSError as cause:
+            job.errors.append((folder.source, folder.target, str(cause)))
+    if job.errors:
+        raise shutil.Error(job.errors)
+    return dst
+
+
+def _unwrapped(function: Any) -> Any:
+    while type(function) is not function.__class__ and hasattr(function, "__wrapped__"):  # one of our wrappers
+        function = function.__wrapped__
+    return id(function)
+
+
 @patch("shutil:move")
 def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
     """Refuse to move a bucket, a folder with keys that listings leave out, or what may not be deleted.
@@ -88,7 +145,10 @@ def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -
         if not source.key:
             raise error(errno.EBUSY, source, "a bucket cannot be renamed")
         fs.tree.check_listings_show_all(source)
-    return original(src, dst, *args, **kwargs)
+    if not source:
+        return original(src, dst, *args, **kwargs)
+    with fs.copying.afresh():  # it may copy and then delete
+        return original(src, dst, *args, **kwargs)
 
 
 @patch("shutil:rmtree")

@@ -1,0 +1,144 @@
+"""Copy a folder's plain files side by side, at two requests each at most."""
+
+import io
+import stat
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from functools import partial
+from typing import IO
+
+from autopatch.base.originals import open, os, shutil
+from autopatch.storage.errors import until_unchanged
+from autopatch.storage.fs import copying, links, lookup, tree
+from autopatch.storage.location import Location, locate, locate_by_name
+from autopatch.storage.stores import address, download, objects
+from autopatch.storage.workers import Workers
+from autopatch.storage.writes import drafts
+from autopatch.storage.writes.upload import PART, Upload
+
+_AT_ONCE = 32
+_MODE_OF_FILES = 0o644
+
+
+@dataclass
+class Folder:
+    """One pair of folders, and the names in it that are left to the caller: links, special files and large ones."""
+
+    source: str
+    target: str
+    left: list[str] = field(default_factory=list)
+
+
+class TreeCopy:
+    """`ignore` is called on the caller's thread, once for each folder. `errors` are as those of `shutil.Error`."""
+
+    def __init__(self, ignore: Callable[[str, list[str]], Collection[str]] | None, *, keeps_times: bool) -> None:
+        self.folders: list[Folder] = []  # each after those inside it
+        self.errors: list[tuple[str, str, str]] = []
+        self._ignore, self._keeps_times = ignore, keeps_times
+        self._workers = Workers()
+
+    def run(self, source: str, target: str, make_target: Callable[[], object]) -> None:
+        try:
+            self._copy_folder(Folder(source, target), make_target, is_new=False)
+            self._workers.wait()
+        finally:
+            self._workers.stop()
+
+    def _copy_folder(self, folder: Folder, make_target: Callable[[], object], *, is_new: bool) -> None:
+        """is_new: nothing is in the target's place, so it need not be looked at."""
+        kinds = _kinds_in(folder.source)
+        ignored = self._ignore(folder.source, list(kinds)) if self._ignore else ()
+        make_target()
+        origin, place = (each and lookup.resolve(each) for each in (locate(folder.source), locate(folder.target)))
+        taken = {} if is_new else _kinds_in(folder.target) if not place or lookup.may_list(place) else None
+        for name in (name for name in kinds if name not in ignored):
+            paths = os.path.join(folder.source, name), os.path.join(folder.target, name)
+            ends = origin.child(name) if origin else paths[0], place.child(name) if place else paths[1]
+            present = stat.S_IFREG if taken is None else taken.get(name)
+            if kinds[name] == stat.S_IFDIR and present in (None, stat.S_IFDIR) and _is_plain(*paths):
+                make = object if present else partial(self._make_folder, paths, ends[1])
+                self._try(paths, partial(self._copy_folder, Folder(*paths), make, is_new=not present))
+            elif kinds[name] == stat.S_IFREG and present in (None, stat.S_IFREG) and _is_plain(*paths):
+                self._submit(paths, partial(self._copy_file, folder, name, *ends, replaces=bool(present)))
+            else:
+                folder.left.append(name)
+        self.folders.append(folder)
+
+    def _make_folder(self, paths: tuple[str, str], target: Location | str) -> None:
+        if isinstance(target, str):
+            os.mkdir(target)
+        else:
+            self._submit(paths, partial(objects.put_marker, target))
+
+    def _submit(self, paths: tuple[str, str], task: Callable[[], object]) -> None:
+        self._workers.wait(until_running=_AT_ONCE - 1)
+        self._workers.submit(partial(self._try, paths, task))
+
+    def _try(self, paths: tuple[str, str], task: Callable[[], object]) -> None:
+        try:
+            task()
+        except OSError as cause:
+            self.errors.append((*paths, str(cause)))
+
+    def _copy_file(
+        self, folder: Folder, name: str, source: Location | str, target: Location | str, *, replaces: bool
+    ) -> None:
+        present = objects.head(target) if replaces and isinstance(target, Location) else None
+        if (present and links.is_link(present)) or not until_unchanged(lambda: self._copied(source, target)):
+            folder.left.append(name)
+
+    def _copied(self, source: Location | str, target: Location | str) -> bool:
+        """False for a link, and for a file that is large enough to use all connections by itself."""
+        if isinstance(source, str):
+            assert isinstance(target, Location)
+            with open(source, "rb") as local:
+                status = os.fstat(local.fileno())
+                return status.st_size <= PART and self._upload(local, target, status.st_mtime_ns)
+        if isinstance(target, Location) and copying.same_server(source, target):
+            version = objects.head(source)
+            if not version or links.is_link(version) or address(source) == address(target):
+                return False
+            copying.copy_version(version, target, version.mtime_ns if self._keeps_times else None)
+            return True
+        version, first_block = download.first_block(source)
+        if links.is_link(version) or version.size > PART:
+            return False
+        content = first_block + download.read_range(version, range(len(first_block), version.size))
+        if isinstance(target, Location):
+            return self._upload(io.BytesIO(content), target, version.mtime_ns)
+        with open(target, "wb") as file:
+            file.write(content)
+        if self._keeps_times:
+            os.utime(target, ns=(version.mtime_ns,) * 2)
+        os.chmod(target, _MODE_OF_FILES)
+        return True
+
+    def _upload(self, file: IO[bytes], target: Location, mtime_ns: int) -> bool:
+        with Upload(target, mtime_ns=mtime_ns if self._keeps_times else None) as upload:
+            shutil.copyfileobj(file, upload)
+            upload.commit()
+        return True
+
+
+def _kinds_in(folder: str) -> dict[str, int]:
+    """A bucket's listing shows a link as a file. A local link or special file has the kind 0."""
+    if remote := locate(folder):
+        return {name: stat.S_IFDIR if is_folder else stat.S_IFREG for name, is_folder in tree.entries(remote)}
+    with os.scandir(folder) as entries:
+        return {each.name: _kind_of(each) for each in entries}
+
+
+def _kind_of(entry: "os.DirEntry[str]") -> int:
+    if entry.is_dir(follow_symlinks=False):
+        return stat.S_IFDIR
+    return stat.S_IFREG if entry.is_file(follow_symlinks=False) else 0
+
+
+def _is_plain(*paths: str) -> bool:
+    """False if this process is writing one, or its name takes it to other storage, as a mapped folder's does."""
+    for path in paths:
+        location, parent = locate_by_name(path), locate_by_name(os.path.dirname(path))
+        if location and (not parent or location.parent.url != parent.url or drafts.at(location)):
+            return False
+    return True
