@@ -19,6 +19,7 @@ _TTL = "AUTOPATCH_CACHE_TTL"
 _DEFAULT_LIMIT = 50 * 10**9
 _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
+_tables: dict[str, tuple[int, Any]] = {}  # by path, with the inode
 _scratches: "dict[tuple[int, str], Claim]" = {}  # by process and parent folder
 
 # Relative settings count from where the program started. A child that starts in a bucket is told where that was.
@@ -117,14 +118,37 @@ def _folder_for(name: str, setting: str | None) -> str:
 
 
 def open_in(name: str, path: str, flags: int) -> int:
-    """A descriptor of a file in one of our folders. If it is to be created, so are the folders above it."""
+    """A descriptor of a file in one of our folders. If it is to be created, so is its subfolder."""
     try:
         return os.open(f"{known_folder(name)}/{path}", flags, 0o600)
     except FileNotFoundError:
         if not flags & os.O_CREAT:
             raise
-    os.makedirs(os.path.dirname(path := f"{folder(name)}/{path}"), exist_ok=True)
+    path = f"{folder(name)}/{path}"
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(os.path.dirname(path))
     return os.open(path, flags, 0o600)
+
+
+def shared_table(name: str, size: int, first_content: Callable[[int], bytes]) -> Any:
+    """A file in one of our folders that all processes map. It is made, or mapped anew, if it has been deleted.
+
+    Each system call lets another thread run, which costs a data set's reader more than the call itself.
+    """
+    import mmap
+
+    inode, table = _tables.get(path := f"{known_folder(name)}/table", (0, None))
+    with contextlib.suppress(FileNotFoundError):
+        if table is not None and (found := os.stat(path)).st_ino == inode and found.st_size == size:
+            return table
+    descriptor = open_in(name, "table", os.O_RDWR | os.O_CREAT)
+    try:
+        if (status := os.fstat(descriptor)).st_size < size and os.pwrite(descriptor, first_content(size), 0) < size:
+            raise full_disk(path)
+        _tables[path] = status.st_ino, (table := mmap.mmap(descriptor, size))
+        return table
+    finally:
+        os.close(descriptor)
 
 
 def existing_folders(name: str) -> Iterator[str]:

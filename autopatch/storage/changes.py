@@ -18,13 +18,9 @@ _SLOTS = 2**15
 def token(location: Location) -> bytes:
     """Empty if the cache's disk is no use. No answer can be trusted later then."""
     with contextlib.suppress(OSError):
-        descriptor = workspace.open_in("changes", "table", os.O_RDWR | os.O_CREAT)
-        try:
-            if os.fstat(descriptor).st_size < _SLOTS * TOKEN:
-                os.pwrite(descriptor, os.urandom(_SLOTS * TOKEN), 0)  # not zeros, which a deleted table had too
-            return os.pread(descriptor, TOKEN, _place(location))
-        finally:
-            os.close(descriptor)
+        # Random from the start, so that no token of a deleted table holds in its successor.
+        table = workspace.shared_table("changes", _SLOTS * TOKEN, os.urandom)
+        return bytes(table[(place := _place(location)) : place + TOKEN])
     return b""
 
 
@@ -40,7 +36,7 @@ def note(*locations: Location) -> None:
             for location in locations:
                 os.pwrite(descriptor, os.urandom(TOKEN), _place(location))
         except OSError:  # a full disk that copies on write
-            os.ftruncate(descriptor, 0)
+            os.unlink(f"{workspace.known_folder('changes')}/table")
         finally:
             os.close(descriptor)
 

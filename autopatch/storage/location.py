@@ -17,6 +17,8 @@ from autopatch.storage import threads, web_addresses
 from autopatch.storage.schemes import ANY_SCHEME, SCHEMES, Foreign, is_served
 
 _REMOTE = re.compile(rf"(?:.*/)?(?:([\w.-]+):)?({ANY_SCHEME}):(?:/(.*))?", re.IGNORECASE | re.DOTALL)
+# An access key and a secret of AWS's form. Ceph's `tenant:bucket/name@host` looks much the same, but for their letters.
+_KEYS_WITH_SLASH = r"\A/*(?:[A-Z0-9]{16,}:[^@]+|[^/:@]+:(?=[^@]*[A-Z])[A-Za-z0-9/+=]{38,44})@"
 _SUFFIX = re.compile(r"\.\w{1,16}\Z", re.ASCII)
 
 
@@ -241,7 +243,8 @@ def _parse(text: str, path: str | bytes) -> Location | None:
 
 
 def _in_bucket(match: re.Match[str], text: str, path: str | bytes) -> Location:
-    scheme, names = SCHEMES[match[2].casefold()].canonical, text[match.end(2) + len(":/") :].split("/")
+    scheme, rest = SCHEMES[match[2].casefold()].canonical, text[match.end(2) + len(":/") :]
+    names = (re.sub(_KEYS_WITH_SLASH, ":@", rest) if "@" in rest else rest).split("/")
     parts: list[str] = []
     for name in names:
         if name == "..":

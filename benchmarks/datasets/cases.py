@@ -11,6 +11,7 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 from benchmarks.datasets import data
+from benchmarks.transfers.measuring import warm_memory
 from tests.rigs.bucket import Bucket
 
 BATCH, WORKERS = 32, 4
@@ -60,6 +61,7 @@ def _epochs(dataset, numbers_in, count):
         assert sorted(seen) == list(range(count))
         return count, most
 
+    warm_memory(2**30 + count * data.FILE_SIZE)
     return [_measured(epoch) for _ in range(2)]
 
 

@@ -31,12 +31,16 @@ def _cpu():
     return time.process_time() + children.ru_utime + children.ru_stime
 
 
+def warm_memory(size):
+    """A virtual machine hands idle memory back to its host, and whoever touches it next would pay for that."""
+    with mmap.mmap(-1, size, mmap.MAP_PRIVATE) as block:
+        block.madvise(mmap.MADV_HUGEPAGE)
+        block[:: mmap.PAGESIZE] = bytes(-(-size // mmap.PAGESIZE))
+
+
 def measure(action, warmed=1536 * 2**20):
     """The action's result, and its cost."""
-    # A virtual machine hands idle memory back to its host, and whoever touches it next would pay for that.
-    with mmap.mmap(-1, warmed, mmap.MAP_PRIVATE) as block:
-        block.madvise(mmap.MADV_HUGEPAGE)
-        block[:: mmap.PAGESIZE] = bytes(warmed // mmap.PAGESIZE)
+    warm_memory(warmed)
     Path("/proc/self/clear_refs").write_text("5")
     memory, cpu, wall = _resident_mib("VmRSS"), _cpu(), time.perf_counter()
     result = action()

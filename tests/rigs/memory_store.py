@@ -95,7 +95,7 @@ class MemoryStore:
         for location in locations:
             self.objects.pop(location.key, None)
 
-    def pages(self, folder, prefix, *, recursive, page_size):
+    def pages(self, folder, prefix, *, recursive, page_size, after=""):
         self._enter("pages", folder)
         entries = {}
         for key, (_, version) in sorted(self.objects.copy().items()):
@@ -104,7 +104,7 @@ class MemoryStore:
                 entries[prefix + name + slash] = None
             elif key.startswith(prefix):
                 entries[key] = Object(folder.at(key), version.size, version.etag, version.uploaded_ns)
-        keys = list(entries)
+        keys = [key for key in entries if key > after]
         for some in (keys[at : at + page_size] for at in range(0, len(keys), page_size)):
             yield Page([entries[key] for key in some if entries[key]], [key for key in some if not entries[key]])
 

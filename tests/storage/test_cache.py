@@ -27,7 +27,9 @@ AUTOPATCH = ["-m", "autopatch"]
 
 
 def cached_bytes(run):
-    return sum(path.stat().st_blocks * 512 for path in run.cache.glob("*/objects/*"))
+    return sum(
+        path.stat().st_blocks * 512 for path in (*run.cache.glob("*/objects/*"), *run.cache.glob("*/records/*/*"))
+    )
 
 
 @pytest.mark.slow
@@ -55,7 +57,7 @@ def test_the_least_recently_used_goes_first_and_never_what_is_mapped(petrel, run
 
 def test_an_object_larger_than_the_cache_loads_and_does_not_stay(petrel, run, bucket):
     bucket.put("large", CONTENT)
-    bucket.put("small", CONTENT[:MB])
+    bucket.put("small", CONTENT[: 3 * MB])
     assert petrel(PRINT_DIGEST, env={"AUTOPATCH_CACHE_SIZE": "5MB"}).stdout == DIGEST
     petrel(LOAD + "    load('small')", env={"AUTOPATCH_CACHE_SIZE": "5MB"})
     assert cached_bytes(run) <= 5 * MB
@@ -108,7 +110,7 @@ def test_a_full_disk_is_a_clear_error_and_streaming_goes_on(petrel, bucket, smal
 
 def test_the_command_shows_the_cache_and_clears_all_but_what_is_used_or_unsent(petrel, run, bucket):
     for name in "ab":
-        bucket.put(name, bytes(2 * MB))
+        bucket.put(name, bytes(3 * MB))
     code = """
     load("a").close()
     mapped, unsent = load("b"), open(ROOT + "/c", "wb", 0)
@@ -118,10 +120,10 @@ def test_the_command_shows_the_cache_and_clears_all_but_what_is_used_or_unsent(p
     """
     with petrel.start(LOAD + code, stdin=subprocess.PIPE) as process:
         process.stdout.readline()
-        assert "cached   2 files, 4.0 MB; the limit is 50.0 GB\nspooled  1 file" in run(AUTOPATCH, "cache").stdout
+        assert "cached   2 files, 6.5 MB; the limit is 50.0 GB\nspooled  1 file" in run(AUTOPATCH, "cache").stdout
         cleared = run(AUTOPATCH, "cache", "clear").stdout
         process.communicate("\n")
-    assert "removed  1 file, 2.0 MB" in cleared and "cached   1 file" in cleared
+    assert "removed  1 file, 3.5 MB" in cleared and "cached   1 file" in cleared
     assert bucket.get("c") == b"x"
     assert "AUTOPATCH_CACHE_SIZE" in run(AUTOPATCH, "cache", env={"AUTOPATCH_CACHE_SIZE": "big"}, check=False).stderr
 

@@ -130,6 +130,9 @@ def test_a_vendors_endpoint_holds_no_bucket(configure):
 
 def test_keys_in_a_location_are_not_shown():
     assert locate("s3a://id:hidden@bucket/a").path == "s3://***@bucket/a"
+    for keys in ("AKIA0123456789ABCDEF:hid/den", "id:" + "hidden/Key" * 4, "id:/" + "hidden+Key" * 4):
+        assert locate(f"s3a://{keys}@bucket/a").path == "s3://***@bucket/a"
+    assert locate("s3://tenant:bucket/users/me@host/a").key == "users/me@host/a"
     assert locate_recorded("r2://bucket@host:9/a").bucket == "bucket@host:9"
 
 

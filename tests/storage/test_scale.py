@@ -89,7 +89,7 @@ def test_keys_from_a_listing_stay_inside_the_copy_and_the_cache(petrel, run, pro
         except shutil.Error as error:
             print("File name too long" in str(error))
         with local_copies.read_file(location.locate(f"{ROOT}/data/{'x' * 900}")) as path:
-            print(os.path.dirname(path).endswith("/objects"))
+            print(path.startswith(os.environ["AUTOPATCH_CACHE_DIR"]) and "xx" not in path)
     """
     result = petrel(code)
     assert result.stdout == "True\nTrue\n" and "no path can name" in result.stderr

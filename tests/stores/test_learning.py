@@ -34,7 +34,7 @@ def test_plain_reads_and_writes_try_nothing(on, petrel):
     petrel("open(ROOT + '/a').read()")
     assert kinds(bucket) == ["get"]
     petrel("os.makedirs(ROOT + '/run', exist_ok=True)")
-    assert len(kinds(bucket)) == 4 and bucket.proxy.trials == []
+    assert kinds(bucket) == ["list", "head", "put"] and bucket.proxy.trials == []
 
 
 def test_conditions_are_tried_once_a_day_on_a_node(on, petrel, run):

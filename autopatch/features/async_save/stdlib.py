@@ -49,7 +49,11 @@ def wait_to_list(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     return original(*args, **kwargs)
 
 
-@patch("shutil:copyfile", "shutil:copy2", "shutil:move", "os:link", aliases=["pathlib:_NormalAccessor.link"])
+@patch(
+    "shutil:copyfile",
+    *("shutil:copy2", "shutil:copytree", "shutil:move", "os:link"),
+    aliases=["pathlib:_NormalAccessor.link"],
+)
 def wait_to_copy(original: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Wait for a file's write before it is copied, linked or copied over.
 

@@ -48,7 +48,7 @@ def open_object(location: Location) -> Opened:
     if _is_aside():
         return opening.if_fresh(location) or opening.confirmed(location)
     if guess := window.guesses.get(location.url):
-        guess.is_used = True
+        guess.use()
         if not (isinstance(current.plan, Batches) and guess.window is current.plan.window):
             window.drop(guess)  # a sample may open its file twice, but a loop that does so is watching it
     opened = guess and guess.result()

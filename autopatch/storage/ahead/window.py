@@ -67,6 +67,10 @@ class Guess:
             with Entry(version, first_bytes) as entry:
                 entry.fetch(range(self.size), threads=_THREADS_FOR_A_FILE)
 
+    def use(self) -> None:
+        self.is_used = True
+        self.window.ahead.discard(self)
+
     def result(self) -> Opened | None:
         """Waits for it. None if the fetch failed."""
         with self._fetching:
@@ -92,6 +96,7 @@ class Window:
     """One plan's guesses. Each has a turn, by which the program should have opened it."""
 
     def __init__(self) -> None:
+        self.ahead: set[Guess] = set()  # those that have not been opened yet
         self._last_open = _ledger.opens
 
     def add(self, location: Location, turn: int, trust: int, source: Any = None) -> bool:
@@ -99,16 +104,18 @@ class Window:
         if known := guesses.get(url := location.url):
             known.turn = max(known.turn, turn) if known.window is self else known.turn
             return True
-        ahead = [each for each in list(guesses.values()) if not each.is_used]
-        if len(guesses) >= _MOST_GUESSES or sum(each.window is self for each in ahead) >= min(trust, MOST_AHEAD):
+        if len(guesses) >= _MOST_GUESSES or len(self.ahead) >= min(trust, MOST_AHEAD):
             return False
         typical = int(_ledger.typical.get(location.suffix, BLOCK))
         risked = max(int(_WASTE * _ledger.used), min(_FIRST_FILES * typical, _FIRST_BYTES))
-        room = min(risked - _ledger.wasted, _MOST_BYTES) - sum(each.size for each in ahead)
+        room = min(risked - _ledger.wasted, _MOST_BYTES) - sum(
+            [each.size for each in list(guesses.values()) if not each.is_used]
+        )
         if room < min(typical, _LEAST_OF_A_FILE):
             return False
         grant = min(room, 2 * typical, _MOST_OF_A_FILE)
         guesses[url] = guess = Guess(location, self, turn, source, min(typical, grant), grant)
+        self.ahead.add(guess)
         guess.start()
         return True
 
@@ -136,6 +143,7 @@ class Window:
 
 
 def drop(guess: Guess) -> None:
+    guess.window.ahead.discard(guess)
     if guesses.pop(guess.location.url, None) and not guess.is_used:
         _ledger.wasted += guess.size
 
@@ -179,6 +187,8 @@ def _serve() -> None:
 def _after_fork() -> None:
     global _ledger, _queue
     _ledger, _queue = _Ledger(), SimpleQueue()
+    for guess in list(guesses.values()):
+        guess.window.ahead.clear()
     guesses.clear()
     _idle.clear()
 

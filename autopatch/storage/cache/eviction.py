@@ -114,9 +114,15 @@ def trim(needed: int = 0, used_before: float = math.inf) -> bool:
     return in_entries + in_records + needed <= limit
 
 
-def clear() -> list[int]:
-    """Returns the sizes of what was evicted."""
-    return [entry.size for entry in entries() if evict(entry)] + records.clear()
+def clear() -> bool:
+    """Returns whether anything was evicted."""
+    return any([*map(evict, entries()), records.clear()])
+
+
+def count_and_size() -> tuple[int, int]:
+    """A large file's record belongs to its entry."""
+    cached = entries()
+    return len(cached) + records.count_small_files(), sum(entry.size for entry in cached) + records.total_size()
 
 
 def with_room(write: Callable[[], _Result], what: str | bytes) -> _Result:

@@ -82,6 +82,5 @@ def _is_same(present: Object, known: Object) -> bool:
 def _keep(opened: Opened) -> None:
     if not is_small(opened.version):  # its entry has the rest
         opened = opened._replace(first_bytes=opened.first_bytes[:BLOCK])
-    records.remove(opened.version.location)
     if opened.version.size <= workspace.cache_limit() // 2 and eviction.admits(len(opened.first_bytes)):
         records.add(opened)

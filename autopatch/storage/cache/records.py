@@ -13,11 +13,10 @@ import json
 import random
 import struct
 import time
-from array import array
 from typing import NamedTuple
 
 from autopatch.base import workspace
-from autopatch.base.originals import os
+from autopatch.base.originals import open, os
 from autopatch.storage import changes
 from autopatch.storage.location import Location
 from autopatch.storage.processes import boot_id
@@ -25,9 +24,8 @@ from autopatch.storage.stores import server_of
 from autopatch.storage.stores.protocol import Object
 
 SMALL = 2 * 2**20  # such a file is kept whole
-_FOLDER, _SIZES = "records", "sizes"
-_SHARDS = 1024
-_COUNT = struct.Struct("q")
+_FOLDER = "records"
+_SHARDS = 256
 # Rewritten in place. It repeats the record's id, in case the file has been replaced since it was read.
 _CONFIRMATION = struct.Struct(f"<8sq{changes.TOKEN}s")
 _HEADER = struct.Struct("<8sII")  # the id, and the lengths of the description and the content
@@ -73,12 +71,13 @@ def load(location: Location) -> Opened | None:
 
 
 def _read(descriptor: int, location: Location) -> Opened | None:
-    status, front = os.fstat(descriptor), os.pread(descriptor, _START, 0)
+    status, front = os.fstat(descriptor), os.pread(descriptor, _PAGE, 0)
     confirmed_id, *confirmation = _CONFIRMATION.unpack_from(front)
     record_id, described, length = _HEADER.unpack_from(front, _CONFIRMATION.size)
     if status.st_size != _START + described + length or status.st_uid != os.geteuid():
         return None
-    version = Object(location, *json.loads(os.pread(descriptor, described, _START)))
+    description = front[_START:][:described] if _START + described <= _PAGE else os.pread(descriptor, described, _START)
+    version = Object(location, *json.loads(description))
     content = os.pread(descriptor, length, _START + described)
     os.utime(descriptor)
     confirmed = Confirmation(*confirmation) if confirmed_id == record_id else Confirmation(0, b"")
@@ -95,17 +94,23 @@ def confirm(opened: Opened) -> None:
 
 
 def add(opened: Opened) -> None:
-    """Unless there is one already, or the disk refuses."""
-    version, record_id = opened.version, os.urandom(8)
+    """Unless the disk refuses."""
+    version = opened.version
     fields = version.size, version.etag, version.uploaded_ns, dict(version.attributes), version.seen_ns
     description = json.dumps([*fields, version.version_id]).encode()
+    record_id = hashlib.blake2s(description, digest_size=8).digest()
     header = _HEADER.pack(record_id, len(description), len(opened.first_bytes))
     parts = [_CONFIRMATION.pack(record_id, *opened.confirmation), header, description, opened.first_bytes]
     shard, name = _name(version.location)
     with contextlib.suppress(OSError):
-        descriptor = workspace.open_in(_FOLDER, name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        sizes, flags = _sizes(), os.O_WRONLY | os.O_CREAT | os.O_EXCL
         try:
-            _count(shard, _on_disk(sum(map(len, parts))))  # first: a kill must not leave a shard that looks empty
+            descriptor = workspace.open_in(_FOLDER, name, flags)
+        except FileExistsError:  # not written over, as another process may be reading it
+            remove(version.location)
+            descriptor = workspace.open_in(_FOLDER, name, flags)
+        try:
+            sizes[shard] += _on_disk(sum(map(len, parts)))  # first: a kill must not leave a shard that looks empty
             os.writev(descriptor, parts)
             if not boot_id():
                 os.fsync(descriptor)
@@ -118,21 +123,28 @@ def remove(location: Location) -> None:
         shard, name = _name(location)
         size = os.stat(path := os.path.join(workspace.known_folder(_FOLDER), name)).st_size
         os.unlink(path)
-        _count(shard, -_on_disk(size))
+        _sizes()[shard] -= _on_disk(size)
 
 
 def total_size() -> int:
-    return sum(_sizes())
+    with contextlib.suppress(OSError):  # the disk has no room for the table, so it has taken no record
+        return sum(_sizes())
+    return 0
 
 
-def sizes_of_all() -> list[int]:
-    """This does look at every file."""
-    return [_on_disk(status.st_size) for shard in range(_SHARDS) for _, status in _files_in(shard)]
+def count_small_files() -> int:
+    """This does look at every record."""
+    count = 0
+    for path in (path for shard in range(_SHARDS) for path, _ in _files_in(shard)):
+        with contextlib.suppress(OSError, ValueError, struct.error), open(path, "rb") as file:
+            described = _HEADER.unpack_from(file.read(_START), _CONFIRMATION.size)[1]
+            count += json.loads(file.read(described))[0] <= SMALL
+    return count
 
 
 def sweep(excess: int, used_before: float) -> int:
     """Remove the records that were last used before that time, from random shards. Returns the bytes freed."""
-    shards = [shard for shard, size in enumerate(_sizes()) if size]
+    shards = [shard for shard, size in enumerate(_sizes()) if size] if total_size() else []
     _jitter.shuffle(shards)
     freed = kept = 0
     while shards and freed < excess and kept < _MOST_KEPT:
@@ -144,35 +156,35 @@ def sweep(excess: int, used_before: float) -> int:
                 freed, kept = freed + _on_disk(status.st_size), 0
             else:
                 left, kept = left + _on_disk(status.st_size), kept + 1
-        _count(shard, left, is_total=True)
+        _sizes()[shard] = left
     return freed
 
 
-def clear() -> list[int]:
-    """Returns their sizes."""
-    sizes = []
+def clear() -> bool:
+    """Returns whether there were any."""
+    found = False
     for shard in range(_SHARDS):
-        for path, status in _files_in(shard):
+        for path, _ in _files_in(shard):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(path)
-                sizes.append(_on_disk(status.st_size))
+                found = True
         with contextlib.suppress(OSError):
             os.rmdir(_folder_of(shard))
     with contextlib.suppress(OSError):
-        os.unlink(os.path.join(workspace.known_folder(_FOLDER), _SIZES))
-    return sizes
+        os.unlink(f"{workspace.known_folder(_FOLDER)}/table")
+    return found
 
 
 def _name(location: Location) -> tuple[int, str]:
     """The shard, and the path in our folder. Records are not synced, so none is trusted after a reboot."""
     identity = (boot_id(), server_of(location).endpoint, location.cluster, location.bucket, location.key)
     digest = hashlib.sha256(ascii(identity).encode()).hexdigest()
-    shard = int(digest[:4], 16) % _SHARDS
-    return shard, f"{shard:03x}/{digest[4:36]}"
+    shard = int(digest[:2], 16)
+    return shard, f"{shard:02x}/{digest[2:34]}"
 
 
 def _folder_of(shard: int) -> str:
-    return f"{workspace.known_folder(_FOLDER)}/{shard:03x}"
+    return f"{workspace.known_folder(_FOLDER)}/{shard:02x}"
 
 
 def _files_in(shard: int) -> list[tuple[str, os.stat_result]]:
@@ -188,22 +200,6 @@ def _on_disk(size: int) -> int:
     return -(-size // _PAGE) * _PAGE
 
 
-def _sizes() -> "array[int]":
-    with contextlib.suppress(FileNotFoundError):
-        descriptor = workspace.open_in(_FOLDER, _SIZES, os.O_RDONLY)
-        try:
-            return array(_COUNT.format, os.pread(descriptor, _SHARDS * _COUNT.size, 0))
-        finally:
-            os.close(descriptor)
-    return array(_COUNT.format)
-
-
-def _count(shard: int, size: int, *, is_total: bool = False) -> None:
-    """Without a lock. Two writers seldom meet in one shard, and its next sweep counts it afresh."""
-    descriptor, place = workspace.open_in(_FOLDER, _SIZES, os.O_RDWR | os.O_CREAT), shard * _COUNT.size
-    try:
-        if not is_total and (before := os.pread(descriptor, _COUNT.size, place)):
-            size += _COUNT.unpack(before)[0]
-        os.pwrite(descriptor, _COUNT.pack(max(size, 0)), place)
-    finally:
-        os.close(descriptor)
+def _sizes() -> memoryview:
+    """Of each shard. They change without a lock: two writers seldom meet in one, and its next sweep counts it afresh."""
+    return memoryview(workspace.shared_table(_FOLDER, _SHARDS * 8, bytes)).cast("q")

@@ -6,6 +6,7 @@ from autopatch.storage import imported_at_first_use
 
 __all__ = [
     "copying",
+    "destinations",
     "files",
     "leases",
     "links",
@@ -25,6 +26,7 @@ __all__ = [
 if TYPE_CHECKING:
     from autopatch.storage.fs import (
         copying,
+        destinations,
         files,
         leases,
         links,

@@ -19,7 +19,7 @@ from autopatch.storage.errors import (
     means_no_object,
     until_unchanged,
 )
-from autopatch.storage.fs import files, links, lookup
+from autopatch.storage.fs import destinations, files, links, lookup
 from autopatch.storage.location import Location, locate
 from autopatch.storage.stores import address, objects, server_of, store_of
 from autopatch.storage.stores.protocol import PLACEMENT, Object, mtime_attribute
@@ -33,7 +33,7 @@ def copy_file(source: Any, target: Location, mtime_ns: int | None = None, *, is_
     remote = locate(source)
     if remote and same_server(remote, target) and not drafts.with_present_content(remote):
         version = file_at(remote)
-        target = lookup.where_to_write(target, follow=not is_move)
+        target = destinations.where_to_write(target, follow=not is_move)
         if address(version.location) == address(target):
             raise shutil.SameFileError(f"{source!r} and {target.path!r} are the same file")
         if same_server(version.location, target):
@@ -43,7 +43,7 @@ def copy_file(source: Any, target: Location, mtime_ns: int | None = None, *, is_
 
     def through_this_node() -> None:
         with afresh(), files.open_file(remote, "rb") if remote else open(source, "rb") as file:
-            drafts.supersede(place := lookup.where_to_write(target, follow=not is_move))
+            drafts.supersede(place := destinations.where_to_write(target, follow=not is_move))
             attributes = _as_new(file_at(remote)).attributes if remote and is_move else None
             size = _size_of(file) if remote else os.fstat(file.fileno()).st_size
             with Upload(place, mtime_ns=mtime_ns, attributes=attributes, size=size) as upload:

@@ -13,7 +13,7 @@ from autopatch.storage import pending_writes
 from autopatch.storage.ahead import planning
 from autopatch.storage.cache.reader import Reader, descriptor_of
 from autopatch.storage.errors import check_writable, error, ignoring, means_changed, means_no_object, until_unchanged
-from autopatch.storage.fs import links, listing_cache, lookup
+from autopatch.storage.fs import destinations, links, listing_cache, lookup
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address, download, objects
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -23,6 +23,7 @@ from autopatch.storage.writes.draft_files import DraftFile, DraftRandom, DraftWr
 from autopatch.storage.writes.upload import Upload
 
 _BUFFER = 64 * 1024
+_PLAIN_READ = ("rb", -1, None, None, None, True)
 _NAMELESS = getattr(os, "O_TMPFILE", 0)
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
@@ -90,6 +91,8 @@ def _check_arguments(
     mode: str, buffering: int, encoding: str | None, errors: str | None, newline: str | None, closefd: bool
 ) -> int:
     """Have `open` itself judge the arguments, before anything is sent. Returns the flags that they stand for."""
+    if type(buffering) is int and (mode, buffering, encoding, errors, newline, closefd) == _PLAIN_READ:
+        return os.O_RDONLY | os.O_CLOEXEC  # a data set's usual open, for which the rest is seven system calls
     found = []
 
     def opener(path: str, flags: int) -> int:
@@ -182,7 +185,7 @@ def _open_draft(location: Location, flags: int) -> int:
         if location.key and not location.names_folder and not flags & os.O_TRUNC:
             version = appending.look_at(location) if only_appends else objects.head(location)
         if not version:
-            target = lookup.where_to_write(location)
+            target = destinations.where_to_write(location)
         elif links.is_link(version):
             target = links.follow(location, location)
     if address(target) == address(location) and (not flags & os.O_CREAT or (version and not only_appends)):
@@ -219,7 +222,7 @@ def _create_exclusively(location: Location, flags: int) -> int:
     """The server decides, so a lock file works between nodes."""
     if not location.names_folder and (lookup.entry_at(location) or lookup.holds_keys(location)):
         raise error(errno.EEXIST, location)
-    location = lookup.where_to_write(location, follow=False)
+    location = destinations.where_to_write(location, follow=False)
 
     def create(draft: Draft) -> None:
         try:

@@ -10,7 +10,7 @@ from autopatch.base.originals import open, os, shutil
 from autopatch.storage.cache import eviction, opening, reader
 from autopatch.storage.cache.entry import Entry
 from autopatch.storage.errors import check_writable, error, kind_of, until_unchanged, with_note
-from autopatch.storage.fs import files, lookup, tree
+from autopatch.storage.fs import destinations, files, lookup, tree
 from autopatch.storage.location import Location
 from autopatch.storage.stores import objects
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -147,7 +147,7 @@ def send_all(spools: list[Spool]) -> None:
 
 @contextlib.contextmanager
 def write_file(location: Location, edited: Collection[str] | None = None) -> Iterator[str]:
-    location = lookup.where_to_write(location)
+    location = destinations.where_to_write(location)
     with write_folder(location.parent, location.name, edited) as folder:
         yield os.path.join(folder, location.name)
 
@@ -160,7 +160,7 @@ def save(location: Location, write: Callable[[Any], _Result], size: int | None =
     """Stream what `write` writes. If the upload fails, `write` is called again to keep the bytes on this node."""
     check_writable(location)
     try:
-        location = lookup.where_to_write(location)
+        location = destinations.where_to_write(location)
         drafts.supersede(location)
     except OSError as cause:
         raise cause if isinstance(cause, _WRONG_PATH) else _keep(location, write, cause) from None

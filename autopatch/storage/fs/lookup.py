@@ -12,12 +12,12 @@ from contextvars import ContextVar
 
 from autopatch.base import log, shutdown
 from autopatch.base.originals import os
-from autopatch.storage import fs, pending_writes
+from autopatch.storage import fs
 from autopatch.storage.ahead import planning
-from autopatch.storage.errors import BAD_CREDENTIALS, check_writable, error, ignoring, kind_of, means_absent
+from autopatch.storage.errors import BAD_CREDENTIALS, error, ignoring, kind_of, means_absent
 from autopatch.storage.fs import links, listing_cache
 from autopatch.storage.location import Location
-from autopatch.storage.stores import address, download, objects, server_of, store_of
+from autopatch.storage.stores import address, download, objects, store_of
 from autopatch.storage.stores.protocol import SECOND, UNKNOWN_SIZE, Object, Page
 from autopatch.storage.web_addresses import NAMELESS
 from autopatch.storage.writes import drafts
@@ -25,7 +25,6 @@ from autopatch.storage.writes.draft import State
 
 _DEVICE = 0x5333  # the letters S3, as every remote file's `st_dev`
 _KEYS_FOR_FOLDER_TIME = 128
-_NAMES_BEFORE_FOLDER = 16  # such as `name.tmp`, which a listing has between `name` and `name/`
 
 # The web has no folders, but for those that the program has treated as one, by their URLs. To say yes of an index page
 # would mislead pip and its like, which take whatever exists for a local path.
@@ -127,7 +126,7 @@ def _entry_above(location: Location) -> Object | None:
     return None
 
 
-def _is_known_folder(location: Location) -> bool:
+def is_known_folder(location: Location) -> bool:
     """As `holds_keys`, where a wrong no costs little."""
     with if_allowed_to_list():
         return is_listed(location)
@@ -163,13 +162,13 @@ def instead_of_missing(location: Location, *, could_be_entry: bool = False) -> L
 def instead_of_file(location: Location) -> Location:
     """The same where a file was looked for, so that a folder is EISDIR."""
     with if_allowed_to_list():
-        if _is_known_folder(location):
+        if is_known_folder(location):
             raise error(errno.EISDIR, location)
         return instead_of_missing(location, could_be_entry=location.names_folder)
     raise error(errno.ENOENT, location)
 
 
-def _next_link(location: Location, entry: Object | None) -> Location | None:
+def next_link(location: Location, entry: Object | None) -> Location | None:
     """Where the path leads from here, given what is under its own name. None if it ends here."""
     if not entry and location.key:
         entry = _entry_above(location)
@@ -182,7 +181,7 @@ def is_file(location: Location) -> bool:
     if kind := listing_cache.kind_of(location):
         return kind == "file"
     entry = entry_at(location)
-    return is_file(target) if (target := _next_link(location, entry)) else bool(entry)
+    return is_file(target) if (target := next_link(location, entry)) else bool(entry)
 
 
 def is_folder(location: Location) -> bool:
@@ -190,7 +189,7 @@ def is_folder(location: Location) -> bool:
         return holds_keys(location)
     if (known := _known(location)) and not links.is_link(known):
         return False
-    return holds_keys(location) or bool((target := _next_link(location, entry_at(location))) and is_folder(target))
+    return holds_keys(location) or bool((target := next_link(location, entry_at(location))) and is_folder(target))
 
 
 def as_web_folder(location: Location) -> Location | None:
@@ -208,7 +207,7 @@ def exists(location: Location) -> bool:
         return kind == "folder" or (kind == "file" and not location.names_folder)
     if not (entry := entry_at(location)) and holds_keys(location):
         return True
-    return exists(target) if (target := _next_link(location, entry)) else bool(entry) and not location.names_folder
+    return exists(target) if (target := next_link(location, entry)) else bool(entry) and not location.names_folder
 
 
 def is_link(location: Location) -> bool:
@@ -216,7 +215,7 @@ def is_link(location: Location) -> bool:
         return False
     if entry := entry_at(location):
         return links.is_link(entry)
-    return bool((target := _next_link(location, None)) and is_link(target))
+    return bool((target := next_link(location, None)) and is_link(target))
 
 
 def check(question: Callable[[Location], object], location: Location) -> bool:
@@ -231,52 +230,7 @@ def resolve(location: Location, *, follow: bool = True) -> Location:
     if location.is_web:
         return location
     entry = entry_at(location) if follow or location.names_folder else None
-    return resolve(target, follow=follow) if (target := _next_link(location, entry)) else location
-
-
-def where_to_write(location: Location, *, follow: bool = True) -> Location:
-    """Behind any links. This also finds a wrong bucket, key or endpoint now, and not when the file is closed."""
-    check_writable(location)
-    pending_writes.wait(pending_writes.before_writing, location)
-    if not location.key:
-        stat(location)
-        raise error(errno.EISDIR, location)
-    with if_allowed_to_list():
-        size, is_a_folder = _glance(location)
-        if is_a_folder:
-            raise error(errno.EISDIR, location)
-        target = None
-        if size is None:
-            target = behind_link_above(location)
-        elif follow and 0 < size <= links.LONGEST and (entry := objects.head(location)):
-            target = _next_link(location, entry)
-        if target:
-            return where_to_write(target, follow=follow)
-    if location.names_folder:
-        raise error(errno.EISDIR, location)
-    return location
-
-
-def _glance(location: Location) -> tuple[int | None, bool]:
-    """The size of the object of this name, and whether a folder has the name. One listing shows both."""
-    if server_of(location).capabilities.lists_any_prefix:
-        with if_allowed_to_list():
-            return _glance_at_listing(location)
-    found = store_of(location).peek(location)
-    return found.size if found else None, _is_known_folder(location)
-
-
-def _glance_at_listing(location: Location) -> tuple[int | None, bool]:
-    pages = store_of(location).pages(location, location.key, recursive=False, page_size=_NAMES_BEFORE_FOLDER)
-    page = next(pages, Page([], []))
-    sizes = {each.location.key: each.size for each in page.objects}
-    names = [*sizes, *page.folders]
-    may_come_later = len(names) >= _NAMES_BEFORE_FOLDER and max(names) < location.prefix
-    # The name may be that of a folder of which only old versions are left.
-    is_a_folder = bool(drafts.inside(location)) or (
-        (location.prefix in names or may_come_later) and is_listed(location)
-    )
-    return sizes.get(location.key), is_a_folder
+    return resolve(target, follow=follow) if (target := next_link(location, entry)) else location
 
 
 def stat(location: Location, *, follow: bool = True) -> os.stat_result:

@@ -9,7 +9,7 @@ from autopatch.base.originals import fcntl, os, shutil
 from autopatch.storage.errors import (
     error,
 )
-from autopatch.storage.fs import leases, links, lookup, tree
+from autopatch.storage.fs import destinations, leases, links, lookup, tree
 from autopatch.storage.fs.copying import copy_file, copy_to_disk, file_at
 from autopatch.storage.fs.moving import check_may_move, move_contents, move_object
 from autopatch.storage.inodes import inode_in, inode_of, open_descriptors
@@ -108,7 +108,7 @@ def _copy_across(source: str, target: str) -> None:
     status = lookup.stat(origin, follow=False) if origin else os.stat(source)
     text = links.read(lookup.resolve(origin, follow=False)) if origin and stat.S_ISLNK(status.st_mode) else None
     if remote and text:
-        links.create(lookup.where_to_write(remote, follow=False), text, expect=None)
+        links.create(destinations.where_to_write(remote, follow=False), text, expect=None)
         return
     if remote:
         copy_file(source, remote, status.st_mtime_ns, is_move=True)

@@ -7,7 +7,7 @@ from autopatch.base import workspace
 from autopatch.base.originals import os
 from autopatch.storage.cache import eviction
 from autopatch.storage.errors import until_unchanged
-from autopatch.storage.fs import files, local_copies, lookup, tree
+from autopatch.storage.fs import destinations, files, local_copies, lookup, tree
 from autopatch.storage.location import Location
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.output import Output
@@ -19,7 +19,7 @@ def write_file(location: Location, *, edit: bool = False) -> Iterator[str]:
 
     edit: it starts with the present content, if there is any.
     """
-    location = lookup.where_to_write(location)
+    location = destinations.where_to_write(location)
     for earlier in drafts.at(location):
         if edit or not isinstance(earlier, Output):
             earlier.send()

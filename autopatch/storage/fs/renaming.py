@@ -13,7 +13,7 @@ from autopatch.storage.errors import (
     means_changed,
     with_note,
 )
-from autopatch.storage.fs import leases, lookup, tree
+from autopatch.storage.fs import destinations, leases, lookup, tree
 from autopatch.storage.fs.copying import copy_object, file_at, same_server
 from autopatch.storage.fs.moving import COPY_THREADS, check_may_move, move_contents, move_object
 from autopatch.storage.fs.moving_across import move_across
@@ -89,7 +89,7 @@ def _rename_behind_link(old: Location, new: Location) -> None:
 
 
 def _rename_file(old: Location, new: Location) -> None:
-    lookup.where_to_write(new, follow=False)
+    destinations.where_to_write(new, follow=False)
     unsent = drafts.at(old)
     for draft in unsent:
         draft.send()

@@ -15,7 +15,7 @@ from autopatch.base import log, workspace
 from autopatch.base.originals import fcntl, open, os
 from autopatch.storage import processes
 from autopatch.storage.errors import error, means_changed
-from autopatch.storage.fs import links, lookup, tree
+from autopatch.storage.fs import destinations, links, tree
 from autopatch.storage.inodes import inode_in, open_inodes
 from autopatch.storage.location import Location, locate_url
 from autopatch.storage.stores import objects, server_of
@@ -150,7 +150,7 @@ def _send_one(path: str, status: os.stat_result, files: Record) -> None:
     """Native code sees no objects, so it may have meant to add to one. Only an empty one, or our own, is replaced."""
     if not (location := locate_url(path)) or not location.key:
         return
-    location = lookup.where_to_write(location.at(location.key), follow=False)
+    location = destinations.where_to_write(location.at(location.key), follow=False)
     present, ours = objects.head(location), files.get(path, [None] * 3)[2]
     try:
         if present and present.size and present.etag != ours:

@@ -11,7 +11,7 @@ from autopatch.base.originals import os
 from autopatch.storage import changes, pending_writes
 from autopatch.storage.ahead import planning
 from autopatch.storage.errors import check_writable, error, ignoring, means_changed
-from autopatch.storage.fs import leases, links, listing_cache, lookup
+from autopatch.storage.fs import destinations, leases, links, listing_cache, lookup
 from autopatch.storage.location import Location, mounts, remote_cwd
 from autopatch.storage.stores import objects, server_of, store_of
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -132,7 +132,7 @@ def make_link(link: Location, text: str, meant: Location) -> None:
         raise error(errno.ENOENT, link)
     elsewhere = links.target_of(link, text)
     is_portable = elsewhere and elsewhere.url == meant.url
-    links.create(lookup.where_to_write(link, follow=False), text, meant=None if is_portable else meant)
+    links.create(destinations.where_to_write(link, follow=False), text, meant=None if is_portable else meant)
 
 
 def make_folders(location: Location) -> None:

@@ -16,7 +16,8 @@ from autopatch.storage.workers import Workers
 from autopatch.storage.writes import drafts
 from autopatch.storage.writes.upload import PART, Upload
 
-_AT_ONCE = 32
+_End = Location | str  # a string is a local path
+_AT_ONCE = 64
 _MODE_OF_FILES = 0o644
 
 
@@ -27,6 +28,7 @@ class Folder:
     source: str
     target: str
     left: list[str] = field(default_factory=list)
+    status: os.stat_result | None = None  # the source's, if the target is on a disk and is to get its time and mode
 
 
 class TreeCopy:
@@ -38,34 +40,41 @@ class TreeCopy:
         self._ignore, self._keeps_times = ignore, keeps_times
         self._workers = Workers()
 
-    def run(self, source: str, target: str, make_target: Callable[[], object]) -> None:
+    def run(self, source: str, target: str, make_target: Callable[[], object], *, is_new: bool) -> None:
+        """is_new: `make_target` raises unless it is."""
+        origin, place = (lookup.resolve(remote) if (remote := locate(path)) else path for path in (source, target))
         try:
-            self._copy_folder(Folder(source, target), make_target, is_new=False)
+            self._copy_folder(Folder(source, target), origin, place, make_target, is_new=is_new)
             self._workers.wait()
         finally:
             self._workers.stop()
 
-    def _copy_folder(self, folder: Folder, make_target: Callable[[], object], *, is_new: bool) -> None:
-        """is_new: nothing is in the target's place, so it need not be looked at."""
-        kinds = _kinds_in(folder.source)
+    def _copy_folder(
+        self, folder: Folder, origin: _End, place: _End, make_target: Callable[[], object], *, is_new: bool
+    ) -> None:
+        kinds = _kinds_in(origin)
         ignored = self._ignore(folder.source, list(kinds)) if self._ignore else ()
         make_target()
-        origin, place = (each and lookup.resolve(each) for each in (locate(folder.source), locate(folder.target)))
-        taken = {} if is_new else _kinds_in(folder.target) if not place or lookup.may_list(place) else None
+        taken: dict[str, int] | None = {} if is_new else None
+        with lookup.if_allowed_to_list():
+            taken = _kinds_in(place) if taken is None else taken
         for name in (name for name in kinds if name not in ignored):
             paths = os.path.join(folder.source, name), os.path.join(folder.target, name)
-            ends = origin.child(name) if origin else paths[0], place.child(name) if place else paths[1]
-            present = stat.S_IFREG if taken is None else taken.get(name)
-            if kinds[name] == stat.S_IFDIR and present in (None, stat.S_IFDIR) and _is_plain(*paths):
-                make = object if present else partial(self._make_folder, paths, ends[1])
-                self._try(paths, partial(self._copy_folder, Folder(*paths), make, is_new=not present))
-            elif kinds[name] == stat.S_IFREG and present in (None, stat.S_IFREG) and _is_plain(*paths):
-                self._submit(paths, partial(self._copy_file, folder, name, *ends, replaces=bool(present)))
-            else:
+            source, target = _child(origin, name), _child(place, name)
+            if taken is None or not kinds[name] or taken.get(name, kinds[name]) != kinds[name] or not _is_plain(*paths):
                 folder.left.append(name)
+            elif kinds[name] == stat.S_IFREG:
+                self._submit(paths, partial(self._copy_file, folder, name, source, target, replaces=name in taken))
+            else:
+                make = object if name in taken else partial(self._make_folder, paths, target)
+                self._try(
+                    paths, partial(self._copy_folder, Folder(*paths), source, target, make, is_new=name not in taken)
+                )
+        if isinstance(place, str) and isinstance(origin, Location):
+            self._submit((folder.source, folder.target), partial(_examine, folder, origin))
         self.folders.append(folder)
 
-    def _make_folder(self, paths: tuple[str, str], target: Location | str) -> None:
+    def _make_folder(self, paths: tuple[str, str], target: _End) -> None:
         if isinstance(target, str):
             os.mkdir(target)
         else:
@@ -81,14 +90,12 @@ class TreeCopy:
         except OSError as cause:
             self.errors.append((*paths, str(cause)))
 
-    def _copy_file(
-        self, folder: Folder, name: str, source: Location | str, target: Location | str, *, replaces: bool
-    ) -> None:
+    def _copy_file(self, folder: Folder, name: str, source: _End, target: _End, *, replaces: bool) -> None:
         present = objects.head(target) if replaces and isinstance(target, Location) else None
         if (present and links.is_link(present)) or not until_unchanged(lambda: self._copied(source, target)):
             folder.left.append(name)
 
-    def _copied(self, source: Location | str, target: Location | str) -> bool:
+    def _copied(self, source: _End, target: _End) -> bool:
         """False for a link, and for a file that is large enough to use all connections by itself."""
         if isinstance(source, str):
             assert isinstance(target, Location)
@@ -121,10 +128,18 @@ class TreeCopy:
         return True
 
 
-def _kinds_in(folder: str) -> dict[str, int]:
+def _examine(folder: Folder, origin: Location) -> None:
+    folder.status = lookup.stat(origin._replace(names_folder=True))
+
+
+def _child(folder: _End, name: str) -> _End:
+    return os.path.join(folder, name) if isinstance(folder, str) else folder.child(name)
+
+
+def _kinds_in(folder: _End) -> dict[str, int]:
     """A bucket's listing shows a link as a file. A local link or special file has the kind 0."""
-    if remote := locate(folder):
-        return {name: stat.S_IFDIR if is_folder else stat.S_IFREG for name, is_folder in tree.entries(remote)}
+    if isinstance(folder, Location):
+        return {name: stat.S_IFDIR if is_folder else stat.S_IFREG for name, is_folder in tree.entries(folder)}
     with os.scandir(folder) as entries:
         return {each.name: _kind_of(each) for each in entries}
 

@@ -14,7 +14,7 @@ from autopatch.base.originals import os
 from autopatch.storage.cache import eviction
 from autopatch.storage.cache.entry import Entry
 from autopatch.storage.errors import error, until_unchanged
-from autopatch.storage.fs import files, lookup
+from autopatch.storage.fs import destinations, files, lookup
 from autopatch.storage.location import Location
 from autopatch.storage.stores import address, objects, server_of
 from autopatch.storage.stores.protocol import ABSENT
@@ -38,7 +38,7 @@ def of_file(location: Location) -> WorkingCopy | None:
 def check_out_file(location: Location, mode: str) -> Iterator[WorkingCopy]:
     """A private copy, which the library opens in the block. `mode` is `w`, `x`, `a` or `r+`, as in HDF5."""
     with _checking_out:
-        location = lookup.resolve(location) if mode == "r+" else lookup.where_to_write(location)
+        location = lookup.resolve(location) if mode == "r+" else destinations.where_to_write(location)
         if mode == "x" and lookup.exists(location):
             raise error(errno.EEXIST, location)
         if copy := of_file(location):
@@ -69,7 +69,7 @@ def check_out_database(location: Location, engine: str, *, create: bool) -> Hand
             return handle
         _take_over(location)
         if is_new := create and not objects.head(location):
-            lookup.where_to_write(location)
+            destinations.where_to_write(location)
         eviction.make_room(0)
         new = Spool.create(location)
         with contextlib.ExitStack() as held:

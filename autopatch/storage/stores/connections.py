@@ -9,6 +9,8 @@ import _datetime  # type: ignore[import-not-found]  # noqa: F401
 import contextlib
 import errno
 import http.client
+import io
+import re
 import ssl
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -29,6 +31,8 @@ _CONNECT_SECONDS = 4
 _MOST_IDLE = 64
 _MOST_POOLS = 64  # a dataset of web addresses has more hosts than a process has descriptors
 _PIECE = 2**18  # stays in the processor's cache between the socket and the file
+_PLAIN_HEAD = re.compile(rb"HTTP/1\.1 [2-5][^\r\n]*\r\n(?:[\w.-]+:[^\r\n]*\r\n)*\r\n")
+_FRAMING = ("content-length:", "transfer-encoding:", "connection:")
 
 
 class Response(NamedTuple):
@@ -46,6 +50,25 @@ class Sink(NamedTuple):
     write: Callable[[int, memoryview], None]  # is given the piece's offset
 
 
+class _Answer(http.client.HTTPResponse):
+    """`http.client` parses headers as an email's, which is a fifth of a small file's cost, so it is given only a few."""
+
+    fields: dict[str, str] | None = None  # by lower-case name
+
+    def begin(self) -> None:
+        file = self.fp
+        if not (plain := _PLAIN_HEAD.match(file.peek())):  # it has not all arrived, or is unusual
+            return super().begin()
+        status, *lines = file.read(plain.end()).decode("latin-1").split("\r\n")[:-2]
+        self.fields = {name.lower(): value.lstrip(" \t") for name, _, value in (line.partition(":") for line in lines)}
+        framing = [line for line in lines if line.lower().startswith(_FRAMING)]
+        self.fp = io.BytesIO("\r\n".join([status, *framing, "\r\n"]).encode("latin-1"))  # type: ignore[assignment]
+        try:
+            super().begin()
+        finally:
+            self.fp = file
+
+
 class Pool:
     def __init__(self, origin: str, verify: bool | str) -> None:
         self._idle: deque[http.client.HTTPConnection] = deque()
@@ -56,7 +79,9 @@ class Pool:
     def send(
         self, method: str, target: str, headers: Mapping[str, str], body: Body, into: Sink | None, timeout: float
     ) -> Response:
-        response, resent = self.exchange(method, target, headers, body, lambda answer: _read(answer, into), timeout)
+        response, resent = self.exchange(
+            method, target, headers, body, lambda answer: _read(answer, into), timeout, _Answer
+        )
         return response._replace(resent=True) if resent else response
 
     def exchange(
@@ -67,6 +92,7 @@ class Pool:
         body: Body,
         read: Callable[[http.client.HTTPResponse], _Result],
         timeout: float,
+        answer_class: type[http.client.HTTPResponse] = http.client.HTTPResponse,
     ) -> tuple[_Result, bool]:
         """What `read` makes of the answer, and whether the request was sent again. It may leave the body unread."""
         if self._proxy and not self._tls:
@@ -78,8 +104,10 @@ class Pool:
             except IndexError:
                 connection, reused = self._connect(), False
             try:
-                connection.sock.settimeout(timeout)
+                if connection.sock.gettimeout() != timeout:  # setting it is a system call
+                    connection.sock.settimeout(timeout)
                 try:
+                    connection.response_class = answer_class
                     answer = _ask(connection, method, target, headers, body)
                 except (ConnectionError, ssl.SSLEOFError):
                     if not reused:
@@ -138,7 +166,7 @@ def _ask(
 
 
 def _read(answer: http.client.HTTPResponse, into: Sink | None) -> Response:
-    headers = {name.lower(): value for name, value in answer.getheaders()}
+    headers = getattr(answer, "fields", None) or {name.lower(): value for name, value in answer.getheaders()}
     if into is None or answer.status not in (200, 206) or "etag" not in headers:
         return Response(answer.status, headers, answer.read())
     if headers.get("etag") != into.etag:  # a server that ignores If-Match

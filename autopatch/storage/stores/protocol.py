@@ -140,8 +140,13 @@ class Store(Protocol):
     def purge(self, location: Location) -> bool:
         """Delete a trial object with all its versions. False if the policy keeps the old ones."""
 
-    def pages(self, folder: Location, prefix: str, *, recursive: bool, page_size: int) -> Iterator[Page]:
-        """The keys that start with `prefix`. No page is empty. With `lists_any_prefix`, they come in order."""
+    def pages(
+        self, folder: Location, prefix: str, *, recursive: bool, page_size: int, after: str = ""
+    ) -> Iterator[Page]:
+        """The keys that start with `prefix`. No page is empty. With `lists_any_prefix`, they come in order.
+
+        Those up to `after` may be left out.
+        """
 
     def buckets(self, root: Location) -> list[str]: ...
 

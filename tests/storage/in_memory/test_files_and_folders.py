@@ -29,7 +29,7 @@ def test_the_cache_serves_a_second_read_but_never_an_old_version(store, at, put)
     put("a", BLOCKS)
     assert read(at("a")) == BLOCKS
     store.calls.clear()
-    assert (read(at("a")), store.calls) == (BLOCKS, ["get"])
+    assert (read(at("a")), store.calls) == (BLOCKS, ["head"])
     put("a", BLOCKS[::-1])
     assert read(at("a")) == BLOCKS[::-1]
 

@@ -60,7 +60,7 @@ class Stage(contextlib.ExitStack):
     def output(self, path: str) -> str:
         """A file to write, or a pattern for several. One that exists is there, but empty, so the program can ask."""
         if location := locate(path):
-            fs.lookup.where_to_write(location)  # so a wrong bucket or key is found before the work is done
+            fs.destinations.where_to_write(location)  # so a wrong bucket or key is found before the work is done
             self._written.add(location.url)
         return self.editable(path, fill=fetching.name_only)
 

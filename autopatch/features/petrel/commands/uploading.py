@@ -92,7 +92,7 @@ def _send_files(files: dict[str, Location], is_whole: bool, follow: bool) -> Non
         try:
             if failures:
                 raise error(failures[0].errno or 0, location)
-            spool.location = fs.lookup.where_to_write(location, follow=follow)
+            spool.location = fs.destinations.where_to_write(location, follow=follow)
             if is_whole or not fs.lookup.is_file(spool.location):
                 spool.update(closed=True, location=spool.location.url)
                 spool.send()

@@ -80,7 +80,8 @@ def copytree(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: An
     Why: unpatched, it copies one file at a time, and asks about each again and again.
     """
     ends = list(filter(None, (locate(src), locate(dst))))
-    if not ends or any(each.is_web or not each.bucket or isinstance(each.path, bytes) for each in ends):
+    is_odd = any(each.is_web or not each.bucket or isinstance(each.path, bytes) for each in ends)
+    if not ends or is_odd or (len(ends) == 2 and f"{ends[1].url}/".startswith(f"{ends[0].url}/")):  # or into itself
         return original(src, dst, *args, **kwargs)
     return _copytree(original, src, dst, *args, **kwargs)
 
@@ -95,14 +96,14 @@ def _copytree(
     ignore_dangling_symlinks: Any = False,
     dirs_exist_ok: Any = False,
 ) -> Any:
-    """What is no plain file is left to the original, as are the folders' own times and modes."""
+    """What is no plain file is left to the original."""
     copy = copy_function or shutil.copy2  # the original's default is the unpatched one
     known = {_unwrapped(each): each for each in (shutil.copy2, shutil.copy)}
     if not (copy := known.get(_unwrapped(copy))):
         return original(src, dst, symlinks, ignore, copy_function, ignore_dangling_symlinks, dirs_exist_ok)
     sys.audit("shutil.copytree", src, dst)
     job = fs.tree_copies.TreeCopy(ignore, keeps_times=copy is shutil.copy2)
-    job.run(os.fspath(src), os.fspath(dst), lambda: os.makedirs(dst, exist_ok=dirs_exist_ok))
+    job.run(os.fspath(src), os.fspath(dst), lambda: os.makedirs(dst, exist_ok=dirs_exist_ok), is_new=not dirs_exist_ok)
     for folder in job.folders:
 
         def done_or_ignored(path: str, names: list[str], folder: Any = folder) -> Any:
@@ -113,8 +114,9 @@ def _copytree(
         try:
             if folder.left:
                 original(folder.source, folder.target, symlinks, done_or_ignored, copy, ignore_dangling_symlinks, True)
-            elif not locate(folder.target):
-                shutil.copystat(folder.source, folder.target)
+            elif folder.status:
+                os.utime(folder.target, ns=(folder.status.st_mtime_ns,) * 2)
+                os.chmod(folder.target, stat.S_IMODE(folder.status.st_mode))
         except shutil.Error as cause:
             job.errors += cause.args[0]
         except OSError as cause:

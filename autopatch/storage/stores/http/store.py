@@ -100,7 +100,9 @@ class HttpStore:
                     stop = ask(source.target)
             piece = range(stop or ask(first), piece.stop)
 
-    def pages(self, folder: Location, prefix: str, *, recursive: bool, page_size: int) -> Iterator[Page]:
+    def pages(
+        self, folder: Location, prefix: str, *, recursive: bool, page_size: int, after: str = ""
+    ) -> Iterator[Page]:
         raise unsupported(folder, "listings; name each file")
 
     def buckets(self, root: Location) -> list[str]:

@@ -17,9 +17,9 @@ _V2 = {"list-type": "2", "encoding-type": "url"}
 _AT_ONCE = 16
 
 
-def pages(folder: Location, prefix: str, *, recursive: bool, page_size: int) -> Iterator[Page]:
+def pages(folder: Location, prefix: str, *, recursive: bool, page_size: int, after: str = "") -> Iterator[Page]:
     query = {"max-keys": str(page_size), "prefix": prefix} | ({} if recursive else {"delimiter": "/"})
-    root, query = _first(folder, query)
+    root, query = _first(folder, query, after)
     is_empty = True
     while True:
         page = _page_in(root, folder)
@@ -46,15 +46,15 @@ def pages(folder: Location, prefix: str, *, recursive: bool, page_size: int) -> 
             yield Page([Object(found.location, 0, "", found.uploaded_ns)], [])
 
 
-def _first(folder: Location, query: dict[str, str]) -> tuple[Element, dict[str, str]]:
+def _first(folder: Location, query: dict[str, str], after: str) -> tuple[Element, dict[str, str]]:
     """The first page, and the query that the server has understood."""
     learnt = dialect.of(folder)
     if learnt.lists_v2:
         with ignoring(lambda cause: kind_of(cause) == NOT_UNDERSTOOD and not learnt.is_express):
-            root = _ask(folder, _V2 | query)
+            root = _ask(folder, _V2 | query | ({"start-after": after} if after else {}))
             if not _is_cut(root) or root.findtext("NextContinuationToken"):
                 return root, _V2 | query
-    root = _ask(folder, query)
+    root = _ask(folder, query | ({"marker": after} if after else {}))
     learnt.lists_v2 = False
     return root, query
 

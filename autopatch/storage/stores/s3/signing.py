@@ -4,6 +4,7 @@ import errno
 import re
 import time
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -24,8 +25,16 @@ _ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
 class _Signer(S3SigV4Auth):
+    """Takes the headers as a dict, with lower-case names. botocore's own class for them is half the cost of signing."""
+
     def payload(self, request: Any) -> str:
         return _UNSIGNED
+
+    def headers_to_sign(self, request: Any) -> dict[str, str]:
+        return {name: value for name, value in request.headers.items() if name != "user-agent"}  # proxies change it
+
+    def canonical_headers(self, headers: dict[str, str]) -> str:
+        return "\n".join(f"{name}:{' '.join(headers[name].split())}" for name in sorted(headers))
 
 
 def can_name_in_host(endpoint: str, bucket: str) -> bool:
@@ -48,9 +57,11 @@ def signed(cluster: Cluster, location: Location, method: str, url: str, headers:
     if any(name.startswith("x-goog-") for name in headers):  # Google refuses a mix of its own headers and Amazon's
         headers = {name.lower().replace("x-amz-", "x-goog-", 1): value for name, value in headers.items()}
     # http.client reads and sends a header's bytes as Latin-1, and botocore signs its text as UTF-8.
-    as_text = {name: value.encode("latin-1", "replace").decode(errors="replace") for name, value in headers.items()}
-    signer, message = _Signer(keys, *_scope(cluster, location)), AWSRequest(method, url, as_text)
-    message.context["timestamp"] = added["X-Amz-Date"]
+    texts = {
+        name.lower(): value.encode("latin-1", "replace").decode(errors="replace") for name, value in headers.items()
+    }
+    signer, context = _Signer(keys, *_scope(cluster, location)), {"timestamp": added["X-Amz-Date"]}
+    message = SimpleNamespace(method=method, url=url, params=None, headers=texts, context=context)
     names = signer.signed_headers(signer.headers_to_sign(message))
     fields = f"Credential={signer.scope(message)}, SignedHeaders={names}, Signature={_signature(signer, message)}"
     return {**headers, "Authorization": f"{_ALGORITHM} {fields}"}

@@ -76,8 +76,10 @@ class S3Store(Store):
     def purge(self, location: Location) -> bool:
         return deleting.purge(location)
 
-    def pages(self, folder: Location, prefix: str, *, recursive: bool, page_size: int) -> Iterator[Page]:
-        return listing.pages(folder, prefix, recursive=recursive, page_size=page_size)
+    def pages(
+        self, folder: Location, prefix: str, *, recursive: bool, page_size: int, after: str = ""
+    ) -> Iterator[Page]:
+        return listing.pages(folder, prefix, recursive=recursive, page_size=page_size, after=after)
 
     def buckets(self, root: Location) -> list[str]:
         return [each.findtext("Name", "") for each in parse_xml(request("GET", root), root).iter("Bucket")]

@@ -8,6 +8,7 @@ import time
 import zlib
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from xml.etree import ElementTree
 
 from autopatch.storage.errors import error
@@ -84,6 +85,7 @@ def clock_ns(response: Response) -> int:
     return _header_time_ns(response.headers["date"]) if "date" in response.headers else time.time_ns()
 
 
+@lru_cache(16)  # an answer's Date is mostly that of the last
 def _header_time_ns(text: str) -> int:
     return int(parsedate_to_datetime(text).timestamp()) * SECOND
 
