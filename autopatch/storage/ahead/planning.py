@@ -7,7 +7,7 @@ from typing import Protocol
 from weakref import WeakSet
 
 from autopatch.base import forks, log
-from autopatch.storage import pending_writes, threads
+from autopatch.storage import changes, pending_writes, threads
 from autopatch.storage.ahead import window
 from autopatch.storage.ahead.batches import Batches
 from autopatch.storage.ahead.runs import Announced, Listings, Lists
@@ -42,11 +42,9 @@ forks.in_child(_lock._at_fork_reinit, forks.Stage.LOCKS)  # type: ignore[attr-de
 
 def open_object(location: Location) -> Opened:
     global _fresh_in_a_row
-    if opening.must_ask.get():
+    if opening.must_ask.get() or _is_aside():
         return opening.confirmed(location)
     pending_writes.wait(pending_writes.before_reading, location)
-    if _is_aside():
-        return opening.if_fresh(location) or opening.confirmed(location)
     if guess := window.guesses.get(location.url):
         guess.use()
         if not (isinstance(current.plan, Batches) and guess.window is current.plan.window):
@@ -65,12 +63,19 @@ def open_object(location: Location) -> Opened:
 
 def known_version(location: Location) -> Object | None:
     """For a question about a file: what an open would find now, if that takes no request of its own."""
-    if opening.must_ask.get() or location.is_web:
+    if opening.must_ask.get() or _is_aside() or location.is_web:
         return None
     pending_writes.wait(pending_writes.before_reading, location)
-    guess = None if _is_aside() else window.guesses.get(location.url)
+    guess = window.guesses.get(location.url)
     opened = (guess and guess.result()) or opening.if_fresh(location)
     return opened and opened.version._replace(location=location)
+
+
+def note_version(present: Object) -> None:
+    """A library has been told this ETag, and may file what it then reads under it. So no older copy must be served."""
+    known = known_version(present.location)
+    if known and known.etag.strip('"') != present.etag.strip('"'):
+        changes.note(present.location)
 
 
 def begin_batch(batches: Batches, indices: list[object], coming: list[object]) -> None:

@@ -201,5 +201,5 @@ def _on_disk(size: int) -> int:
 
 
 def _sizes() -> memoryview:
-    """Of each shard. They change without a lock: two writers seldom meet in one, and its next sweep counts it afresh."""
+    """Of each shard. They change without a lock: writers seldom meet in one, and its next sweep counts it afresh."""
     return memoryview(workspace.shared_table(_FOLDER, _SHARDS * 8, bytes)).cast("q")

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from autopatch.base.originals import open, os, shutil
 from autopatch.storage import changes
-from autopatch.storage.cache.opening import afresh as afresh
+from autopatch.storage.cache.opening import afresh
 from autopatch.storage.errors import (
     NOT_UNDERSTOOD,
     check_writable,

@@ -11,6 +11,7 @@ from autopatch.base import workspace
 from autopatch.base.originals import open, os
 from autopatch.storage import pending_writes
 from autopatch.storage.ahead import planning
+from autopatch.storage.cache.opening import afresh as afresh
 from autopatch.storage.cache.reader import Reader, descriptor_of
 from autopatch.storage.errors import check_writable, error, ignoring, means_changed, means_no_object, until_unchanged
 from autopatch.storage.fs import destinations, links, listing_cache, lookup

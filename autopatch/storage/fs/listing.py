@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from autopatch.base.originals import os
+from autopatch.storage.ahead import planning
 from autopatch.storage.fs import links, lookup, tree
 from autopatch.storage.location import Location, locate, locate_url, remote_cwd
 from autopatch.storage.stores import objects
-from autopatch.storage.stores.protocol import UNKNOWN_SIZE
+from autopatch.storage.stores.protocol import UNKNOWN_SIZE, Object
 from autopatch.storage.writes import drafts
 
 
@@ -35,9 +36,14 @@ def located(path: Any, cluster: str = "", scheme: str = "s3", *, has_cwd: bool =
 def describe(location: Location) -> Item:
     version = objects.head(location) if location.key and not drafts.at(location) else None
     if version and not links.is_link(version) and version.size != UNKNOWN_SIZE:
-        return Item(location, False, version.size, version.mtime_ns, version.etag)
+        return _file(location, version)
     status = lookup.stat(location)
     return Item(location, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)
+
+
+def _file(location: Location, version: Object) -> Item:
+    planning.note_version(version)
+    return Item(location, False, version.size, version.mtime_ns, version.etag)
 
 
 def children(folder: Location) -> Iterator[Item]:
@@ -55,4 +61,4 @@ def children(folder: Location) -> Iterator[Item]:
         elif drafts.at(child):
             yield describe(child)
         elif version := versions.get(name):  # or else it has just been deleted
-            yield Item(child, False, version.size, version.mtime_ns, version.etag)
+            yield _file(child, version)

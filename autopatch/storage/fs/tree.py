@@ -97,7 +97,7 @@ def _instead_of_orphan(location: Location) -> Location | None:
 def with_parents(location: Location, make: Callable[[], object], *, exist_ok: bool) -> None:
     """Around `makedirs` and its like. A policy for one prefix refuses the folders above it, which need no making."""
     check_writable(location)
-    if exist_ok and not remote_cwd and _is_made_simply(location):
+    if not remote_cwd and _is_made_simply(location, exist_ok):
         return
     token = _existing_is_fine.set(exist_ok)  # then nobody relies on being the only one
     try:
@@ -110,15 +110,15 @@ def with_parents(location: Location, make: Callable[[], object], *, exist_ok: bo
         _existing_is_fine.reset(token)
 
 
-def _is_made_simply(folder: Location) -> bool:
+def _is_made_simply(folder: Location, exist_ok: bool) -> bool:
     """The two usual cases: it is there already, or only its own name is missing."""
     if not folder.key or not server_of(folder).capabilities.lists_any_prefix:
         return False
     with lookup.if_allowed_to_list():
         if lookup.is_listed(folder):
-            return True
+            return exist_ok
         if not lookup.entry_at(folder) and (not folder.parent.key or lookup.is_listed(folder.parent)):
-            objects.put_marker(folder)
+            objects.put_marker(folder) if exist_ok else _create_marker(folder)
             return True
     return False
 

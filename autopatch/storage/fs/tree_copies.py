@@ -42,43 +42,51 @@ class TreeCopy:
 
     def run(self, source: str, target: str, make_target: Callable[[], object], *, is_new: bool) -> None:
         """is_new: `make_target` raises unless it is."""
-        origin, place = (lookup.resolve(remote) if (remote := locate(path)) else path for path in (source, target))
         try:
-            self._copy_folder(Folder(source, target), origin, place, make_target, is_new=is_new)
+            origin, kinds = self._wanted_in(source, locate(source) or source)
+            make_target()
+            place = locate(target) or target
+            if isinstance(place, Location) and not lookup.holds_keys(place):  # it is behind a link
+                place = lookup.resolve(place)
+            self._copy_entries(Folder(source, target), kinds, origin, place, is_new=is_new)
             self._workers.wait()
         finally:
             self._workers.stop()
 
-    def _copy_folder(
-        self, folder: Folder, origin: _End, place: _End, make_target: Callable[[], object], *, is_new: bool
-    ) -> None:
-        kinds = _kinds_in(origin)
-        ignored = self._ignore(folder.source, list(kinds)) if self._ignore else ()
-        make_target()
+    def _wanted_in(self, path: str, origin: _End) -> tuple[_End, dict[str, int]]:
+        """The folder behind any links, and the kinds of what is to be copied."""
+        try:
+            kinds = _kinds_in(origin, follow=False)
+        except FileNotFoundError:
+            origin = lookup.resolve(origin)._replace(path=path) if isinstance(origin, Location) else origin
+            kinds = _kinds_in(origin)
+        ignored = self._ignore(path, list(kinds)) if self._ignore else ()
+        return origin, {name: kind for name, kind in kinds.items() if name not in ignored}
+
+    def _copy_entries(self, folder: Folder, kinds: dict[str, int], origin: _End, place: _End, *, is_new: bool) -> None:
         taken: dict[str, int] | None = {} if is_new else None
         with lookup.if_allowed_to_list():
             taken = _kinds_in(place) if taken is None else taken
-        for name in (name for name in kinds if name not in ignored):
+        for name, kind in kinds.items():
             paths = os.path.join(folder.source, name), os.path.join(folder.target, name)
             source, target = _child(origin, name), _child(place, name)
-            if taken is None or not kinds[name] or taken.get(name, kinds[name]) != kinds[name] or not _is_plain(*paths):
+            if taken is None or not kind or taken.get(name, kind) != kind or not _is_plain(*paths):
                 folder.left.append(name)
-            elif kinds[name] == stat.S_IFREG:
+            elif kind == stat.S_IFREG:
                 self._submit(paths, partial(self._copy_file, folder, name, source, target, replaces=name in taken))
             else:
-                make = object if name in taken else partial(self._make_folder, paths, target)
-                self._try(
-                    paths, partial(self._copy_folder, Folder(*paths), source, target, make, is_new=name not in taken)
-                )
+                self._try(paths, partial(self._copy_folder, paths, source, target, is_new=name not in taken))
         if isinstance(place, str) and isinstance(origin, Location):
             self._submit((folder.source, folder.target), partial(_examine, folder, origin))
         self.folders.append(folder)
 
-    def _make_folder(self, paths: tuple[str, str], target: _End) -> None:
-        if isinstance(target, str):
-            os.mkdir(target)
-        else:
-            self._submit(paths, partial(objects.put_marker, target))
+    def _copy_folder(self, paths: tuple[str, str], origin: _End, place: _End, *, is_new: bool) -> None:
+        origin, kinds = self._wanted_in(paths[0], origin)
+        if is_new and isinstance(place, Location):
+            self._submit(paths, partial(objects.put_marker, place))
+        elif is_new:
+            os.mkdir(paths[1])
+        self._copy_entries(Folder(*paths), kinds, origin, place, is_new=is_new)
 
     def _submit(self, paths: tuple[str, str], task: Callable[[], object]) -> None:
         self._workers.wait(until_running=_AT_ONCE - 1)
@@ -136,10 +144,11 @@ def _child(folder: _End, name: str) -> _End:
     return os.path.join(folder, name) if isinstance(folder, str) else folder.child(name)
 
 
-def _kinds_in(folder: _End) -> dict[str, int]:
+def _kinds_in(folder: _End, *, follow: bool = True) -> dict[str, int]:
     """A bucket's listing shows a link as a file. A local link or special file has the kind 0."""
     if isinstance(folder, Location):
-        return {name: stat.S_IFDIR if is_folder else stat.S_IFREG for name, is_folder in tree.entries(folder)}
+        listed = tree.entries(folder, follow=follow)
+        return {name: stat.S_IFDIR if is_folder else stat.S_IFREG for name, is_folder in listed}
     with os.scandir(folder) as entries:
         return {each.name: _kind_of(each) for each in entries}
 

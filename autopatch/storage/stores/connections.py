@@ -51,7 +51,7 @@ class Sink(NamedTuple):
 
 
 class _Answer(http.client.HTTPResponse):
-    """`http.client` parses headers as an email's, which is a fifth of a small file's cost, so it is given only a few."""
+    """`http.client` parses headers as an email's, which is dear for a small file, so it is given only a few."""
 
     fields: dict[str, str] | None = None  # by lower-case name
 

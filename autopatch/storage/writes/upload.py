@@ -1,9 +1,11 @@
 """Write an object from a stream, in bounded memory. It appears whole at `commit`, or not at all."""
 
 import contextlib
+import copy
 import errno
 import io
 import mmap
+import threading
 import time
 from collections import deque
 from collections.abc import Mapping
@@ -24,7 +26,7 @@ from autopatch.storage.writes import trials, upload_notes
 
 MIB = 2**20
 PART = 8 * MIB
-_MEMORY = 144 * MIB
+_MEMORY = 240 * MIB
 _SETTLE_SECONDS = 2
 _FEWEST_BUFFERS = 4
 _COPY_PART = 1024 * MIB
@@ -91,6 +93,8 @@ class Upload(io.RawIOBase):
         self._expect = expect
         self._pid = os.getpid()
         self._multipart: Multipart | None = None
+        self._starting = threading.Lock()
+        self._start_failure: OSError | None = None
         self._note: upload_notes.Note | None = None  # until the upload is complete or aborted
         self._receipts: list[str] = []  # one for each part; empty until it has arrived
         self._progress = Progress("writing", location)
@@ -153,10 +157,11 @@ class Upload(io.RawIOBase):
         if then and (step < copied or then > PART) and not trials.takes_unequal_parts(self.location):
             step = self._equal_parts = equal_part_size(version.size + then)
             copied -= copied % step
+        self._started(copies=True)
         for start in range(0, copied, step):
             self._workers.wait(until_running=_COPY_THREADS - 1)
             piece = range(start, min(start + step, copied))
-            self._workers.submit(partial(self._copy_part, *self._new_part(is_copy=True), version, piece))
+            self._workers.submit(partial(self._copy_part, self._new_part(), version, piece))
         self._position = copied
         self.write_object(version, copied)
 
@@ -171,7 +176,7 @@ class Upload(io.RawIOBase):
             raise self.failure
         try:
             with changes.writing(self.location):
-                written = self._complete(self._multipart) if self._multipart else self._put_whole()
+                written = self._complete() if self._receipts else self._put_whole()
             etag, self.version_id = written
         except OSError as cause:
             # A retry fails like this when the first try had worked and only its answer was lost.
@@ -194,9 +199,13 @@ class Upload(io.RawIOBase):
         self._spare.clear()
         self._buffer = bytearray()
         self.failure = None  # its traceback holds this object, and the program's frames
-        note, self._note = self._note, None
-        if note and self._pid == os.getpid():
+        if self._pid == os.getpid():
             self._workers.settle(_SETTLE_SECONDS)  # a part that arrives after the abort would stay on the server
+            self._give_up()
+
+    def _give_up(self) -> None:
+        note, self._note = self._note, None
+        if note:
             note.give_up()
 
     def _part_size(self) -> int:
@@ -210,17 +219,30 @@ class Upload(io.RawIOBase):
         body = memoryview(self._buffer)[: self._filled]
         return store_of(self.location).put(self.location, body, self._attributes, self._expect)
 
-    def _new_part(self, *, is_copy: bool = False) -> tuple[Multipart, int]:
-        """With the part's number."""
+    def _new_part(self) -> int:
+        """Its number."""
         if len(self._receipts) >= server_of(self.location).capabilities.most_parts:
             raise error(errno.EFBIG, self.location, kind=TOO_MANY_PARTS)
-        if not self._multipart:
-            self._multipart, self._note = upload_notes.start(self.location, self._attributes, copies=is_copy)
         self._receipts.append("")
-        return self._multipart, len(self._receipts)
+        return len(self._receipts)
+
+    def _started(self, *, copies: bool = False) -> Multipart:
+        """The first part's thread starts the upload, so that the caller can fill the next parts meanwhile."""
+        with self._starting:
+            if self._start_failure:
+                raise copy.copy(self._start_failure)
+            if not self._multipart:
+                try:
+                    self._multipart, self._note = upload_notes.start(self.location, self._attributes, copies=copies)
+                except OSError as cause:
+                    self._start_failure = copy.copy(cause)
+                    raise
+                if self.closed:
+                    self._give_up()
+            return self._multipart
 
     def _send_part(self) -> None:
-        self._workers.submit(partial(self._put_part, *self._new_part(), self._buffer, self._filled))
+        self._workers.submit(partial(self._put_part, self._new_part(), self._buffer, self._filled))
         self._buffer, self._filled = bytearray(), 0
 
     def _next_buffer(self) -> None:
@@ -234,19 +256,19 @@ class Upload(io.RawIOBase):
         with contextlib.suppress(AttributeError, OSError):  # small pages cost a fifth of a save's CPU time to fault in
             self._buffer.madvise(mmap.MADV_HUGEPAGE)
 
-    def _put_part(self, multipart: Multipart, number: int, buffer: Any, length: int) -> None:
-        self._receipts[number - 1] = multipart.put_part(number, memoryview(buffer)[:length])
+    def _put_part(self, number: int, buffer: Any, length: int) -> None:
+        self._receipts[number - 1] = self._started().put_part(number, memoryview(buffer)[:length])
         self._spare.append(buffer)
         self._progress.add(length)
 
-    def _copy_part(self, multipart: Multipart, number: int, version: Object, piece: range) -> None:
-        self._receipts[number - 1] = multipart.copy_part(number, version, piece)
+    def _copy_part(self, number: int, version: Object, piece: range) -> None:
+        self._receipts[number - 1] = self._started().copy_part(number, version, piece)
 
-    def _complete(self, multipart: Multipart) -> Written:
+    def _complete(self) -> Written:
         if self._filled:
             self._send_part()
         self._workers.wait()
-        return multipart.complete(self._receipts, self._position, self._expect)
+        return self._started().complete(self._receipts, self._position, self._expect)
 
 
 def size_for_one_piece(location: Location, size: int) -> int | None:

@@ -20,6 +20,7 @@ from autopatch.base import shutdown, workspace
 from autopatch.features.petrel.commands import open_files, programs, redirections
 from autopatch.features.petrel.commands.call import Call, Unreachable, dying_with_the_runner, wait
 from autopatch.features.petrel.commands.shell import PATTERN, remote_paths
+from autopatch.storage.cache import opening
 from autopatch.storage.location import Mount, mounts, note_working_directory
 
 # For these, 1 is an answer or a warning, and what they have written is whole.
@@ -29,6 +30,7 @@ _BUILT_IN = (":", "command", "echo", "exit", "printf", "pwd", "times", "type", "
 
 def main(arguments: list[str], settings: dict[str, Any], environment: dict[str, str]) -> NoReturn:
     autopatch.enable("petrel")
+    opening.must_ask.set(True)  # many of these programs edit or delete what they have read
     mounts[:] = [Mount(name, tuple(folders), *rest) for name, folders, *rest in settings["mounts"]]
     workspace.start_folder = settings["start_folder"]
     open_files.remote, open_files.local = settings["open_files"]

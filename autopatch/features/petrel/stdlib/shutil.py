@@ -149,7 +149,7 @@ def move(original: Function, /, src: Any, dst: Any, *args: Any, **kwargs: Any) -
         fs.tree.check_listings_show_all(source)
     if not source:
         return original(src, dst, *args, **kwargs)
-    with fs.copying.afresh():  # it may copy and then delete
+    with fs.files.afresh():  # it may copy and then delete
         return original(src, dst, *args, **kwargs)
 
 

@@ -13,6 +13,7 @@ from typing import IO, Any
 from botocore.response import StreamingBody
 
 from autopatch.base import log
+from autopatch.storage.cache import opening
 from autopatch.storage.errors import NO_BUCKET, ignoring, kind_of, means_absent, warn_of_missing_bucket
 from autopatch.storage.fs import files, leases, local_copies, lookup, tree
 from autopatch.storage.location import Location, locate_bucket
@@ -41,7 +42,10 @@ class Client:
         """The bytes, or a stream of them. None if there is no such file or the server refuses it."""
         return self.get_with_info(uri, **options)[0]
 
-    Get = GetAndUpdate = get_and_update = get  # our cache is never stale, so there is nothing to update
+    def get_and_update(self, uri: Any, **options: Any) -> Any:
+        return self.get(uri, **options | {"update_cache": True})
+
+    Get, GetAndUpdate = get, get_and_update
 
     def get_with_info(
         self, uri: Any, *, enable_stream: bool = False, enable_etag: bool = False, range: str = "", **options: Any
@@ -52,7 +56,9 @@ class Client:
             # Asked first: if the object is replaced meanwhile, an old ETag makes the caller fetch again.
             info = {"etag": _etag(location)} if location and enable_etag else {}
             # Some programs read local files through the client too.
-            file = files.open_file(location, "rb") if location else open(uri, "rb")  # noqa: SIM115
+            must_ask = enable_etag or options.get("no_cache") or options.get("update_cache")
+            with opening.afresh() if must_ask else contextlib.nullcontext():
+                file = files.open_file(location, "rb") if location else open(uri, "rb")  # noqa: SIM115
         except OSError as cause:
             if cause.errno == errno.EACCES and location and cause.filename == location.path:
                 log.warning(f"petrel_client's get returns None in the bucket {location.bucket}: {cause.strerror}")
