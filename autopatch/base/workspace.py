@@ -6,6 +6,7 @@
 import contextlib
 import errno
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -17,10 +18,10 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _VARIABLE = "AUTOPATCH_CACHE_DIR"
 _TTL = "AUTOPATCH_CACHE_TTL"
 _DEFAULT_LIMIT = 50 * 10**9
+_COPY = "copy-"  # begins the name of a scratch file
 _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
 _tables: dict[str, tuple[int, Any]] = {}  # by path, with the inode
-_scratches: "dict[tuple[int, str], Claim]" = {}  # by process and parent folder
 
 # Relative settings count from where the program started. A child that starts in a bucket is told where that was.
 STARTED_IN = "_AUTOPATCH_STARTED_IN"
@@ -255,6 +256,10 @@ def subfolders(name: str) -> list[str]:
 def sweep_scratch() -> None:
     for abandoned in filter(None, map(claim, subfolders("scratch"))):
         abandoned.delete()
+    for entry in (entry for entry in os.scandir(folder("scratch")) if entry.name.startswith(_COPY)):
+        with contextlib.suppress(FileNotFoundError), open(entry.path, "rb") as file:
+            if entry.stat().st_mtime < time.time() - 60 and try_lock(file.fileno()):  # a new one is not locked yet
+                os.unlink(entry.path)
 
 
 @contextlib.contextmanager
@@ -270,24 +275,24 @@ def scratch_folder() -> Iterator[str]:
 
 @contextlib.contextmanager
 def scratch_file(content: bytes, suffix: str) -> Iterator[str]:
-    """As `scratch_folder`, but cheap enough for each sample of a data set: the process keeps one folder for these."""
-    path, owner = _own_scratch() + f"/{os.urandom(8).hex()}{suffix}", os.getpid()
-    try:
-        with open(path, "xb") as file:
+    """As `scratch_folder`, but cheap enough for each sample of a data set."""
+    _sweep_once(owner := os.getpid())
+    name = f"{_COPY}{os.urandom(8).hex()}{suffix}"
+    with open(open_in("scratch", name, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH)
             file.write(content)
-        yield path
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            if os.getpid() == owner:
-                os.unlink(path)
+            file.flush()
+            yield f"{known_folder('scratch')}/{name}"
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                if os.getpid() == owner:
+                    os.unlink(f"{known_folder('scratch')}/{name}")
 
 
-def _own_scratch() -> str:
-    key = os.getpid(), known_folder("scratch")
-    if key not in _scratches or not os.path.isdir(_scratches[key].path):
-        sweep_scratch()
-        _scratches[key] = claim_new_folder("scratch")
-    return _scratches[key].path
+@cache
+def _sweep_once(process: int) -> None:
+    sweep_scratch()
 
 
 def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:

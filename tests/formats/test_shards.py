@@ -17,6 +17,17 @@ def test_webdataset_as_on_a_disk(compare):
     compare(SHARDS.use_webdataset)
 
 
+def test_image_folder_is_read_ahead(compare):
+    compare(SHARDS.read_image_folder)
+
+
+@pytest.mark.parametrize("chooser", ["webdataset", "own"])
+def test_shuffled_shards_are_read_ahead_and_the_programs_stage_runs_in_its_turn(petrel, run, proxy, chooser):
+    result = petrel(SHARDS.read_shuffled_shards, chooser)
+    assert result.stdout == run(SHARDS.read_shuffled_shards, chooser, env={"ROOT": run.cwd}).stdout
+    assert int(result.stderr) <= 2 and len({request.key for request in proxy.of_kind("get")}) == 12
+
+
 @pytest.mark.parametrize("kind", ["dataset", "pipeline", "resampled"])
 def test_a_handler_cannot_skip_every_shard(petrel, kind):
     result = petrel(SHARDS.read_carelessly, "{00..02}.tar", kind, check=False)
@@ -28,7 +39,7 @@ def test_a_handler_may_skip_one_shard_but_not_an_outage(petrel, proxy):
     petrel(SHARDS.write_shards)
     result = petrel(SHARDS.read_carelessly, "{00..03}.tar", "pipeline")
     assert (result.stdout, ["03.tar" in line for line in messages(result)]) == ("6\n", [True])
-    proxy.spoil("get", s3_error(403, "AccessDenied"), skip=1)
+    proxy.spoil("get head", s3_error(403, "AccessDenied"), skip=1, times=None)
     assert "PermissionError" in petrel(SHARDS.read_carelessly, "{00..02}.tar", "dataset", check=False).stderr
 
 

@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from autopatch.storage.ahead import templates
+from autopatch.storage.ahead.effort import Effort
 from autopatch.storage.ahead.templates import Fields, Template, Value
 from autopatch.storage.ahead.window import MOST_AHEAD, Window
 from autopatch.storage.location import Location, locate_url
@@ -12,7 +14,7 @@ from autopatch.storage.location import Location, locate_url
 _MOST_RULES = 64
 _SAMPLES_KEPT, _MOST_PAIRS = 8, 12
 _FIRST_TRUST, _PRICE_OF_A_MISS = 2, 8  # a hit earns 1
-_FREE_FAILURES, _LONGEST_REST = 16, 1024
+_LONGEST_REST = 1024
 
 
 @dataclass(eq=False)
@@ -40,20 +42,30 @@ class Batches:
         self._indices: Sequence[object] = ()  # this batch's, and any that are known to follow
         self._first = self._length = self._turn = 0
         self._opens, self._opens_per_sample = 0, 1  # for when the position cannot be seen
+        self._was_blind = False
         self._samples: deque[_Sample] = deque(maxlen=_SAMPLES_KEPT)
         self._next_turn = 0  # to make guesses for
         self._waiting: deque[tuple[Location, int, _Rule]] = deque()  # for room in the window
-        self._failures = self._lost_rules = self._rest = 0  # no learning during a rest, which counts opens
+        self._effort = Effort()
+        self._lost_rules = self._rest = 0  # no learning during a rest, which counts opens
 
     def begin(self, indices: Sequence[object], coming: Sequence[object]) -> None:
         expected, self._indices = self._indices[self._length :], [*indices, *coming]
-        self._opens_per_sample = max(self._opens // (self._length or 1), 1)
         self._first, self._length, self._opens = self._first + self._length, len(indices), 0
         if self._rules:
             if any(one != other for one, other in zip(expected, self._indices, strict=False)):
                 self._guess_anew(self._first)
                 self.window.clear()
             self._move_to(self._first)
+
+    def end(self) -> None:
+        opens_per_sample = max(self._opens // self._length, 1)
+        if self._was_blind and opens_per_sample != self._opens_per_sample:  # so files were put with the wrong samples
+            self._samples.clear()
+            self._effort = Effort()
+        self._opens_per_sample, self._was_blind = opens_per_sample, False
+        if self._rules:
+            self._move_to(self._first + self._length)
 
     def skip(self) -> None:
         """An open that needs no plan."""
@@ -62,6 +74,7 @@ class Batches:
     def follow(self, location: Location) -> bool:
         url, position = location.url, self.position
         if position is None:
+            self._was_blind = True
             position = min(self._opens // self._opens_per_sample, self._length - 1)
         self._opens += 1
         rules = self._rules_that_give(url, position)
@@ -119,15 +132,14 @@ class Batches:
 
     def _learn(self, sample: _Sample, url: str) -> _Rule | None:
         self._rest = max(self._rest - 1, 0)
-        if self._rest or not (pairs := self._to_compare_with(sample)):
+        if not self._effort.earn() or self._rest:
             return None
-        for indirect in (False, True):
-            for earlier, earlier_url, old in pairs:
-                values = self._values(earlier, indirect), self._values(sample, indirect)
-                if template := templates.learn((earlier_url, url), *values):
-                    return self._adopt(_Rule(template), old, sample)
-        self._failures += 1
-        self._rest = min(2 ** max(self._failures - _FREE_FAILURES, 0), _LONGEST_REST)
+        with self._effort:
+            for indirect, (earlier, earlier_url, old) in product((False, True), self._to_compare_with(sample)):
+                if not indirect or earlier is self._samples[-2]:  # finding those is dear
+                    values = self._values(earlier, indirect), self._values(sample, indirect)
+                    if template := templates.learn((earlier_url, url), *values):
+                        return self._adopt(_Rule(template), old, sample)
         return None
 
     def _to_compare_with(self, sample: _Sample) -> list[tuple[_Sample, str, _Rule | None]]:
@@ -149,6 +161,5 @@ class Batches:
         if len(self._rules) >= _MOST_RULES:
             self._forget(self._rules[0])
         self._rules.append(rule)
-        self._failures //= 2
         self._guess_anew(self._turn)
         return rule

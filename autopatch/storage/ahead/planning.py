@@ -13,6 +13,7 @@ from autopatch.storage.ahead.batches import Batches
 from autopatch.storage.ahead.runs import Announced, Listings, Lists
 from autopatch.storage.cache import opening
 from autopatch.storage.cache.records import Opened
+from autopatch.storage.errors import ignoring, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores.protocol import Object
 
@@ -67,8 +68,10 @@ def known_version(location: Location) -> Object | None:
         return None
     pending_writes.wait(pending_writes.before_reading, location)
     guess = window.guesses.get(location.url)
-    opened = (guess and guess.result()) or opening.if_fresh(location)
-    return opened and opened.version._replace(location=location)
+    with ignoring(means_no_object):  # it has gone since, but a folder or a link above it may have its name now
+        opened = (guess and guess.result()) or opening.if_fresh(location)
+        return opened and opened.version._replace(location=location)
+    return None
 
 
 def note_version(present: Object) -> None:
@@ -87,13 +90,17 @@ def begin_batch(batches: Batches, indices: list[object], coming: list[object]) -
     _plan(begin)
 
 
+def end_batch(batches: Batches) -> None:
+    _plan(batches.end)
+
+
 def announce(shards: Announced, location: Location) -> None:
     _plan(lambda: _announced.add(shards))
     _plan(lambda: shards.add(location))
 
 
-def note_listing(folder: Location, names: list[str]) -> None:
-    _plan(lambda: _listings.add(folder, names))
+def note_listing(folder: Location, names: list[str], folders: list[str]) -> None:
+    _plan(lambda: _listings.add(folder, names, folders))
 
 
 def _plan(step: Callable[[], object]) -> None:
@@ -111,7 +118,7 @@ def _plan(step: Callable[[], object]) -> None:
 
 
 def _follow(location: Location) -> None:
-    plans: list[Plan | None] = [*_announced, current.plan, _listings]
+    plans: list[Plan | None] = [*_announced, current.plan, _listings, _listings.derived]
     following = next((each for each in plans if each and each.follow(location)), None)
     if following and _fresh_in_a_row < _FRESH_TO_REST:
         following.fill()

@@ -55,7 +55,11 @@ class Number(NamedTuple):
     width: int = 0
 
     def of(self, value: Value | None) -> str | None:
-        return str(value + self.offset).zfill(self.width) if type(value) is int else None
+        return None if (number := _number(value)) is None else str(number + self.offset).zfill(self.width)
+
+
+def _number(value: Value | None) -> int | None:
+    return int(value) if type(value) is int or (type(value) is str and _NUMBER.fullmatch(value)) else None
 
 
 Piece = str | Text | Number
@@ -119,8 +123,8 @@ def _explain(urls: _Pair, fields: Mapping[Hashable, tuple[Value, Value]], most: 
             if "/" in one:
                 names = one.rpartition("/")[2], other.rpartition("/")[2]
                 fits += [_fit_text(urls, at, Text(name, drops_folders=True), names)]
-        elif type(one) is int and type(other) is int:
-            fits += [_fit_number(urls, at, name, (one, other))]
+        if (first := _number(one)) is not None and (second := _number(other)) is not None:
+            fits += [_fit_number(urls, at, name, (first, second))]
     for fit in sorted(filter(None, fits), key=lambda fit: fit.merit, reverse=True)[:_MOST_TRIED]:
         if rest := _explain((urls[0][fit.stops[0] :], urls[1][fit.stops[1] :]), fields, most - 1):
             return [urls[0][: fit.start], fit.piece, *rest]
@@ -155,12 +159,19 @@ def _common_start(one: str, other: str) -> int:
     return len(os.path.commonprefix([one, other]))
 
 
-def holding(url: str, name: Hashable, value: str) -> Template | None:
-    """From one URL, if the value's last name is that of the file, or the start of it, or a folder above it."""
-    last = value.rpartition("/")[2]
-    at = url.rfind("/" + last) if last else -1
-    stop = at + 1 + len(last)
-    if at < 0 or url[stop : stop + 1].isalnum():
-        return None
-    taken = _common_start(value[::-1], url[:stop][::-1])
-    return Template((url[: stop - taken], Text(name, before=value[: len(value) - taken]), url[stop:]))
+def holding(url: str, name: Hashable, value: Value | None) -> Template | None:
+    """From one URL, if the value is a number in the file's name, or names the file or a folder above it."""
+    if type(value) is int:
+        for digits in _NUMBER.finditer(url, url.rfind("/")):
+            if int(digits[0]) == value:
+                width = len(digits[0]) if digits[0].startswith("0") else 0
+                return Template((url[: digits.start()], Number(name, width=width), url[digits.end() :]))
+    elif type(value) is str:
+        for kept in (value, os.path.splitext(value)[0]):
+            last = kept.rpartition("/")[2]
+            stop = (at := url.rfind("/" + last) if last else -1) + 1 + len(last)
+            if at >= 0 and not url[stop : stop + 1].isalnum():
+                taken = _common_start(kept[::-1], url[:stop][::-1])
+                text = Text(name, before=kept[: len(kept) - taken], after=value[len(kept) :])
+                return Template((url[: stop - taken], text, url[stop:]))
+    return None

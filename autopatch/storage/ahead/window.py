@@ -3,8 +3,8 @@
 import contextlib
 import threading
 import time
-from collections import deque
-from dataclasses import dataclass, field
+from collections import defaultdict, deque
+from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -31,13 +31,16 @@ _THREADS_FOR_A_FILE = 8
 
 
 class Guess:
-    def __init__(self, location: Location, window: "Window", turn: int, source: Any, size: int, grant: int) -> None:
+    def __init__(
+        self, location: Location, window: "Window", turn: int, source: Any, ledger: "_Ledger", grant: int
+    ) -> None:
         self.location, self.window, self.turn, self.source = location, window, turn, source
-        self.size = size  # what it costs: at first what such files have cost
+        self.ledger = ledger
+        self.size = min(int(ledger.typical), grant)  # what it costs: at first what such files have cost
         self.is_used = False
         self.was_fresh = False
         self.started = 0.0
-        self._grant = grant  # the most that may be fetched of a large file
+        self._grant = grant  # the bytes that it may fetch, unless that is less than a block
         self._opened: Opened | None = None
         self._fetching = threading.Lock()
 
@@ -59,10 +62,17 @@ class Guess:
         is_read_whole = reader.is_read_whole.get(self.location.suffix)
         fresh = opening.if_fresh(self.location)
         self.was_fresh = bool(fresh)
-        self._opened = fresh or opening.confirmed(self.location, SMALL if is_read_whole else BLOCK, self._opened)
+        length = min(max(self._grant, BLOCK), SMALL) if is_read_whole else BLOCK
+        self._opened = fresh or opening.confirmed(self.location, length, self._opened)
         version, first_bytes = self._opened[:2]
         self.size = max(len(first_bytes), _REQUEST)
-        if is_read_whole and not opening.is_small(version) and reader.is_admitted(version):
+        if not is_read_whole or self._opened.is_whole:
+            return
+        if opening.is_small(version):
+            if version.size - self.size <= self.ledger.room():
+                self.size = version.size
+                self._opened = self._opened._replace(first_bytes=opening.whole(version, first_bytes))
+        elif reader.is_admitted(version):
             self.size = max(min(version.size, self._grant), self.size)
             with Entry(version, first_bytes) as entry:
                 entry.fetch(range(self.size), threads=_THREADS_FOR_A_FILE)
@@ -82,14 +92,28 @@ class Guess:
 
 @dataclass
 class _Ledger:
-    opens: int = 0
+    """Of one kind of file, so that checkpoints neither pay for wrong guesses at samples nor stop the right ones."""
+
     used: int = 0
     wasted: int = 0
-    typical: dict[str, float] = field(default_factory=dict)  # what a file costs, by suffix
+    typical: float = BLOCK  # what a file costs
+
+    def room(self) -> int:
+        """The bytes that may be risked now."""
+        ahead = [each for each in list(guesses.values()) if not each.is_used]
+        risked = max(_WASTE * self.used, min(_FIRST_FILES * self.typical, _FIRST_BYTES))
+        room = risked - self.wasted - sum([each.size for each in ahead if each.ledger is self])
+        return int(min(room, _MOST_BYTES - sum([each.size for each in ahead])))
 
 
 guesses: dict[str, Guess] = {}  # by URL
-_ledger = _Ledger()
+_ledgers: defaultdict[str, _Ledger] = defaultdict(_Ledger)  # by suffix
+_opens = 0
+
+
+def _ledger_of(location: Location) -> _Ledger:
+    suffix = location.suffix
+    return _ledgers[suffix if suffix in _ledgers or len(_ledgers) < _MOST_GUESSES else ""]  # names may end in a number
 
 
 class Window:
@@ -97,7 +121,7 @@ class Window:
 
     def __init__(self) -> None:
         self.ahead: set[Guess] = set()  # those that have not been opened yet
-        self._last_open = _ledger.opens
+        self._last_open = _opens
 
     def add(self, location: Location, turn: int, trust: int, source: Any = None) -> bool:
         """False if there is no room for now. `trust` is how many may be ahead."""
@@ -106,25 +130,20 @@ class Window:
             return True
         if len(guesses) >= _MOST_GUESSES or len(self.ahead) >= min(trust, MOST_AHEAD):
             return False
-        typical = int(_ledger.typical.get(location.suffix, BLOCK))
-        risked = max(int(_WASTE * _ledger.used), min(_FIRST_FILES * typical, _FIRST_BYTES))
-        room = min(risked - _ledger.wasted, _MOST_BYTES) - sum(
-            [each.size for each in list(guesses.values()) if not each.is_used]
-        )
-        if room < min(typical, _LEAST_OF_A_FILE):
+        ledger = _ledger_of(location)
+        if (room := ledger.room()) < min(typical := int(ledger.typical), _LEAST_OF_A_FILE):
             return False
-        grant = min(room, 2 * typical, _MOST_OF_A_FILE)
-        guesses[url] = guess = Guess(location, self, turn, source, min(typical, grant), grant)
+        guesses[url] = guess = Guess(location, self, turn, source, ledger, min(room, 2 * typical, _MOST_OF_A_FILE))
         self.ahead.add(guess)
         guess.start()
         return True
 
     def move_to(self, turn: float) -> list[Guess]:
         """Drop the guesses of earlier turns. Returns those that were never opened."""
-        self._last_open, missed, renewed = _ledger.opens, [], time.monotonic() - _RENEWED_SECONDS
+        self._last_open, missed, renewed = _opens, [], time.monotonic() - _RENEWED_SECONDS
         for guess in list(guesses.values()):
             if guess.window is not self:
-                if _ledger.opens - guess.window._last_open > _ABANDONED_OPENS:
+                if _opens - guess.window._last_open > _ABANDONED_OPENS:
                     drop(guess)
             elif guess.turn < turn:
                 drop(guess)
@@ -145,18 +164,16 @@ class Window:
 def drop(guess: Guess) -> None:
     guess.window.ahead.discard(guess)
     if guesses.pop(guess.location.url, None) and not guess.is_used:
-        _ledger.wasted += guess.size
+        guess.ledger.wasted += guess.size
 
 
 def note_open(version: Object) -> None:
-    suffix = version.location.suffix
-    cost = max(version.size if reader.is_read_whole.get(suffix) else min(version.size, BLOCK), _REQUEST)
-    _ledger.opens += 1
-    _ledger.used += cost
-    if len(_ledger.typical) > _MOST_GUESSES:  # names that end in a number
-        _ledger.typical.clear()
-    before = _ledger.typical.get(suffix, cost)
-    _ledger.typical[suffix] = before + (cost - before) / 4
+    global _opens
+    is_read_whole, ledger = reader.is_read_whole.get(version.location.suffix), _ledger_of(version.location)
+    cost = max(version.size if is_read_whole else min(version.size, BLOCK), _REQUEST)
+    ledger.typical += (cost - ledger.typical) / (4 if ledger.used else 1)
+    ledger.used += cost
+    _opens += 1
 
 
 _queue: SimpleQueue[Guess] = SimpleQueue()
@@ -185,8 +202,9 @@ def _serve() -> None:
 
 
 def _after_fork() -> None:
-    global _ledger, _queue
-    _ledger, _queue = _Ledger(), SimpleQueue()
+    global _queue
+    _queue = SimpleQueue()
+    _ledgers.clear()
     for guess in list(guesses.values()):
         guess.window.ahead.clear()
     guesses.clear()

@@ -87,6 +87,7 @@ def admits(size: int) -> bool:
             if not trim(size, max(min(processes.job_started(), idle_since), time.time() - _DAY)):
                 _next_scan = started + _IDLE_FACTOR * (time.monotonic() - started)
                 return False
+            _next_scan = 0
         else:
             _margin -= size
         return True

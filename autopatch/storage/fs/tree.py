@@ -61,7 +61,7 @@ def _named(folder: Location, keys: Iterator[str]) -> Iterator[tuple[str, bool]]:
             continue
         seen[name] = slash
         yield name, bool(slash)
-    planning.note_listing(folder, [name for name, slash in seen.items() if not slash])
+    planning.note_listing(folder, [name for name in seen if not seen[name]], [name for name in seen if seen[name]])
 
 
 def check_listings_show_all(folder: Location) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from autopatch.base.originals import os
 from autopatch.storage import changes
-from autopatch.storage.errors import INFERRED, RESENT, error, ignoring, kind_of, means_changed, means_no_object
+from autopatch.storage.errors import INFERRED, RESENT, error, kind_of, means_changed, means_no_object
 from autopatch.storage.location import Location
 from autopatch.storage.stores import download, server_of
 from autopatch.storage.stores.protocol import ABSENT, Object
@@ -34,18 +34,16 @@ class _Attempt(NamedTuple):
     after: dict[str, int]  # the writers before
 
 
-_looked_at: dict[str, tuple[float, bytes, Object, bytes]] = {}  # one object by its URL: when, the token, and the answer
+# The object, its first block, and whether a refusal has been taken for its absence
+_Found = tuple[Object | None, bytes, bool]
+_looked_at: dict[str, tuple[float, bytes, _Found]] = {}  # one URL, with the time and the token of the answer
 
 
 def look_at(location: Location) -> Object | None:
     """For an open in append mode. If the append follows at once, it builds on this answer and saves a request."""
-    asked, token = time.monotonic(), changes.token(location)
-    with ignoring(means_no_object):
-        version, first_block = download.first_block(location)
-        _looked_at.clear()
-        _looked_at[location.url] = asked, token, version, first_block
-        return version
-    return None
+    _looked_at.clear()
+    _looked_at[location.url] = looked = time.monotonic(), changes.token(location), _find(location)
+    return looked[2][0]
 
 
 def append(location: Location, writer: str, descriptor: int, new: range, note: str) -> None:
@@ -100,12 +98,11 @@ def _try(location: Location, writer: str, descriptor: int, new: range, note: str
         versions.drop(location, present.version_id)  # the new version begins with all of it
 
 
-def _find(location: Location) -> tuple[Object | None, bytes, bool]:
-    """The object, its first block, and whether a refusal has been taken for its absence."""
+def _find(location: Location) -> _Found:
     if looked := _looked_at.pop(location.url, None):
-        asked, token, version, first_block = looked
+        asked, token, found = looked
         if time.monotonic() - asked < _AT_ONCE_SECONDS and changes.is_current(location, token):
-            return version, first_block, False
+            return found
     try:
         return *download.first_block(location), False
     except OSError as cause:

@@ -1,7 +1,10 @@
 import os
+import sys
+import threading
 from pathlib import Path
 
 import torch
+import torchvision
 import webdataset as wds
 
 ROOT = os.environ["ROOT"]
@@ -33,6 +36,45 @@ def use_webdataset():
         labels(ROOT + "/{00..03}.tar")
     except FileNotFoundError as error:
         print(error.filename == f"{ROOT}/03.tar")
+
+
+def read_shuffled_shards(chooser):
+    """Prints how many shards it has waited for."""
+    for number in range(12):
+        with wds.TarWriter(f"{ROOT}/{number:02d}.tar") as writer:
+            writer.write({"__key__": str(number), "cls": number, "bin": bytes(300_000)})
+    waits, log = set(), []
+    sys.addaudithook(
+        lambda event, args: (
+            event == "http.client.send"
+            and threading.current_thread() is threading.main_thread()
+            and waits.add(bytes(args[1]).split()[1])
+        )
+    )
+
+    def own_stage(shards):
+        for shard in shards:
+            log.append("chosen")
+            yield shard
+
+    shards = [wds.SimpleShardList(ROOT + "/{00..11}.tar"), wds.split_by_worker, wds.detshuffle(seed=3)]
+    for sample in wds.DataPipeline(*shards, *[own_stage] * (chooser == "own"), wds.tarfile_to_samples()):
+        log.append(sample["__key__"])
+    print(*log)
+    print(len(waits), file=sys.stderr)
+
+
+def read_image_folder():
+    for number in range(40):
+        os.makedirs(folder := f"{ROOT}/class{number % 2}", exist_ok=True)
+        torchvision.io.write_png(torch.full((3, 4, 4), number, dtype=torch.uint8), f"{folder}/{number}.png")
+    dataset = torchvision.datasets.ImageFolder(ROOT, loader=torchvision.io.decode_image)
+    waits = []
+    sys.addaudithook(lambda event, _: event == "http.client.send" and waits.append(threading.current_thread().name))
+    torch.manual_seed(0)
+    for images, labels in torch.utils.data.DataLoader(dataset, 8, shuffle=True):
+        print(images[:, 0, 0, 0].tolist(), labels.tolist())
+    assert waits.count("MainThread") <= 3
 
 
 def read_carelessly(pattern, kind):

@@ -1,8 +1,13 @@
 """Storage's logic in this process, with no patch and no server."""
 
+import contextlib
+
 import pytest
 
 from autopatch.storage import stores
+from autopatch.storage.ahead import planning, runs, window
+from autopatch.storage.cache import eviction, reader
+from autopatch.storage.fs import destinations
 from autopatch.storage.location import locate
 from autopatch.storage.writes import drafts
 from tests.rigs.memory_store import MemoryStore
@@ -14,7 +19,16 @@ def store(monkeypatch, tmp_path):
     monkeypatch.setitem(stores._stores, "s3", store)
     monkeypatch.setenv("AUTOPATCH_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setattr(drafts, "_start_uploader", lambda: None)  # a test says when each upload is due
+    window._after_fork()  # each test is as a new process
+    monkeypatch.setattr(planning, "_listings", runs.Listings())
+    for name in ("_margin", "_misses", "_next_scan"):
+        monkeypatch.setattr(eviction, name, 0)
+    reader.is_read_whole.clear()
+    destinations._last_keys.clear()
     yield store
+    for guess in list(window.guesses.values()):
+        with contextlib.suppress(FileNotFoundError):
+            guess.result()
     for draft in drafts.inside(locate("s3://bkt")):
         draft.abandon()
 

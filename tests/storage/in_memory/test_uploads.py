@@ -12,6 +12,7 @@ from autopatch.storage.fs import copying, local_copies
 from autopatch.storage.fs.files import open_file
 from autopatch.storage.writes import appending, recovery, trials, upload
 from autopatch.storage.writes.upload import PART, Upload
+from tests.rigs.runner import wait_until
 
 LARGE = random.Random(0).randbytes(PART + 10)
 
@@ -28,7 +29,7 @@ def test_only_what_exceeds_one_part_goes_in_parts(store, at, size, parts):
 def test_an_upload_that_is_not_committed_is_aborted(store, at):
     with Upload(at("a")) as upload:
         upload.write(LARGE)
-        assert store.uploads
+        wait_until(lambda: store.uploads)
     assert (store.uploads, store.contents()) == ({}, {})
 
 

@@ -7,7 +7,8 @@ from torch.utils.data import Subset, dataloader
 
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.torch import iterators
-from autopatch.features.petrel.torch.dataset_fields import DatasetFields, plain
+from autopatch.features.petrel.torch.containers import plain
+from autopatch.features.petrel.torch.dataset_fields import DatasetFields
 from autopatch.storage.ahead import planning
 from autopatch.storage.ahead.batches import Batches
 from autopatch.storage.ahead.runs import Lists
@@ -38,6 +39,7 @@ def read_batch_ahead(original: Function, self: Any, /, possibly_batched_index: A
         return original(self, batch)
     finally:
         planning.current.plan = outer
+        planning.end_batch(plan)
 
 
 def _only_iterates(dataset: Any) -> bool:

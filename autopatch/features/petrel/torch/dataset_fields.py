@@ -1,33 +1,48 @@
-"""Find the names and numbers that a data set holds for an index, without running any of its code.
-
-Only plain attributes are read, and only the containers of Python, numpy, pandas, Arrow and torch are indexed, by their
-base classes' own methods. A field's name is the route to it: a tuple of steps from the data set.
-"""
+"""Find the names and numbers that a data set holds for an index. A field's name is the route that leads to it."""
 
 import bisect
 import contextlib
+import re
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import islice
-from pathlib import PurePath
-from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from autopatch.features.petrel.torch.containers import (
+    MOST_ATTRIBUTES,
+    WIDEST,
+    as_value,
+    attributes_of,
+    globals_of,
+    has_labels,
+    is_a,
+    keys_of,
+    length_of,
+    member,
+    pickled_strings,
+    plain,
+)
 from autopatch.storage.ahead.templates import Part, Value
 
-_WIDEST = 32  # a longer container holds samples, and not fields
-_MOST_ATTRIBUTES = 128
 _SHORT = 4  # so short a list may hold other lists, such as one for images and one for masks
 _DEEPEST = 8
 _MOST_VISITS = 3000
-_LONGEST_TEXT = 1024
+_WORD = re.compile(r"[^\s,;|]+")
+_MOST_WORDS = 8
+# The attributes in which mmengine and detectron2 keep their samples pickled: the bytes, and where each sample ends.
+_PICKLED = (("data_bytes", "data_address"), ("_lst", "_addr"))
 _MISSING = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 class _Step(NamedTuple):
-    """`key`, `attribute` and `global` go to a named member. `row` and `label` go to the sample's own, by position or by
-    key; given a route, they look up its value in place of the index. `subset` and `part` go into a data set that torch
-    has wrapped. `index` and `number` give the index there, and which part it is in.
+    """
+    key, attribute, global  to a named member
+    row, label, pickled     to the sample's own member: by position, by key, or in bytes
+    subset, part            into a data set that torch has wrapped
+    index, number           the index there, and which part it is in
+    labels, word            to the index of a pandas table; to a word of a line
+    via                     nowhere, but from here on the index is the value of another route
+    plus, divided           to a number near this one
     """
 
     kind: str
@@ -35,12 +50,19 @@ class _Step(NamedTuple):
 
 
 _Route = tuple[_Step, ...]
+# For neighbouring frames, and for an image with several captions
+_NEAR_INDEX = [
+    (_Step("index"), _Step(kind, number))
+    for kind, numbers in (("plus", (-1, 1, 2, 3, 4)), ("divided", (2, 3, 4, 5, 10)))
+    for number in numbers
+]
 
 
 class DatasetFields:
     def __init__(self, dataset: object, *, wraps: bool = True) -> None:
         """wraps: an index past the end of a list starts again, as in data sets that repeat their samples."""
         self._dataset, self._wraps = dataset, wraps
+        self._columns: dict[tuple[int, Any], tuple[Any, Any]] = {}  # pandas takes long to make each
 
     def get(self, name: Hashable, index: object) -> Value | None:
         assert isinstance(name, tuple)
@@ -50,40 +72,35 @@ class DatasetFields:
                 node, inner = self._take(step, node, inner, index)
         except _MISSING:
             return None
-        return _as_value(node)
+        return as_value(node)
 
     def all(self, index: object, *, indirect: bool = False) -> dict[Hashable, Value]:
-        found: dict[Hashable, Value] = {}
-        keys: list[_Route] = []
-        tables: list[tuple[_Route, Any]] = []
-        for route, node in islice(self._walk([((), self._dataset, index)], index), _MOST_VISITS):
-            if (value := _as_value(node)) is not None:
-                found[route] = value
-                keys += [route] if _is_of_a_sample(route) else []
-            elif not _is_of_a_sample(route) and _row_steps(node):
-                tables.append((route, node))
-        for key in keys if indirect else ():
-            starts = []
-            for route, table in tables:
-                for step in _row_steps(table, key):
-                    with contextlib.suppress(*_MISSING):
-                        starts.append(((*route, step), *self._take(step, table, None, index)))
-            visits = islice(self._walk(starts, index), _MOST_VISITS // len(keys))
-            found |= {route: value for route, node in visits if (value := _as_value(node)) is not None}
+        visited = list(islice(self._walk([((), self._dataset, index)], index), _MOST_VISITS))
+        found: dict[Hashable, Value] = dict(_values_in(visited))
+        if indirect:
+            tables = [each for each in visited if not _is_of_a_sample(each[0]) and _can_be_looked_into(*each)]
+            keys = [*(route for route, _ in _values_in(visited) if _is_of_a_sample(route)), *_NEAR_INDEX]
+            for key in keys:
+                starts = [((*route, _Step("via", key)), node, self.get(key, index)) for route, node in tables]
+                found.update(_values_in(islice(self._walk(starts, index), _MOST_VISITS // len(keys))))
         return found
 
     def _walk(self, queue: list[tuple[_Route, Any, Any]], index: object) -> Iterator[tuple[_Route, Any]]:
         """Breadth first, so that the shortest route to a thing is the one that is kept."""
         seen = {}  # with the objects, so that no id is used twice
         for route, node, inner in queue:
-            is_value = _as_value(node) is not None
-            if not is_value and id(node) in seen:
+            value = as_value(node)
+            if value is None and (id(node), inner) in seen:
                 continue
-            seen[id(node)] = node
+            seen[id(node), inner] = node
             yield route, node
-            is_wrapped = not route or route[-1].kind in ("subset", "part")
-            steps = [] if is_value or len(route) >= _DEEPEST else _steps_from(node, _is_of_a_sample(route))
-            for step in [*steps, _Step("index")] if is_wrapped else steps:
+            if value is not None or len(route) >= _DEEPEST:
+                steps = _words_of(value) if _is_of_a_sample(route) else []
+            elif route and route[-1].kind == "via" and not is_a(node, "torch.utils.data", "Dataset"):
+                steps = _row_steps(node)
+            else:
+                steps = _steps_from(node, _is_of_a_sample(route))
+            for step in [*steps, _Step("index")] if not route or route[-1].kind in ("subset", "part") else steps:
                 with contextlib.suppress(*_MISSING):
                     queue.append(((*route, step), *self._take(step, node, inner, index)))
 
@@ -91,148 +108,83 @@ class DatasetFields:
         """Where a step leads, and the index there."""
         kind, argument = step
         if kind in ("row", "label"):
-            key: Any = inner if argument is None else self.get(argument, index)
-            key = key[0] if type(key) is tuple else key  # samplers add a size or a seed
-            if kind == "row" and self._wraps and argument is None:
-                key %= _length(node)
-            return _member(node, key, by_label=kind == "label"), inner
-        if kind == "key":
-            return _member(node, argument, by_label=True), inner
-        if kind == "attribute":
-            return _attributes(node)[argument], inner
-        if kind == "global":
-            return _globals(node)[argument], inner
-        if kind == "index":
-            return inner, inner
-        own = _attributes(node)
+            key = inner[0] if type(inner) is tuple else inner  # samplers add a size or a seed
+            if kind == "row" and self._wraps:
+                key = key % length_of(node) if type(key) is int else None
+            return member(node, key, by_label=kind == "label"), inner
+        if kind == "key" and is_a(node, "pandas", "DataFrame"):
+            if (column := (id(node), argument)) not in self._columns:
+                self._columns[column] = node, node[argument]
+            return self._columns[column][1], inner
+        if kind == "via":
+            return node, self.get(argument, index)
+        if kind not in ("subset", "part", "number"):
+            return _MOVES[kind](node, argument, inner), inner
+        own = attributes_of(node)
         if kind == "subset":
-            return own["dataset"], plain(_member(own["indices"], inner))
+            return own["dataset"], plain(member(own["indices"], inner))
         number = bisect.bisect_right(sizes := own["cumulative_sizes"], inner)
-        part = Part(number) if kind == "number" else _member(own["datasets"], number)
+        part = Part(number) if kind == "number" else member(own["datasets"], number)
         return part, inner - (sizes[number - 1] if number else 0)
 
 
-def plain(index: Any) -> Any:
-    """An index, or a batch of them, as Python's own numbers, strings and tuples. None for what is none of those."""
-    if type(index) is int or type(index) is str:
-        return index
-    if _is(index, "numpy", "ndarray") or _is(index, "numpy", "generic") or _is_host_tensor(index):
-        index = index.tolist() if index.ndim <= 1 else None
-    if type(index) in (list, tuple, range):
-        return tuple(map(plain, index))
-    return index if type(index) in (int, str) else None
+# The steps that leave the index as it is
+_MOVES: dict[str, Callable[[Any, Any, Any], Any]] = {
+    "key": lambda node, key, _: member(node, key, by_label=True),
+    "attribute": lambda node, name, _: attributes_of(node)[name],
+    "global": lambda node, name, _: globals_of(node)[name],
+    "index": lambda node, _, index: index,
+    "labels": lambda node, *_: node.index if has_labels(node) else None,
+    "word": lambda node, number, _: _WORD.findall(as_value(node))[number],  # type: ignore[arg-type]
+    "plus": lambda index, number, _: index + number,
+    "divided": lambda index, number, _: index // number,
+    "pickled": lambda node, names, index: pickled_strings(*(attributes_of(node)[name] for name in names), index=index),
+}
+
+
+def _values_in(visited: Iterable[tuple[_Route, Any]]) -> Iterator[tuple[_Route, Value]]:
+    return ((route, value) for route, node in visited if (value := as_value(node)) is not None)
+
+
+def _can_be_looked_into(route: _Route, node: Any) -> bool:
+    return bool(_row_steps(node) or (route and is_a(node, "torch.utils.data", "Dataset")))
+
+
+def _words_of(value: Value | None) -> list[_Step]:
+    """Of a line such as `a.jpg 37`."""
+    count = len(_WORD.findall(value)) if type(value) is str and not _WORD.fullmatch(value) else 0
+    return [_Step("word", number) for number in range(count)] if count <= _MOST_WORDS else []
 
 
 def _is_of_a_sample(route: _Route) -> bool:
-    return any(step.kind in ("row", "label", "index") for step in route)
+    return any(step.kind in ("row", "label", "pickled", "index") for step in route)
 
 
 def _steps_from(node: Any, is_of_a_sample: bool) -> list[_Step]:
-    if _is(node, "torch.utils.data", "Subset"):
+    if is_a(node, "torch.utils.data", "Subset"):
         return [_Step("subset")]
-    if _is(node, "torch.utils.data", "ConcatDataset"):
+    if is_a(node, "torch.utils.data", "ConcatDataset"):
         return [_Step("part"), _Step("number")]
     rows = _row_steps(node)
-    steps = [_Step("key", key) for key in _keys(node, _WIDEST if is_of_a_sample else _SHORT)]
-    if not (rows or steps) or type(node).__module__ == "__main__" or _is(node, "torch.utils.data", "Dataset"):
-        steps += [_Step("attribute", name) for name in islice(_attributes(node), _MOST_ATTRIBUTES)]
-    return steps if is_of_a_sample else [*rows, *steps, *(_Step("global", name) for name in _globals(node))]
+    steps = [_Step("key", key) for key in keys_of(node, WIDEST if is_of_a_sample else _SHORT)]
+    if has_labels(node):
+        steps.append(_Step("labels"))
+    elif not (rows or steps) or type(node).__module__ == "__main__" or is_a(node, "torch.utils.data", "Dataset"):
+        own = attributes_of(node)
+        steps += [_Step("pickled", names) for names in _PICKLED if own.keys() >= set(names)]
+        steps += [_Step("attribute", name) for name in islice(own, MOST_ATTRIBUTES)]
+        if not is_of_a_sample and not _is_a_librarys(type(node)):
+            steps += [_Step("global", name) for name in islice(globals_of(node), MOST_ATTRIBUTES)]
+    return steps if is_of_a_sample else [*rows, *steps]
 
 
-def _row_steps(node: Any, via: _Route | None = None) -> list[_Step]:
-    kinds = ["row"] if _length(node) else []
-    if issubclass(type(node), dict) or (kinds and _is(node, "pandas", "Series")):
+def _is_a_librarys(kind: type) -> bool:
+    package = kind.__module__.partition(".")[0]
+    return package in ("torch", "torchvision", "numpy", "pandas") or package in sys.stdlib_module_names
+
+
+def _row_steps(node: Any) -> list[_Step]:
+    kinds = ["row"] if length_of(node) else []
+    if issubclass(type(node), dict) or (kinds and is_a(node, "pandas", "Series")):
         kinds.append("label")
-    return [_Step(kind, via) for kind in kinds]
-
-
-def _keys(node: Any, most: int) -> list[Any]:
-    """Of the members that may be fields or columns."""
-    if _is(node, "pandas", "DataFrame") or _is(node, "pyarrow", "Table"):
-        names = list(islice(node.columns if _is(node, "pandas", "DataFrame") else node.column_names, _MOST_ATTRIBUTES))
-    elif issubclass(type(node), dict):
-        names = list(dict.keys(node)) if dict.__len__(node) <= _WIDEST else []
-    else:
-        names = list(range(length)) if (length := _length(node)) <= most else []
-    return [name for name in names if type(name) in (int, str)]
-
-
-def _length(node: Any) -> int:
-    """Of a sequence that may hold names or numbers, else 0."""
-    for base in (list, tuple, range):
-        if issubclass(type(node), base):
-            return base.__len__(node)
-    if _is(node, "numpy", "ndarray") or _is(node, "numpy", "void"):
-        is_table = node.dtype.kind in "iuUSOV" and node.ndim <= 2
-        return (node.shape[0] if node.ndim else len(node.dtype)) if is_table else 0
-    if _is_host_tensor(node):
-        return node.shape[0] if 0 < node.ndim <= 2 and not node.is_floating_point() else 0
-    is_column = _is(node, "pandas", "Series") or _is(node, "pandas", "Index") or _is_arrow_column(node)
-    return len(node) if is_column or _is(node, "pandas.api.extensions", "ExtensionArray") else 0
-
-
-def _member(node: Any, key: Any, *, by_label: bool = False) -> Any:
-    if type(key) not in (int, str):
-        raise TypeError
-    if issubclass(type(node), dict):
-        return dict.get(node, key)  # not `[]`, which would add to a defaultdict
-    for base in (list, tuple):
-        if issubclass(type(node), base):
-            return base.__getitem__(node, key)
-    if _is(node, "pandas", "DataFrame") or _is(node, "pyarrow", "Table"):
-        return node[key]
-    if not _length(node):
-        raise TypeError
-    if _is(node, "pandas", "Series"):
-        return node.at[key] if by_label else node.iat[key]
-    return node[key].as_py() if _is_arrow_column(node) else node[key]
-
-
-def _attributes(node: Any) -> dict[str, Any]:
-    if not issubclass(type(node), (type, ModuleType, FunctionType)) and not _is(node, "torch.nn", "Module"):
-        with contextlib.suppress(AttributeError):
-            return dict(object.__getattribute__(node, "__dict__"))
-    return {}
-
-
-def _globals(dataset: Any) -> dict[str, Any]:
-    """Those that its `__getitem__` or `__iter__` names, and its class's own attributes. Scripts keep lists there."""
-    found: dict[str, Any] = {}
-    for method in ("__getitem__", "__iter__"):
-        owner = next((vars(each) for each in type(dataset).__mro__ if method in vars(each)), {method: None})
-        if type(function := owner[method]) is FunctionType:
-            code, scope = function.__code__, function.__globals__
-            found |= {name: each[name] for each in (scope, owner) for name in code.co_names if name in each}
-            with contextlib.suppress(ValueError):  # a cell is still empty
-                cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
-                found |= {name: cell.cell_contents for name, cell in cells}
-    return found
-
-
-def _as_value(node: Any) -> Value | None:
-    kind = type(node)
-    if kind is int or kind is Part:
-        return node  # type: ignore[no-any-return]
-    if _is(node, "numpy", "generic") or (_is_host_tensor(node) and not node.ndim):
-        kind = type(node := node.item())
-    if kind is bytes and len(node) <= _LONGEST_TEXT:
-        return node.decode(errors="replace")  # type: ignore[no-any-return]
-    if issubclass(kind, PurePath):
-        return PurePath.__str__(node)
-    return node if kind is int or (kind is str and len(node) <= _LONGEST_TEXT) else None
-
-
-def _is_arrow_column(node: Any) -> bool:
-    return _is(node, "pyarrow", "ChunkedArray") or _is(node, "pyarrow", "Array")
-
-
-def _is_host_tensor(node: Any) -> bool:
-    return type(node) is sys.modules["torch"].Tensor and node.is_cpu
-
-
-def _is(node: Any, module: str, name: str) -> bool:
-    """A library that has not been imported has no instances. A subclass that a program has made is not trusted."""
-    kind, base = type(node), getattr(sys.modules.get(module), name, None)
-    if not isinstance(base, type) or base not in kind.__mro__:
-        return False
-    return module.startswith("torch") or kind.__module__.partition(".")[0] == module.partition(".")[0]
+    return [_Step(kind) for kind in kinds]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from types import CellType, FrameType, GeneratorType
 from typing import Any
 
-from autopatch.features.petrel.torch.dataset_fields import plain
+from autopatch.features.petrel.torch.containers import plain
 
 _OVER_LISTS: tuple[type, ...] = (type(iter([])), type(iter(())), type(iter(range(0))))
 _WRAPPERS = (GeneratorType, FrameType, CellType, map, zip, enumerate, itertools.islice, itertools.chain)
