@@ -144,11 +144,13 @@ def shared_table(name: str, size: int, first_content: Callable[[int], bytes]) ->
             return table
     descriptor = open_in(name, "table", os.O_RDWR | os.O_CREAT)
     try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
         if (status := os.fstat(descriptor)).st_size < size and os.pwrite(descriptor, first_content(size), 0) < size:
             raise full_disk(path)
         _tables[path] = status.st_ino, (table := mmap.mmap(descriptor, size))
         return table
     finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # the mapping would keep it
         os.close(descriptor)
 
 
