@@ -5,6 +5,7 @@
 
 import contextlib
 import errno
+import mmap
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ _DEFAULT_LIMIT = 50 * 10**9
 _COPY = "copy-"  # begins the name of a scratch file
 _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
-_tables: dict[str, tuple[int, Any]] = {}  # by path, with the inode
+_tables: dict[str, tuple[int, mmap.mmap]] = {}  # by path, with the inode
 
 # Relative settings count from where the program started. A child that starts in a bucket is told where that was.
 STARTED_IN = "_AUTOPATCH_STARTED_IN"
@@ -131,13 +132,11 @@ def open_in(name: str, path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def shared_table(name: str, size: int, first_content: Callable[[int], bytes]) -> Any:
+def shared_table(name: str, size: int, first_content: Callable[[int], bytes]) -> mmap.mmap:
     """A file in one of our folders that all processes map. It is made, or mapped anew, if it has been deleted.
 
     Each system call lets another thread run, which costs a data set's reader more than the call itself.
     """
-    import mmap
-
     inode, table = _tables.get(path := f"{known_folder(name)}/table", (0, None))
     with contextlib.suppress(FileNotFoundError):
         if table is not None and (found := os.stat(path)).st_ino == inode and found.st_size == size:

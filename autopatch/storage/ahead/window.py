@@ -4,7 +4,9 @@ import contextlib
 import threading
 import time
 from collections import defaultdict, deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -46,17 +48,18 @@ class Guess:
 
     def start(self) -> None:
         """Or start again, to have the server confirm it once more."""
-        if self._fetching.acquire(blocking=False):
-            self.started = time.monotonic()
-            if not _submit(self):
-                self._fetching.release()
+        if not self._fetching.locked():
+            self.started, fetching = time.monotonic(), threading.Lock()
+            fetching.acquire()
+            if _submit(partial(self._fetch_and_release, fetching)):
+                self._fetching = fetching  # only now, so that after Ctrl-C nobody waits for a fetch that never began
 
-    def fetch(self) -> None:
+    def _fetch_and_release(self, fetching: "threading.Lock") -> None:
         try:
             with contextlib.suppress(OSError):  # the program asks for itself, if it wants the file, and is told then
                 self._fetch()
         finally:
-            self._fetching.release()
+            fetching.release()
 
     def _fetch(self) -> None:
         is_read_whole = reader.is_read_whole.get(self.location.suffix)
@@ -176,24 +179,24 @@ def note_open(version: Object) -> None:
     _opens += 1
 
 
-_queue: SimpleQueue[Guess] = SimpleQueue()
+_queue: SimpleQueue[Callable[[], None]] = SimpleQueue()
 _idle: deque[None] = deque()  # an item for each thread that has no guess coming
 
 
-def _submit(guess: Guess) -> bool:
+def _submit(fetch: Callable[[], None]) -> bool:
     try:
         _idle.pop()
     except IndexError:
         if not threads.start("ahead", _serve, in_background=True):
             return False
-    _queue.put(guess)
+    _queue.put(fetch)
     return True
 
 
 def _serve() -> None:
     while True:
         try:
-            _queue.get(timeout=_IDLE_SECONDS).fetch()
+            _queue.get(timeout=_IDLE_SECONDS)()
             _idle.append(None)
         except Empty:
             with contextlib.suppress(IndexError):  # then a guess is on its way
