@@ -51,7 +51,7 @@ def requests_with_ttl(arena):
 
 def main():
     parser = argparse.ArgumentParser(description=datasets.__doc__.partition(" Usage")[0])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=RACES, help="run these, and write no page")
     options = parser.parse_args()
     results = {}
@@ -60,7 +60,8 @@ def main():
         for contents in dict.fromkeys(RACES[name][1] for name in options.only or RACES):
             data.fill(arena.bucket, arena.folder / "disk", contents())
         for name in options.only or RACES:
-            results[name] = race(arena, slow, RACES[name][0], RACES[name][2], options.rounds)
+            rounds = 1 if name == "ten times the files" else options.rounds
+            results[name] = race(arena, slow, RACES[name][0], RACES[name][2], rounds)
             for client, epochs in results[name].items():
                 print(f"{name}: {client}: {'; '.join(map(report.cell, epochs))}", flush=True)
         return 0 if options.only or report.write(results, requests_with_ttl(arena), options.rounds) else 1
