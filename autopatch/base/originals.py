@@ -12,7 +12,14 @@ from _io import open
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["fcntl", "open", "os", "shutil"]
+__all__ = ["fcntl", "open", "os", "shutil", "unwrapped"]
+
+
+def unwrapped(value: Any) -> Any:
+    """Without our wrappers, which pose as functions."""
+    while type(value) is not value.__class__ and hasattr(value, "__wrapped__"):
+        value = value.__wrapped__
+    return value
 
 
 def _unpatched(*modules: ModuleType) -> list[ModuleType]:
@@ -20,8 +27,7 @@ def _unpatched(*modules: ModuleType) -> list[ModuleType]:
     copies = {id(vars(module)): ModuleType(module.__name__) for module in modules}
 
     def copy_of(module: ModuleType, name: str, value: Any) -> Any:
-        while type(value) is not value.__class__ and hasattr(value, "__wrapped__"):  # our wrappers pose as functions
-            value = value.__wrapped__
+        value = unwrapped(value)
         if type(value) is ModuleType:
             return copies.get(id(vars(value)), value)
         if type(value) is FunctionType and (home := copies.get(id(value.__globals__))):

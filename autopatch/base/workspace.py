@@ -37,7 +37,7 @@ def chosen_limit() -> int:
 
 
 def chosen_ttl() -> float:
-    return settings.seconds(_TTL) if settings.text(_TTL) else 0
+    return settings.seconds(_TTL)
 
 
 def chosen_root() -> str:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 
 
 class _Current(threading.local):
@@ -9,6 +10,19 @@ class _Current(threading.local):
 
 
 current = _Current()
+
+
+class turned_on:
+    """Sets a flag for a block. A class, because the last finalizers find `contextlib` emptied."""
+
+    def __init__(self, flag: ContextVar[bool]) -> None:
+        self._flag = flag
+
+    def __enter__(self) -> None:
+        self._token = self._flag.set(True)
+
+    def __exit__(self, *exception: object) -> None:
+        self._flag.reset(self._token)
 
 
 class _Ours(threading.Thread):

@@ -141,7 +141,7 @@ class Window:
         guess.start()
         return True
 
-    def move_to(self, turn: float) -> list[Guess]:
+    def move_to(self, turn: int) -> list[Guess]:
         """Drop the guesses of earlier turns. Returns those that were never opened."""
         self._last_open, missed, renewed = _opens, [], time.monotonic() - _RENEWED_SECONDS
         for guess in list(guesses.values()):

@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 
 from autopatch.base import workspace
-from autopatch.storage import pending_writes
+from autopatch.storage import pending_writes, threads
 from autopatch.storage.cache import eviction, records
 from autopatch.storage.cache.records import SMALL, Confirmation, Opened
 from autopatch.storage.errors import ignoring, means_no_object
@@ -15,14 +15,9 @@ from autopatch.storage.stores.protocol import Object
 must_ask = ContextVar("must_ask", default=False)
 
 
-class afresh:
+def afresh() -> threads.turned_on:
     """During the block each open asks the server. For edits and moves, which would lose a newer version."""
-
-    def __enter__(self) -> None:
-        self._token = must_ask.set(True)
-
-    def __exit__(self, *exception: object) -> None:
-        must_ask.reset(self._token)
+    return threads.turned_on(must_ask)
 
 
 def is_small(version: Object) -> bool:

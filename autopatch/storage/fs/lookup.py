@@ -12,7 +12,7 @@ from contextvars import ContextVar
 
 from autopatch.base import log, shutdown
 from autopatch.base.originals import os
-from autopatch.storage import fs
+from autopatch.storage import fs, threads
 from autopatch.storage.ahead import planning
 from autopatch.storage.errors import BAD_CREDENTIALS, error, ignoring, kind_of, means_absent
 from autopatch.storage.fs import links, listing_cache
@@ -34,14 +34,9 @@ web_folders: set[str] = set()
 _only_looks = ContextVar("only_looks", default=False)
 
 
-class only_looking:
+def only_looking() -> threads.turned_on:
     """Around a program's own question. It is answered as an open would be: from the read-ahead, or within the TTL."""
-
-    def __enter__(self) -> None:
-        self._token = _only_looks.set(True)
-
-    def __exit__(self, *exception: object) -> None:
-        _only_looks.reset(self._token)
+    return threads.turned_on(_only_looks)
 
 
 def is_denial(cause: OSError) -> bool:

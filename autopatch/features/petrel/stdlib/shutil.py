@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from autopatch.base import log
+from autopatch.base.originals import unwrapped
 from autopatch.engine.patch import Function, patch
 from autopatch.features.petrel.stdlib import before_python_3_14
 from autopatch.storage import fs
@@ -97,9 +98,8 @@ def _copytree(
     dirs_exist_ok: Any = False,
 ) -> Any:
     """What is no plain file is left to the original."""
-    copy = copy_function or shutil.copy2  # the original's default is the unpatched one
-    known = {_unwrapped(each): each for each in (shutil.copy2, shutil.copy)}
-    if not (copy := known.get(_unwrapped(copy))):
+    chosen = unwrapped(copy_function or shutil.copy2)  # the original's default is the unpatched one
+    if not (copy := next((each for each in (shutil.copy2, shutil.copy) if unwrapped(each) is chosen), None)):
         return original(src, dst, symlinks, ignore, copy_function, ignore_dangling_symlinks, dirs_exist_ok)
     sys.audit("shutil.copytree", src, dst)
     job = fs.tree_copies.TreeCopy(ignore, keeps_times=copy is shutil.copy2)
@@ -124,12 +124,6 @@ def _copytree(
     if job.errors:
         raise shutil.Error(job.errors)
     return dst
-
-
-def _unwrapped(function: Any) -> Any:
-    while type(function) is not function.__class__ and hasattr(function, "__wrapped__"):  # one of our wrappers
-        function = function.__wrapped__
-    return id(function)
 
 
 @patch("shutil:move")
