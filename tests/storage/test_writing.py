@@ -135,7 +135,10 @@ def test_logs_arrive_while_open_in_few_uploads_and_other_files_wait(petrel, buck
     expected = {"append.log": b"old\n" + lines, "binary.log": lines, "text.log": lines, "weights.bin": b"previous"}
     with petrel.start(code, stdin=subprocess.PIPE) as process:
         try:
-            wait_until(lambda: {key: bucket.get(key) for key in bucket.keys()} == expected)  # noqa: SIM118
+            # The names first: a trial object may be listed, and gone before it is read.
+            wait_until(
+                lambda: bucket.keys() == sorted(expected) and [*map(bucket.get, expected)] == [*expected.values()]
+            )
         finally:
             process.kill()
     assert len(proxy.of_kind("put")) < 30
