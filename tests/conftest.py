@@ -1,8 +1,9 @@
 import os
+import sys
 
 import pytest
 
-from tests.rigs import shared_server
+from tests.rigs import loopback, shared_server
 from tests.rigs.runner import Runner, WarmRunner
 from tests.rigs.stores import NO_DELETE, STORES, Store
 from tests.rigs.toys import Toys
@@ -11,6 +12,7 @@ from tests.rigs.warm import S3_CLIENT
 pytest_plugins = ["tests.rigs.store_suite"]
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+sys.addaudithook(loopback.refuse_other_hosts)
 
 _SERVER = pytest.StashKey[shared_server.Server]()
 _COMPARE_TIMES = {"test_recover.py", "test_faults.py"}

@@ -1,6 +1,6 @@
 """Storage's logic in this process, with no patch and no server."""
 
-import contextlib
+import threading
 
 import pytest
 
@@ -13,8 +13,22 @@ from autopatch.storage.writes import drafts
 from tests.rigs.memory_store import MemoryStore
 
 
+@pytest.fixture
+def settle(monkeypatch):
+    """Waits for the threads that storage has started in this test, such as that of a guess that was dropped."""
+    monkeypatch.setattr(window, "_IDLE_SECONDS", 0.01)
+    earlier = set(threading.enumerate())
+
+    def settle():
+        while ours := [each for each in set(threading.enumerate()) - earlier if each.name.startswith("autopatch-")]:
+            ours[0].join(timeout=60)
+            assert not ours[0].is_alive(), f"{ours[0].name} does not end"
+
+    return settle
+
+
 @pytest.fixture(autouse=True)
-def store(monkeypatch, tmp_path):
+def store(monkeypatch, tmp_path, settle):
     store = MemoryStore()
     monkeypatch.setitem(stores._stores, "s3", store)
     monkeypatch.setenv("AUTOPATCH_CACHE_DIR", str(tmp_path / "cache"))
@@ -26,11 +40,9 @@ def store(monkeypatch, tmp_path):
     reader.is_read_whole.clear()
     destinations._last_keys.clear()
     yield store
-    for guess in list(window.guesses.values()):
-        with contextlib.suppress(FileNotFoundError):
-            guess.result()
     for draft in drafts.inside(locate("s3://bkt")):
         draft.abandon()
+    settle()  # a thread that outlived the test would load the real store, over that of the next test
 
 
 @pytest.fixture

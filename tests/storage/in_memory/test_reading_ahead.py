@@ -12,7 +12,7 @@ from autopatch.storage.fs.files import open_file
 
 
 @pytest.fixture
-def loop(store, at, put, monkeypatch):
+def loop(store, at, put, settle, monkeypatch):
     """Lists some files, reads those that `choose` picks, and returns how many of them it has waited for."""
     waits, get = [], store.get
 
@@ -28,8 +28,7 @@ def loop(store, at, put, monkeypatch):
         for key in choose(keys):
             with open_file(at(key), "rb") as file:
                 assert file.read(length).strip() == key.encode()
-        for guess in list(window.guesses.values()):
-            guess.result()
+        settle()
         return len(waits)
 
     monkeypatch.setattr(store, "get", counting)
