@@ -5,24 +5,19 @@
 
 import contextlib
 import errno
-import mmap
 import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 from autopatch.base import log, settings
-from autopatch.base.originals import fcntl, open, os, shutil
+from autopatch.base.originals import os
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _VARIABLE = "AUTOPATCH_CACHE_DIR"
 _TTL = "AUTOPATCH_CACHE_TTL"
 _DEFAULT_LIMIT = 50 * 10**9
-_COPY = "copy-"  # begins the name of a scratch file
-_PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 _absolute: dict[str, str] = {}  # a relative setting must not follow the program's `chdir`
-_tables: dict[str, tuple[int, mmap.mmap]] = {}  # by path, with the inode
 
 # Relative settings count from where the program started. A child that starts in a bucket is told where that was.
 STARTED_IN = "_AUTOPATCH_STARTED_IN"
@@ -132,27 +127,6 @@ def open_in(name: str, path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def shared_table(name: str, size: int, first_content: Callable[[int], bytes]) -> mmap.mmap:
-    """A file in one of our folders that all processes map. It is made, or mapped anew, if it has been deleted.
-
-    Each system call lets another thread run, which costs a data set's reader more than the call itself.
-    """
-    inode, table = _tables.get(path := f"{known_folder(name)}/table", (0, None))
-    with contextlib.suppress(FileNotFoundError):
-        if table is not None and (found := os.stat(path)).st_ino == inode and found.st_size == size:
-            return table
-    descriptor = open_in(name, "table", os.O_RDWR | os.O_CREAT)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        if (status := os.fstat(descriptor)).st_size < size and os.pwrite(descriptor, first_content(size), 0) < size:
-            raise full_disk(path)
-        _tables[path] = status.st_ino, (table := mmap.mmap(descriptor, size))
-        return table
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # the mapping would keep it
-        os.close(descriptor)
-
-
 def existing_folders(name: str) -> Iterator[str]:
     """Each such folder that this user has, wherever another process found room for it. Makes none."""
     for root in dict.fromkeys(_roots()):
@@ -193,119 +167,6 @@ def free_bytes(path: str) -> int:
     """On the disk of a file of ours, at most: some of them may be reserved for root."""
     status = os.statvfs(os.path.dirname(path))
     return status.f_bfree * status.f_frsize if status.f_blocks else sys.maxsize  # a tmpfs without a size has none
-
-
-def is_full() -> bool:
-    """Only writing shows a quota."""
-    try:
-        os.close(nameless_file(bytes(_PROBE)))
-    except OSError as cause:
-        return cause.errno in NO_ROOM
-    return False
-
-
-def try_lock(descriptor: int) -> bool:
-    """Take an exclusive lock if nobody holds one of any kind. The kernel drops it when its holder dies."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-class Claim:
-    """A folder that this process has locked, so that others can tell when its owner has died."""
-
-    def __init__(self, path: str, descriptor: int) -> None:
-        self.path = path
-        self._descriptor: int | None = descriptor
-
-    def release(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            os.close(descriptor)
-
-    def delete(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
-        self.release()
-
-
-def claim(path: str) -> Claim | None:
-    """None if the folder is gone, or a living process has claimed it."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-    except FileNotFoundError:
-        return None
-    if try_lock(descriptor) and os.path.isdir(path):
-        return Claim(path, descriptor)
-    os.close(descriptor)
-    return None
-
-
-def claim_new_folder(parent: str) -> Claim:
-    while True:
-        path = os.path.join(folder(parent), os.urandom(6).hex())
-        os.mkdir(path, 0o700)
-        if claimed := claim(path):  # else another process has swept it up already
-            return claimed
-
-
-def subfolders(name: str) -> list[str]:
-    return [entry.path for entry in os.scandir(folder(name)) if entry.is_dir()]
-
-
-def sweep_scratch() -> None:
-    for abandoned in filter(None, map(claim, subfolders("scratch"))):
-        abandoned.delete()
-    for entry in (entry for entry in os.scandir(folder("scratch")) if entry.name.startswith(_COPY)):
-        with contextlib.suppress(FileNotFoundError), open(entry.path, "rb") as file:
-            if entry.stat().st_mtime < time.time() - 60 and try_lock(file.fileno()):  # a new one is not locked yet
-                os.unlink(entry.path)
-
-
-@contextlib.contextmanager
-def scratch_folder() -> Iterator[str]:
-    """An empty folder. If the process is killed, the next caller removes it."""
-    sweep_scratch()
-    scratch, owner = claim_new_folder("scratch"), os.getpid()
-    try:
-        yield scratch.path
-    finally:  # a forked child may get here while its parent still needs the files
-        scratch.delete() if os.getpid() == owner else scratch.release()
-
-
-@contextlib.contextmanager
-def scratch_file(content: bytes, suffix: str) -> Iterator[str]:
-    """As `scratch_folder`, but cheap enough for each sample of a data set."""
-    _sweep_once(owner := os.getpid())
-    name = f"{_COPY}{os.urandom(8).hex()}{suffix}"
-    with open(open_in("scratch", name, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH)
-            file.write(content)
-            file.flush()
-            yield f"{known_folder('scratch')}/{name}"
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                if os.getpid() == owner:
-                    os.unlink(f"{known_folder('scratch')}/{name}")
-
-
-@cache
-def _sweep_once(process: int) -> None:
-    sweep_scratch()
-
-
-def nameless_file(content: bytes = b"", flags: int = os.O_RDONLY) -> int:
-    """A descriptor of a file that vanishes when it is closed."""
-    path = os.path.join(folder("scratch"), os.urandom(12).hex())
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-        return os.open(path, flags)
-    finally:
-        os.unlink(path)
 
 
 def reserve(descriptor: int, wanted: range) -> None:

@@ -10,6 +10,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from autopatch.base import workspace
+    from autopatch.base.scratch import sweep_scratch
     from autopatch.storage.cache import eviction
     from autopatch.storage.writes import database_spool, spool
 
@@ -17,7 +18,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.action == "clear":
         eviction.clear()
         before, cached = cached, eviction.count_and_size()
-        workspace.sweep_scratch()
+        sweep_scratch()
         spool.sweep(spool.folders(), database_spool.adopt)
         print(f"removed  {_count(max(before[0] - cached[0], 0), max(before[1] - cached[1], 0))}")
     data = [os.path.join(folder, "data") for folder in spool.folders()]

@@ -10,6 +10,7 @@ import zlib
 from autopatch.base import workspace
 from autopatch.base.originals import os
 from autopatch.storage.location import Location
+from autopatch.storage.shared_tables import shared_table
 
 TOKEN = 4  # bytes
 _SLOTS = 2**15
@@ -19,7 +20,7 @@ def token(location: Location) -> bytes:
     """Empty if the cache's disk is no use. No answer can be trusted later then."""
     with contextlib.suppress(OSError):
         # Random from the start, so that no token of a deleted table holds in its successor.
-        table = workspace.shared_table("changes", _SLOTS * TOKEN, os.urandom)
+        table = shared_table("changes", _SLOTS * TOKEN, os.urandom)
         return bytes(table[(place := _place(location)) : place + TOKEN])
     return b""
 

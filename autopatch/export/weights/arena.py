@@ -17,6 +17,7 @@ from functools import cache
 from typing import Any
 
 from autopatch.base import forks, log, strict, workspace
+from autopatch.base.scratch import nameless_file
 from autopatch.export.weights import heap
 
 CHUNK = 8 * 2**20
@@ -29,7 +30,7 @@ _IN_RAM = ("tmpfs", "ramfs")
 
 class _File:
     def __init__(self) -> None:
-        self.descriptor = workspace.nameless_file(flags=os.O_RDWR)
+        self.descriptor = nameless_file(flags=os.O_RDWR)
         self.end = 0
         self.frozen = False  # true after a fork: its mappings are private, and another process reads it too
         weakref.finalize(self, os.close, self.descriptor).atexit = False

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterable, Iterator
 
-from autopatch.base import workspace
 from autopatch.base.originals import os, shutil
+from autopatch.base.scratch import scratch_folder
 from autopatch.features.petrel.native import naming, unless_missing
 from autopatch.storage import fs
 from autopatch.storage.location import Location
@@ -66,5 +66,5 @@ def _files_in(folder: Location, recursive: bool) -> Iterator[Location]:
 @contextlib.contextmanager
 def mirror(location: Location) -> Iterator[Mirror]:
     """An empty one, for `location` and its like."""
-    with workspace.scratch_folder() as folder, (files := Mirror(folder)).naming(location):
+    with scratch_folder() as folder, (files := Mirror(folder)).naming(location):
         yield files

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from autopatch.base import forks, workspace
+from autopatch.base import claims, forks, workspace
 from autopatch.base.originals import fcntl, open, os, shutil
 from autopatch.base.workspace import NO_ROOM
 from autopatch.storage import processes
@@ -140,7 +140,7 @@ def evict(entry: Cached) -> bool:
     """False if the entry is in use."""
     descriptor = os.open(entry.stem + MAP, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        if not workspace.try_lock(descriptor) or not os.fstat(descriptor).st_nlink:
+        if not claims.try_lock(descriptor) or not os.fstat(descriptor).st_nlink:
             return False
         if any(map(_is_open_or_mapped, entry.data_files)):
             return False

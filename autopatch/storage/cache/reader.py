@@ -7,6 +7,7 @@ from typing import Any
 
 from autopatch.base import log, workspace
 from autopatch.base.originals import os
+from autopatch.base.scratch import nameless_file
 from autopatch.base.workspace import NO_ROOM
 from autopatch.storage.cache import eviction, opening
 from autopatch.storage.cache.entry import Entry, has_entry
@@ -190,7 +191,7 @@ def descriptor_of(version: Object, first_block: bytes) -> int:
     is_read_whole[version.location.suffix] = True
     if opening.is_small(version):
         content = opening.whole(version, first_block)
-        return eviction.with_room(lambda: workspace.nameless_file(content), version.location.path)
+        return eviction.with_room(lambda: nameless_file(content), version.location.path)
     with Entry(version, first_block) as entry:
         entry.fetch()
         return os.open(entry.path, os.O_RDONLY)

@@ -20,6 +20,7 @@ from autopatch.base.originals import open, os
 from autopatch.storage import changes
 from autopatch.storage.location import Location
 from autopatch.storage.processes import boot_id
+from autopatch.storage.shared_tables import shared_table
 from autopatch.storage.stores import server_of
 from autopatch.storage.stores.protocol import Object
 
@@ -202,4 +203,4 @@ def _on_disk(size: int) -> int:
 
 def _sizes() -> memoryview:
     """Of each shard. They change without a lock: writers seldom meet in one, and its next sweep counts it afresh."""
-    return memoryview(workspace.shared_table(_FOLDER, _SHARDS * 8, bytes)).cast("q")
+    return memoryview(shared_table(_FOLDER, _SHARDS * 8, bytes)).cast("q")

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import IO, Any
 
-from autopatch.base import workspace
 from autopatch.base.originals import open, os
+from autopatch.base.scratch import nameless_file
 from autopatch.storage import pending_writes
 from autopatch.storage.ahead import planning
 from autopatch.storage.cache.opening import afresh as afresh
@@ -146,7 +146,7 @@ def find(
 
 def open_descriptor(location: Location, flags: int) -> int:
     if _NAMELESS and flags & _NAMELESS == _NAMELESS:
-        return workspace.nameless_file(flags=flags & os.O_ACCMODE)
+        return nameless_file(flags=flags & os.O_ACCMODE)
     if flags & os.O_NOFOLLOW and not flags & os.O_EXCL and lookup.is_link(location):
         raise error(errno.ELOOP, location)
     if flags & _WRITING:
@@ -163,7 +163,7 @@ def open_descriptor(location: Location, flags: int) -> int:
                 return unsent
             return until_unchanged(lambda: descriptor_of(*find_to_read(location)))
     # Programs open a folder to fsync it. As `dir_fd`, a descriptor of a plain file fails and so does no harm.
-    return workspace.nameless_file()
+    return nameless_file()
 
 
 def _open_draft(location: Location, flags: int) -> int:

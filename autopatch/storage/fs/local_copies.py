@@ -5,8 +5,8 @@ import errno
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
-from autopatch.base import workspace
 from autopatch.base.originals import open, os, shutil
+from autopatch.base.scratch import scratch_file, scratch_folder
 from autopatch.storage.cache import eviction, opening, reader
 from autopatch.storage.cache.entry import Entry
 from autopatch.storage.errors import check_writable, error, kind_of, until_unchanged, with_note
@@ -49,9 +49,7 @@ def _fetched(location: Location, held: contextlib.ExitStack) -> tuple[Object, st
     version, first_bytes = _find(location)
     if opening.is_small(version):
         content, suffix = opening.whole(version, first_bytes), version.location.suffix
-        return version, eviction.with_room(
-            lambda: held.enter_context(workspace.scratch_file(content, suffix)), location.path
-        )
+        return version, eviction.with_room(lambda: held.enter_context(scratch_file(content, suffix)), location.path)
     with contextlib.ExitStack() as on_error:
         entry = on_error.enter_context(Entry(version, first_bytes))
         entry.fetch()
@@ -76,7 +74,7 @@ def _names_in(folder: Location) -> Iterator[str]:
 
 @contextlib.contextmanager
 def read_folder(folder: Location) -> Iterator[str]:
-    with workspace.scratch_folder() as scratch:
+    with scratch_folder() as scratch:
         for_each(lambda name: copy_out(folder.child(name), f"{scratch}/{name}"), _names_in(folder), _AT_ONCE)
         yield scratch
 
@@ -92,7 +90,7 @@ def write_folder(folder: Location, last: str = "", edited: Collection[str] | Non
     with lookup.if_allowed_to_list():
         lookup.is_folder(folder)  # a wrong bucket or key is found before the work is done
     eviction.make_room(0)  # native code cannot be asked to write again
-    with workspace.scratch_folder() as scratch:
+    with scratch_folder() as scratch:
         versions = {name: copy_out(folder.child(name), f"{scratch}/{name}") for name in edited or ()}
         digests = {name: digest_of(f"{scratch}/{name}") for name in versions}
         yield scratch

@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
-from autopatch.base import workspace
 from autopatch.base.originals import os
+from autopatch.base.scratch import scratch_folder
 from autopatch.storage.cache import eviction
 from autopatch.storage.errors import until_unchanged
 from autopatch.storage.fs import destinations, files, local_copies, lookup, tree
@@ -25,7 +25,7 @@ def write_file(location: Location, *, edit: bool = False) -> Iterator[str]:
             earlier.send()
         earlier.abandon()
     eviction.make_room(0)  # native code cannot be asked to write again
-    with workspace.scratch_folder() as scratch:
+    with scratch_folder() as scratch:
         draft, path = Output(location), os.path.join(scratch, location.name)
         try:
             if edit and lookup.is_file(location):

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from autopatch.base import log, workspace
+from autopatch.base import claims, log
 from autopatch.base.originals import fcntl, open, os
 from autopatch.storage import processes
 from autopatch.storage.errors import error, means_changed
@@ -186,7 +186,7 @@ def _delete(path: str, etag: str | None) -> None:
 def sweep() -> int:
     """Remove the shadows of dead processes. Returns how many unsent files have gone into the spool."""
     count = 0
-    for claim in filter(None, map(workspace.claim, workspace.subfolders(FOLDER))):
+    for claim in filter(None, map(claims.claim, claims.subfolders(FOLDER))):
         shadow, is_started = Shadow(claim.path), os.path.exists(f"{claim.path}/{_RECORD}")
         if not processes.others_work_in(claim.path):
             for spool in shadow.spool_the_rest(whole=False) if is_started else ():

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-from autopatch.base import log, workspace
+from autopatch.base import claims, log, workspace
 from autopatch.base.originals import os
 from autopatch.storage import threads
 from autopatch.storage.errors import ignoring, means_no_object, with_note
@@ -30,7 +30,7 @@ class SyncedFolder:
         """name: that of the local folder, in `parent`. logs: the endings of files that are sent as they grow."""
         if sweep():
             log.warning(UNSENT)
-        self._claim = workspace.claim_new_folder(_FOLDERS)
+        self._claim = claims.claim_new_folder(_FOLDERS)
         self.remote, self.parent, self.path = remote, self._claim.path, os.path.join(self._claim.path, name)
         self._logs = logs
         self._spools: dict[str, Spool] = {}
@@ -159,7 +159,7 @@ def _linked_spool(path: str, location: Location, *, is_log: bool) -> Spool:
     return spool
 
 
-def _rescue(claim: workspace.Claim) -> int:
+def _rescue(claim: claims.Claim) -> int:
     """Move the files that were neither sent nor in the spool into it, and remove the rest. Returns how many."""
     count = 0
     if os.path.exists(path := os.path.join(claim.path, _JOURNAL)):
@@ -177,4 +177,4 @@ def _rescue(claim: workspace.Claim) -> int:
 
 def sweep() -> int:
     """Remove the folders of dead processes. Returns how many unsent files have gone into the spool."""
-    return sum(map(_rescue, filter(None, map(workspace.claim, workspace.subfolders(_FOLDERS)))))
+    return sum(map(_rescue, filter(None, map(claims.claim, claims.subfolders(_FOLDERS)))))

@@ -6,7 +6,7 @@ import stat
 import threading
 import time
 
-from autopatch.base import forks, log, shutdown, workspace
+from autopatch.base import claims, forks, log, shutdown, workspace
 from autopatch.base.originals import os
 from autopatch.storage import pending_writes, processes, threads
 from autopatch.storage.errors import error
@@ -18,7 +18,7 @@ from autopatch.storage.writes.spool import UNSENT
 _ROUND_SECONDS = 10
 
 _shadow: Shadow | None = None
-_claim: workspace.Claim | None = None  # of a shadow that this process has made
+_claim: claims.Claim | None = None  # of a shadow that this process has made
 _made: list[str] = []  # mapped folders that were not on the disk, outermost first
 _watcher_lives = threading.Lock()
 
@@ -63,7 +63,7 @@ def _own_shadow() -> Shadow:
         return _shadow
     if shadows.sweep():
         log.warning(UNSENT)
-    _claim = workspace.claim_new_folder(shadows.FOLDER)
+    _claim = claims.claim_new_folder(shadows.FOLDER)
     (shadow := Shadow(os.path.realpath(_claim.path))).start()
     return _use(shadow)
 

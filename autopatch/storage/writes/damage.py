@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from autopatch.base import log, shutdown, workspace
+from autopatch.base.scratch import is_disk_full
 from autopatch.base.workspace import NO_ROOM
 from autopatch.storage.cache import eviction
 from autopatch.storage.errors import with_note
@@ -66,7 +67,7 @@ class Damage:
         return self._failed_at is not None and self._failed_at == self.spool.stamp().size
 
     def is_possible(self) -> bool:
-        return self.has_gap or self.is_given_up() or (self.is_exposed and workspace.is_full())
+        return self.has_gap or self.is_given_up() or (self.is_exposed and is_disk_full())
 
     def check(self) -> None:
         """Before the file is sent."""
@@ -83,7 +84,7 @@ class Damage:
         """For a file that could not be sent. Returns the error to report."""
         if not self.has_gap:
             return self.spool.keep(cause)
-        if workspace.is_full():  # half a file is not worth a full disk
+        if is_disk_full():  # half a file is not worth a full disk
             self.spool.discard()
             eviction.clear()
             return cause

@@ -8,7 +8,7 @@ import errno
 from collections.abc import Callable
 from functools import partial
 
-from autopatch.base import workspace
+from autopatch.base import claims
 from autopatch.base.originals import fcntl, open, os, shutil
 from autopatch.storage.cache import eviction
 from autopatch.storage.errors import error
@@ -52,7 +52,7 @@ class DatabaseSpool(Spool):
 
     def has_users(self) -> bool:
         with contextlib.suppress(FileNotFoundError), open(os.path.join(self.folder, _USERS), "rb") as file:
-            return not workspace.try_lock(file.fileno())
+            return not claims.try_lock(file.fileno())
         return False
 
     def start_from(self, cached: str, version: Object) -> None:
@@ -115,7 +115,7 @@ def adopt(folder: str) -> Spool | None:
     """As `Spool.adopt`, for a spool of either kind."""
     if not os.path.exists(os.path.join(folder, DATABASE)):
         return Spool.adopt(folder)
-    if not (claim := workspace.claim(folder)):
+    if not (claim := claims.claim(folder)):
         return None
     try:
         database = DatabaseSpool(folder, claim.release)

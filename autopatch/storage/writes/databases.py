@@ -6,8 +6,8 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
-from autopatch.base import workspace
 from autopatch.base.originals import open, os
+from autopatch.base.scratch import scratch_folder
 
 
 class Snapshot(NamedTuple):
@@ -82,7 +82,7 @@ class Sqlite:
         if not is_in_use and self._settle(path):
             yield Snapshot(path, os.path.getsize(path))
             return
-        with workspace.scratch_folder() as scratch:
+        with scratch_folder() as scratch:
             copy = os.path.join(scratch, "data")
             yield Snapshot(copy, os.path.getsize(copy)) if self._back_up(path, copy) else None
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from autopatch.base import log, settings, shutdown, workspace
+from autopatch.base import claims, log, settings, shutdown
 from autopatch.base.originals import os
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
@@ -38,7 +38,7 @@ def recover(*, dry_run: bool) -> Iterator[Outcome]:
         except ValueError as cause:
             if _holds_data(folder):
                 yield Outcome(False, folder, str(cause))
-            elif not dry_run and (claim := workspace.claim(folder)):
+            elif not dry_run and (claim := claims.claim(folder)):
                 claim.delete()
     for each in sorted(spools, key=_sending_order):
         try:

@@ -11,7 +11,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from autopatch.base import log, workspace
+from autopatch.base import claims, log
 from autopatch.base.originals import open, os
 from autopatch.base.workspace import NO_ROOM
 from autopatch.storage import processes
@@ -76,7 +76,7 @@ class Spool:
 
     @classmethod
     def _create(cls, location: Location, endpoint: str) -> "Spool":
-        claim = workspace.claim_new_folder("spool")
+        claim = claims.claim_new_folder("spool")
         spool = cls(claim.path, claim.release, State(location.url, endpoint), location)
         try:
             os.close(os.open(spool.data, os.O_WRONLY | os.O_CREAT, 0o644))
@@ -91,7 +91,7 @@ class Spool:
     @classmethod
     def adopt(cls, folder: str) -> "Spool | None":
         """None if its owner is alive, or it holds a database. ValueError if it cannot be understood."""
-        if not (claim := workspace.claim(folder)):
+        if not (claim := claims.claim(folder)):
             return None
         if os.path.exists(os.path.join(folder, DATABASE)):
             claim.release()
@@ -234,13 +234,13 @@ def read_state(folder: str) -> tuple[State, Location]:
 
 
 def folders() -> list[str]:
-    return workspace.subfolders("spool")
+    return claims.subfolders("spool")
 
 
 def is_being_written(spool: Spool) -> bool:
     """Each writing descriptor holds a shared lock on `data`, and its copies, mappings and heirs share that."""
     with open(spool.data, "rb", buffering=0) as file:
-        return not workspace.try_lock(file.fileno())
+        return not claims.try_lock(file.fileno())
 
 
 def sweep(found: Iterable[str], adopt: Callable[[str], Spool | None]) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
+from autopatch.base.scratch import nameless_file
 from autopatch.storage import changes
 from autopatch.storage.cache import eviction
 from autopatch.storage.errors import error, means_changed
@@ -283,7 +284,7 @@ def size_for_one_piece(location: Location, size: int) -> int | None:
 
 
 def _file_backed_buffer(size: int) -> mmap.mmap:
-    descriptor = workspace.nameless_file(flags=os.O_RDWR)
+    descriptor = nameless_file(flags=os.O_RDWR)
     try:
         workspace.reserve(descriptor, range(size))
         return mmap.mmap(descriptor, size)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from autopatch.base import log, workspace
+from autopatch.base import claims, log
 from autopatch.base.originals import os
 from autopatch.storage.errors import NOT_UNDERSTOOD, kind_of
 from autopatch.storage.location import Location, locate_recorded
@@ -25,11 +25,11 @@ class Note:
     endpoint: str
     upload_id: str = ""
     asked: tuple[float, float] | None = None  # in place of the id, if no answer gave one: when it was asked for
-    claim: workspace.Claim | None = None  # on its folder
+    claim: claims.Claim | None = None  # on its folder
 
     def write(self, name: str, **fields: object) -> None:
         try:
-            self.claim = self.claim or workspace.claim_new_folder("uploads")
+            self.claim = self.claim or claims.claim_new_folder("uploads")
             fields |= {"format": 1, "location": self.location.url, "endpoint": self.endpoint}
             write_json(os.path.join(self.claim.path, name), fields)
         except OSError as cause:  # a full disk must not stop a checkpoint that needs none
@@ -39,7 +39,7 @@ class Note:
         """If the answer was lost, those of the uploads that the request may have begun."""
         if not self.asked:
             return [self.upload_id]
-        known = {_read_note(folder, _NOTE).get("upload_id", "") for folder in workspace.subfolders("uploads")}
+        known = {_read_note(folder, _NOTE).get("upload_id", "") for folder in claims.subfolders("uploads")}
         return store_of(self.location).empty_uploads(self.location, *self.asked, known)
 
     def give_up(self) -> None:
@@ -82,7 +82,7 @@ def start(location: Location, attributes: Attributes, *, copies: bool) -> tuple[
 
 def abandoned() -> Iterator[Note]:
     """Those whose process has ended. The caller deletes or releases each."""
-    for claim in filter(None, map(workspace.claim, workspace.subfolders("uploads"))):
+    for claim in filter(None, map(claims.claim, claims.subfolders("uploads"))):
         fields = _read_note(claim.path, _NOTE) or _read_note(claim.path, _ASKED)
         if location := locate_recorded(fields.get("location")):
             asked = None if "upload_id" in fields else (fields["since"], fields["until"])

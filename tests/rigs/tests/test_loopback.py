@@ -17,5 +17,6 @@ def test_this_process_may_neither_look_up_nor_reach_another_host(host):
 @pytest.mark.parametrize("host", ["localhost", "127.0.0.1"])
 def test_it_reaches_loopback(host):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        with socket.create_connection((host, server.getsockname()[1])) as client:
-            assert client.getpeername() == server.getsockname()
+        address = server.getsockname()
+        with socket.create_connection((host, address[1])) as client:
+            assert client.getpeername() == address

@@ -11,6 +11,7 @@ from typing import Any
 import autopatch
 from autopatch.base import log, settings, workspace
 from autopatch.base.originals import fcntl, os, shutil
+from autopatch.base.scratch import nameless_file
 from autopatch.engine.patch import Function
 from autopatch.features.petrel.commands import open_files, programs, shell
 from autopatch.features.petrel.commands.syntax import TooRich
@@ -27,7 +28,7 @@ class _Runner:
 
     def __init__(self, named: list[str], shell_path: str = "") -> None:
         _send_open_files(named)
-        file = workspace.nameless_file(json.dumps(_settings(named, shell_path)).encode())
+        file = nameless_file(json.dumps(_settings(named, shell_path)).encode())
         try:
             self.descriptor = fcntl.fcntl(file, fcntl.F_DUPFD, _FIRST_DESCRIPTOR)
         finally:

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import IO
 
-from autopatch.base import originals, workspace
+from autopatch.base import originals
+from autopatch.base.scratch import scratch_folder
 from autopatch.features.petrel.commands import fetching, uploading
 from autopatch.features.petrel.commands.fetching import Fill
 from autopatch.storage import fs
@@ -33,7 +34,7 @@ class Stage(contextlib.ExitStack):
 
     @cached_property
     def root(self) -> str:
-        return self.enter_context(workspace.scratch_folder())
+        return self.enter_context(scratch_folder())
 
     def input(self, path: str, *others: str) -> str:
         """A file to read, which may be missing. `others` are fetched too, such as those that a pattern stands for."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from autopatch.base import workspace
+from autopatch.base.scratch import scratch_folder
 from autopatch.storage import fs
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location, locate
@@ -50,7 +50,7 @@ def local_model(path: Any, companions: Iterable[str] = ()) -> Iterator[Any]:
     if not (location := locate(path)):
         yield path
         return
-    with workspace.scratch_folder() as folder:
+    with scratch_folder() as folder:
         fs.local_copies.copy_out(location, model := os.path.join(folder, location.name))
         for name in (*companions, *_external_files(model)):
             with contextlib.suppress(FileNotFoundError):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import lmdb
 
-from autopatch.base import workspace
+from autopatch.base.scratch import scratch_folder
 from autopatch.engine.patch import Function, patch, setup
 from autopatch.engine.slots import force_attribute
 from autopatch.engine.wrapper import unpatched
@@ -61,7 +61,7 @@ def lmdb_open(original: Function, /, *args: Any, **kwargs: Any) -> Any:
                 fs.lookup.stat(location._replace(names_folder=True))
             handle = fs.working_copies.check_out_database(data, "lmdb", create=True)
         if not handle:
-            with fs.local_copies.read_file(data) as cached, workspace.scratch_folder() as scratch:
+            with fs.local_copies.read_file(data) as cached, scratch_folder() as scratch:
                 return _watched(open_at(cached, scratch), location, None)
     try:
         if not os.path.getsize(handle.path):

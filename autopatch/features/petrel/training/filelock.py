@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from autopatch.base import workspace
+from autopatch.base.scratch import nameless_file
 from autopatch.compat.filelock import descriptor_of, set_descriptor
 from autopatch.engine.patch import Function, patch
 from autopatch.storage import fs
@@ -20,7 +20,7 @@ def filelock_acquire(original: Function, self: Any, /) -> Any:
     """
     if not (location := locate(self.lock_file)):
         return original(self)
-    descriptor = workspace.nameless_file()
+    descriptor = nameless_file()
     lease = None
     try:
         lease = fs.leases.try_lock(fs.lookup.resolve(location.at(location.key), follow=False))

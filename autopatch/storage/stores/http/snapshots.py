@@ -11,6 +11,7 @@ from http.client import HTTPResponse, IncompleteRead
 
 from autopatch.base import workspace
 from autopatch.base.originals import os
+from autopatch.base.scratch import nameless_file
 from autopatch.storage.errors import error
 from autopatch.storage.location import Location
 from autopatch.storage.progress import Progress
@@ -53,7 +54,7 @@ class Snapshot:
     def _append(self, piece: bytes) -> None:
         try:
             if self._descriptor is None:
-                self._descriptor = workspace.nameless_file(self.first_block, os.O_RDWR | os.O_APPEND)
+                self._descriptor = nameless_file(self.first_block, os.O_RDWR | os.O_APPEND)
                 weakref.finalize(self, os.close, self._descriptor).atexit = False
             while piece:
                 piece = piece[os.write(self._descriptor, piece) :]
