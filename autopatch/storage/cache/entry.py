@@ -68,11 +68,12 @@ class Entry:
 
     def fetch(self, *wanted: range, threads: int = download.THREADS) -> None:
         """Make sure that these bytes are in the file; with no range, all of them."""
+        wants_all = not wanted  # so whatever another process is fetching is worth waiting for
         wanted = wanted or (range(self.version.size),)
         size = sum(map(len, self._missing(*wanted)))
         if not size:
             return
-        with self._explaining(), self._data() as data, _locked(data, size >= _WORTH_WAITING_FOR):
+        with self._explaining(), self._data() as data, _locked(data, wants_all or size >= _WORTH_WAITING_FOR):
             if not (missing := self._missing(*wanted)):
                 return
             size = sum(map(len, missing))
