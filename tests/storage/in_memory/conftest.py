@@ -1,5 +1,6 @@
 """Storage's logic in this process, with no patch and no server."""
 
+import queue
 import threading
 
 import pytest
@@ -17,6 +18,8 @@ from tests.rigs.memory_store import MemoryStore
 def settle(monkeypatch):
     """Waits for the threads that storage has started in this test, such as that of a guess that was dropped."""
     monkeypatch.setattr(window, "_IDLE_SECONDS", 0.01)
+    # A SimpleQueue can miss its timeout, if another thread takes the item that woke this one.
+    monkeypatch.setattr(window, "SimpleQueue", queue.Queue)
     earlier = set(threading.enumerate())
 
     def settle():
