@@ -114,7 +114,7 @@ def test_a_file_of_a_known_size_needs_no_trial(store, at, small_parts):
 
 
 @pytest.mark.parametrize("needs_equal", [False, True])
-@pytest.mark.parametrize(("old", "new"), itertools.product([4, 5, 16, 17, 50], [1, 4, 5, 30]))
+@pytest.mark.parametrize(("old", "new"), list(itertools.product([4, 5, 16, 17, 50], [1, 4, 5, 30])))
 def test_an_append_suits_the_servers_parts(store, at, put, small_parts, needs_equal, old, new):
     store.needs_equal_parts = needs_equal
     put("log", LARGE[:old])
