@@ -3,6 +3,7 @@ import os
 import statistics
 import sys
 from functools import partial
+from itertools import islice
 
 os.environ |= {"OMP_NUM_THREADS": "1", "AUTOPATCH_PETREL_HUB": "", "AUTOPATCH_PETREL_MAP": ""}
 
@@ -26,18 +27,22 @@ RACES = {
 }
 
 
-def race(arena, endpoint, case, kinds, rounds):
-    """For each client, the median of each epoch."""
-    turns = {kind.name: [] for kind in kinds}
-    for kind in by_turns(kinds, rounds):
-        with arena.scratch() as scratch:
-            os.sync()  # or this turn would pay for writing out the last one's files
-            turns[kind.name].append(apart(arena.turn, kind, endpoint, scratch, case))
-    return {name: [_median(epochs) for epochs in zip(*results, strict=True)] for name, results in turns.items()}
+def race(arena, endpoint, names, rounds):
+    """For each race and client, the median of each epoch. Races take turns too, as the machine's speed drifts."""
+    turns = {name: {kind.name: [] for kind in RACES[name][2]} for name in names}
+    orders = {name: iter(by_turns(RACES[name][2], rounds)) for name in names}
+    for name in names * rounds:
+        case, _, kinds = RACES[name]
+        for kind in islice(orders[name], len(kinds)):
+            with arena.scratch() as scratch:
+                os.sync()  # or this turn would pay for writing out the last one's files
+                turns[name][kind.name].append(epochs := apart(arena.turn, kind, endpoint, scratch, case))
+            print(f"{name}: {kind.name}: {'; '.join(map(report.cell, epochs))}", flush=True)
+    return {name: {client: _medians(runs) for client, runs in clients.items()} for name, clients in turns.items()}
 
 
-def _median(epochs):
-    return cases.Epoch(*map(statistics.median, zip(*epochs, strict=True)))
+def _medians(runs):
+    return [cases.Epoch(*map(statistics.median, zip(*epochs, strict=True))) for epochs in zip(*runs, strict=True)]
 
 
 def requests_with_ttl(arena):
@@ -54,16 +59,12 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=RACES, help="run these, and write no page")
     options = parser.parse_args()
-    results = {}
+    names = list(options.only or RACES)
     with arena_and_slow_link() as (arena, slow):
         arena.bucket.put("tiny", b"tiny")
-        for contents in dict.fromkeys(RACES[name][1] for name in options.only or RACES):
+        for contents in dict.fromkeys(RACES[name][1] for name in names):
             data.fill(arena.bucket, arena.folder / "disk", contents())
-        for name in options.only or RACES:
-            rounds = 1 if name == "ten times the files" else options.rounds
-            results[name] = race(arena, slow, RACES[name][0], RACES[name][2], rounds)
-            for client, epochs in results[name].items():
-                print(f"{name}: {client}: {'; '.join(map(report.cell, epochs))}", flush=True)
+        results = race(arena, slow, names, options.rounds)
         return 0 if options.only or report.write(results, requests_with_ttl(arena), options.rounds) else 1
 
 

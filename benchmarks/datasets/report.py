@@ -38,7 +38,7 @@ def write(results, requests, rounds):
     rows = [(race, name, *map(cell, epochs), "")[:4] for race in results for name, epochs in results[race].items()]
     legend = (
         "Files a second / milliseconds of the client's CPU for each file / the same for the server, the link and the"
-        f" kernel / MiB that a worker grows by, as medians of {rounds} runs, or from one at ten times the files:"
+        f" kernel / MiB that a worker grows by, as medians of {rounds} runs:"
     )
     rewrite_page("data sets", [measured, legend, table(["Data", "Client", "First epoch", "Second epoch"], rows)])
     return are_met
