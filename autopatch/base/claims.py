@@ -1,5 +1,7 @@
 """Locks that show whether the process that owns a file or folder of the workspace is still alive."""
 
+from collections.abc import Iterator
+
 from autopatch.base import workspace
 from autopatch.base.originals import fcntl, os, shutil
 
@@ -48,6 +50,11 @@ def claim_new_folder(parent: str) -> Claim:
         os.mkdir(path, 0o700)
         if claimed := claim(path):  # else another process has swept it up already
             return claimed
+
+
+def abandoned(parent: str) -> Iterator[Claim]:
+    """Claims, one by one, each folder whose owner has died."""
+    return filter(None, map(claim, subfolders(parent)))
 
 
 def subfolders(name: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from autopatch.base import workspace
-from autopatch.base.claims import claim, claim_new_folder, subfolders, try_lock
+from autopatch.base.claims import abandoned, claim_new_folder, try_lock
 from autopatch.base.originals import fcntl, open, os
 
 _COPY = "copy-"  # begins the name of a scratch file
@@ -14,8 +14,8 @@ _PROBE = 2**16  # a disk may refuse a write while it has a few blocks left
 
 
 def sweep_scratch() -> None:
-    for abandoned in filter(None, map(claim, subfolders("scratch"))):
-        abandoned.delete()
+    for claim in abandoned("scratch"):
+        claim.delete()
     for entry in (entry for entry in os.scandir(workspace.folder("scratch")) if entry.name.startswith(_COPY)):
         with contextlib.suppress(FileNotFoundError), open(entry.path, "rb") as file:
             if entry.stat().st_mtime < time.time() - 60 and try_lock(file.fileno()):  # a new one is not locked yet

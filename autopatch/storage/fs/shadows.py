@@ -186,7 +186,7 @@ def _delete(path: str, etag: str | None) -> None:
 def sweep() -> int:
     """Remove the shadows of dead processes. Returns how many unsent files have gone into the spool."""
     count = 0
-    for claim in filter(None, map(claims.claim, claims.subfolders(FOLDER))):
+    for claim in claims.abandoned(FOLDER):
         shadow, is_started = Shadow(claim.path), os.path.exists(f"{claim.path}/{_RECORD}")
         if not processes.others_work_in(claim.path):
             for spool in shadow.spool_the_rest(whole=False) if is_started else ():

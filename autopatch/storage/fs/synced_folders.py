@@ -177,4 +177,4 @@ def _rescue(claim: claims.Claim) -> int:
 
 def sweep() -> int:
     """Remove the folders of dead processes. Returns how many unsent files have gone into the spool."""
-    return sum(map(_rescue, filter(None, map(claims.claim, claims.subfolders(_FOLDERS)))))
+    return sum(map(_rescue, claims.abandoned(_FOLDERS)))

@@ -82,7 +82,7 @@ def start(location: Location, attributes: Attributes, *, copies: bool) -> tuple[
 
 def abandoned() -> Iterator[Note]:
     """Those whose process has ended. The caller deletes or releases each."""
-    for claim in filter(None, map(claims.claim, claims.subfolders("uploads"))):
+    for claim in claims.abandoned("uploads"):
         fields = _read_note(claim.path, _NOTE) or _read_note(claim.path, _ASKED)
         if location := locate_recorded(fields.get("location")):
             asked = None if "upload_id" in fields else (fields["since"], fields["until"])

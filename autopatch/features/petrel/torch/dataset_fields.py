@@ -76,10 +76,11 @@ class DatasetFields:
 
     def all(self, index: object, *, indirect: bool = False) -> dict[Hashable, Value]:
         visited = list(islice(self._walk([((), self._dataset, index)], index), _MOST_VISITS))
-        found: dict[Hashable, Value] = dict(_values_in(visited))
+        direct = list(_values_in(visited))
+        found: dict[Hashable, Value] = dict(direct)
         if indirect:
             tables = [each for each in visited if not _is_of_a_sample(each[0]) and _can_be_looked_into(*each)]
-            keys = [*(route for route, _ in _values_in(visited) if _is_of_a_sample(route)), *_NEAR_INDEX]
+            keys = [*(route for route, _ in direct if _is_of_a_sample(route)), *_NEAR_INDEX]
             for key in keys:
                 starts = [((*route, _Step("via", key)), node, self.get(key, index)) for route, node in tables]
                 found.update(_values_in(islice(self._walk(starts, index), _MOST_VISITS // len(keys))))
