@@ -70,8 +70,13 @@ def test_an_append_counts_two_requests_and_keeps_a_line_that_comes_in_between(pe
 
 
 @pytest.mark.parametrize("ends", ["disk bucket", "bucket disk", "bucket bucket"])
-def test_copytree_as_on_a_disk(petrel, ends):
+def test_copytree_as_on_a_disk(petrel, run, bucket, ends):
     petrel(TREES.compare, *ends.split())
+    if ends.endswith("bucket"):
+        files = [path for path in (run.cwd / "target").rglob("*") if path.is_file()]
+        on_disk = {str(path.relative_to(run.cwd)): path for path in files}
+        assert bucket.files("target/") == sorted(key.removeprefix("target/") for key in on_disk) != []
+        assert all(bucket.get(key) == path.read_bytes() for key, path in on_disk.items() if not path.is_symlink())
 
 
 def test_copytree_counts_two_requests_a_file_at_most(petrel, run, bucket, proxy):
