@@ -22,11 +22,11 @@ def messages(done):
     return [line for line in done.stderr.splitlines() if line.startswith("autopatch")]
 
 
-def wait_until(condition):
+def wait_until(condition, pause=0.1):
     deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.1)
+        time.sleep(pause)
 
 
 class Runner:

@@ -109,14 +109,17 @@ LIMITED = """
     assert os.path.exists("old.pt")
     signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (5 * LARGE, 5 * LARGE))
-    too_large = torch.ones(2 * LARGE)
+    def save_too_large(path):
+        go = hold_writes(60)  # torch.save itself raises a failure that comes before it returns
+        torch.save(torch.ones(2 * LARGE), path)
+        go.set()
 """
 
 
 def test_a_failed_write_is_raised_at_the_next_point_and_the_older_checkpoint_stays(program, run):
     code = """
     for look in (lambda: os.path.exists("new.pt"), lambda: save("next.pt")):
-        torch.save(too_large, "new.pt")
+        save_too_large("new.pt")
         for attempt in (lambda: os.remove("old.pt"), lambda: os.remove("old.pt"), look):
             with pytest.raises(RuntimeError, match="new.pt was not saved"):
                 attempt()
@@ -127,7 +130,7 @@ def test_a_failed_write_is_raised_at_the_next_point_and_the_older_checkpoint_sta
 
 @pytest.mark.parametrize("ending", ["", "os._exit(0)"])
 def test_a_failed_write_that_nobody_meets_fails_the_process(program, run, ending):
-    result = program(f"{LIMITED}    torch.save(too_large, 'old.pt'); {ending}", check=False)
+    result = program(f"{LIMITED}    save_too_large('old.pt'); {ending}", check=False)
     assert result.returncode == 1 and "error: old.pt was not saved" in result.stderr
     assert len(torch.load(run.cwd / "old.pt")) == 2_000_000
 

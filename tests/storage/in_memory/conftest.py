@@ -12,6 +12,7 @@ from autopatch.storage.fs import destinations
 from autopatch.storage.location import locate
 from autopatch.storage.writes import drafts
 from tests.rigs.memory_store import MemoryStore
+from tests.rigs.runner import wait_until
 
 
 @pytest.fixture
@@ -22,12 +23,10 @@ def settle(monkeypatch):
     monkeypatch.setattr(window, "SimpleQueue", queue.Queue)
     earlier = set(threading.enumerate())
 
-    def settle():
-        while ours := [each for each in set(threading.enumerate()) - earlier if each.name.startswith("autopatch-")]:
-            ours[0].join(timeout=60)
-            assert not ours[0].is_alive(), f"{ours[0].name} does not end"
+    def have_ended():
+        return not any(each.name.startswith("autopatch-") for each in set(threading.enumerate()) - earlier)
 
-    return settle
+    return lambda: wait_until(have_ended, pause=0.005)  # no join, which refuses a thread that is still starting
 
 
 @pytest.fixture(autouse=True)
