@@ -2,9 +2,10 @@
 
 import sys
 import zipfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from autopatch.base.versions import Ability, Versions
@@ -50,6 +51,17 @@ def torchscript_writer() -> str:
         "torch.onnx._internal.torchscript_exporter" if _TORCHSCRIPT_EXPORTER_IS_INTERNAL else "torch.onnx._internal"
     )
     return f"{folder}.onnx_proto_utils"
+
+
+@contextmanager
+def in_onnx_export(answer: bool) -> Iterator[None]:
+    """Set what `torch.onnx.is_in_onnx_export()` says."""
+    flags = import_module(torchscript_exporter()).GLOBALS
+    before, flags.in_onnx_export = flags.in_onnx_export, answer
+    try:
+        yield
+    finally:
+        flags.in_onnx_export = before
 
 
 def changed_parameters(program: Any) -> list[str]:

@@ -16,17 +16,25 @@ TOLERANCES = {
 _FLOAT8_TOLERANCES = (0.13, 0.0)
 _SAMPLE = 4096  # values, from which a tensor's typical magnitude is taken
 _SHOWN = 3  # of the values that differ
-_PERTURBED_RUNS = 3
 
 Noise = Callable[[], Sequence[Any]]
+
+
+def whole_model_slack(precision: torch.dtype) -> float:
+    """The factor on the tolerances for several operators in a row, over which rounding adds up."""
+    return 10 if precision.itemsize > 2 else 2
+
+
+def few_roundings(tensor: torch.Tensor) -> float:
+    """As a share of a value."""
+    return float(torch.finfo(tensor.dtype).eps) * (16 if tensor.element_size() > 2 else 1)
 
 
 def perturbed(value: Any) -> Any:
     """A float tensor moved by a few roundings. What that does to an output shows how exact the output can be."""
     if not isinstance(value, torch.Tensor) or value.dtype not in TOLERANCES:
         return value
-    size = torch.finfo(value.dtype).eps * (16 if value.element_size() > 2 else 1)
-    moved = torch.randn(value.shape).mul_(size).add_(1) * value
+    moved = torch.randn(value.shape).mul_(few_roundings(value)).add_(1) * value
     moved = moved.to(value.dtype)
     return torch.where(moved.isfinite(), moved, value)
 
@@ -92,10 +100,10 @@ def compare(
     return None
 
 
-def largest_changes(outputs: Sequence[torch.Tensor], run_perturbed: Callable[[], Sequence[torch.Tensor]]) -> list[Any]:
+def largest_changes(outputs: Sequence[torch.Tensor], run_perturbed: Noise, runs: int = 3) -> list[Any]:
     """The largest change of each output value over a few perturbed runs. None for an output whose shape changes."""
     largest: list[Any] = [torch.zeros(each.shape, dtype=torch.float64) for each in outputs]
-    for _ in range(_PERTURBED_RUNS):
+    for _ in range(runs):
         for number, (first, second) in enumerate(zip(outputs, run_perturbed(), strict=True)):
             if largest[number] is None or first.shape != second.shape:
                 largest[number] = None

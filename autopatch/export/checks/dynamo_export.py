@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,11 +11,13 @@ from torch.fx import Graph
 from torch.utils._pytree import tree_leaves
 
 from autopatch.compat.torch_export import changed_parameters
-from autopatch.export.checks import operators, programs, tensors, whole_model
-from autopatch.export.checks.isolation import attempt
+from autopatch.export.checks import declared, operators, probing, programs, saved_file, tensors, whole_model
+from autopatch.export.checks.attempts import attempt
 from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
 from autopatch.export.checks.optimizer import OptimizerCheck
 from autopatch.export.checks.results import Place, Result, Stage, Status
+from autopatch.export.checks.whole_model import WholeModel
+from autopatch.export.probes.eager import Eager
 
 _OPERATORS = Place("the operators")
 
@@ -33,6 +36,29 @@ class ExportChecks:
     optimized: bool = False
     unoptimized: Any = None
     operators: list[Result] = field(default_factory=list)
+    eager: Eager | str = ""  # or why there is none, if probes are wanted
+    sizes: declared.Sizes = field(default_factory=declared.Sizes)
+    in_training: bool = False
+    example: saved_file.Example | None = None
+
+    def prepare_probes(self, model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> None:
+        """Call this before the model is captured. dynamic_shapes: the exporter's, which stand for `dynamic_axes`."""
+        if isinstance(model, torch.export.ExportedProgram):
+            if model.example_inputs is None:
+                self.eager = "the program has no example inputs"
+                return
+            args, kwargs = model.example_inputs
+        elif isinstance(model, torch.nn.Module):
+            self.in_training = model.training
+
+        def eager() -> Eager:
+            if isinstance(model, torch.export.ExportedProgram):
+                return Eager(model.module(), args, kwargs)
+            shapes = self.sizes.dynamic_shapes or dynamic_shapes
+            self.sizes.asked = declared.for_each_tensor(model, args, kwargs or {}, shapes)
+            return Eager(model, args, kwargs or {})
+
+        self.eager = probing.prepared(eager)
 
     def check_operators(self, onnx_program: Any) -> None:
         """Call this before anything changes the translated model."""
@@ -60,35 +86,47 @@ class ExportChecks:
             self.unoptimized = model.clone()
 
     def finish(self, onnx_program: Any) -> list[Result]:
-        overall = attempt(Stage.MODEL, whole_model.PLACE, lambda: [self._check_whole(onnx_program)])
-        agrees = all(each.status is Status.PASSED for each in (*self.operators, *overall))
-        return [*self.operators, *self.check_optimizer(onnx_program, agrees), *overall]
+        """All but the check of the file."""
+        overall = attempt(Stage.MODEL, whole_model.PLACE, lambda: self._check_whole(onnx_program))
+        agrees = all(each.status is Status.PASSED for each in (*self.operators, overall[0]))
+        names = attempt(Stage.FILE, saved_file.PLACE, lambda: saved_file.check_names(onnx_program.model))
+        return [*self.operators, *self.check_optimizer(onnx_program, agrees), *overall, *names]
 
     def check_optimizer(self, onnx_program: Any, example_agrees: bool = False) -> list[Result]:
         program = onnx_program.exported_program
 
         def check() -> list[Result]:
             inputs = _user_inputs(program, programs.example_inputs(program))
-            return OptimizerCheck(self.unoptimized, onnx_program.model, inputs, self._sizes(program)).check(
+            return OptimizerCheck(self.unoptimized, onnx_program.model, inputs, self._symbol_sizes(program)).check(
                 example_agrees
             )
 
         return attempt(Stage.OPTIMIZER, OPTIMIZER, check) if self.optimized else []
 
-    def _sizes(self, program: Any) -> dict[str, int]:
+    def _symbol_sizes(self, program: Any) -> dict[str, int]:
         """Some versions of the exporter give dimensions the user's names before the optimizer runs."""
         sizes = _example_sizes(program)
         pairs = (pair for value, shape in self.shapes.items() for pair in zip(shape, value.shape or (), strict=False))
         return sizes | {str(new): sizes[str(old)] for old, new in pairs if str(old) in sizes}
 
-    def _check_whole(self, onnx_program: Any) -> Result:
+    def _check_whole(self, onnx_program: Any) -> list[Result]:
+        """On the example, and then on the probes."""
         model, program = onnx_program.model, self.captured
-        if reason := whole_model.cannot_run(model):
-            return whole_model.skipped(reason)
+        reason = whole_model.cannot_run(model)
+        if reason and not (reason == whole_model.RANDOM and self.in_training):  # dropout may have been left on
+            return [whole_model.skipped(reason)]
         changed = changed_parameters(onnx_program.exported_program)
         inputs = programs.example_inputs(program, changed)
         # Copied first, because the program may write to its inputs.
         given = dict(zip(model.graph.inputs, [each.clone() for each in _user_inputs(program, inputs)], strict=True))
+        whole = WholeModel(model, given)
+        result = whole_model.skipped(reason) if reason else self._check_example(whole, inputs)
+        self.example = saved_file.example_of(whole)
+        declaration = partial(declared.by_dynamo, program, model, self.sizes)
+        return [result, *probing.check(result, whole, self.eager, declaration, self.in_training)]
+
+    def _check_example(self, whole: WholeModel, inputs: list[Any]) -> Result:
+        program = self.captured
         try:
             outputs = self.outputs or programs.run(program.graph_module, inputs)
         except Exception as error:
@@ -98,8 +136,8 @@ class ExportChecks:
             for spec, output in zip(program.graph_signature.output_specs, outputs, strict=True)
             if spec.kind is OutputKind.USER_OUTPUT and not isinstance(spec.arg, ConstantArgument)
         ]
-        result = whole_model.check(model, given, expected)
-        excuses = [each.detail for each in self.operators if each.detail in (operators.RANDOM, operators.TIES)]
+        result = whole.check(expected, lambda: probing.noise(self.eager))
+        excuses = [each.detail for each in self.operators if each.detail in (whole_model.RANDOM, operators.TIES)]
         if excuses and result.status is Status.MISMATCH:
             return whole_model.skipped(f"in one operator, {excuses[0]}")
         return result

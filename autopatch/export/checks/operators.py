@@ -14,14 +14,15 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from autopatch.export.checks import programs, tensors
 from autopatch.export.checks.results import CHECK_FAILED, Place, Result, Stage, Status, first_line
-from autopatch.export.checks.submodels import RuntimeFailure, Submodel
+from autopatch.export.checks.submodels import Submodel
+from autopatch.export.checks.whole_model import RANDOM
 from autopatch.export.comparison import compare, largest_changes, perturbed
 from autopatch.export.fake_weights.recording import EMPTY_FACTORIES
+from autopatch.export.probes.runtime import RuntimeFailure
 
 # For each graph of a program, the ONNX value or values that each of its nodes became.
 Translated = Mapping[Graph, Mapping[str, Any]]
 
-RANDOM = "its result is random"
 UNINITIALISED = "its result is uninitialised memory"
 TIES = "equal values may come in another order"
 _PLACEMENT = {"device", "layout", "memory_format", "pin_memory"}

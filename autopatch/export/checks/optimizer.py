@@ -10,7 +10,8 @@ import torch
 from autopatch.export.checks import regions, tensors, whole_model
 from autopatch.export.checks.regions import Region
 from autopatch.export.checks.results import Place, Result, Stage, Status
-from autopatch.export.checks.submodels import RuntimeFailure, Submodel
+from autopatch.export.checks.submodels import Submodel
+from autopatch.export.probes.runtime import RuntimeFailure
 
 PLACE = Place("the optimizer")
 _SIDES = ("the model as translated", "the optimized one")

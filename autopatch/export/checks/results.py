@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any
 
-from autopatch.export.checks import source
+from autopatch.export import source
 
 CHECK_FAILED = "the check itself failed"
 
@@ -22,6 +22,8 @@ class Stage(Enum):
     OPERATOR = "operator"
     OPTIMIZER = "optimizer"
     MODEL = "model"
+    PROBES = "probes"
+    FILE = "file"
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from onnxscript import version_converter
 
 from autopatch.export.checks import options, tensors
 from autopatch.export.checks.results import Case
+from autopatch.export.probes.runtime import RuntimeFailure
 from autopatch.export.weights.tensors import in_a_file
 
 _FLOAT, _BFLOAT16 = ir.DataType.FLOAT, ir.DataType.BFLOAT16
@@ -25,8 +26,15 @@ _LOOP_SECONDS = 60  # a loop may never end on made-up inputs
 Given = Mapping[ir.Value, Any]  # a tensor for each value, or a list for a sequence
 
 
-class RuntimeFailure(Exception):
-    """ONNX Runtime could not load or run a submodel."""
+def session_options() -> Any:
+    """The graph is run as it stands, and no weight is copied."""
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    settings.log_severity_level = 4
+    settings.intra_op_num_threads = torch.get_num_threads()
+    settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # PyTorch runs in between
+    settings.add_session_config_entry("session.disable_prepacking", "1")
+    return settings
 
 
 def reads(node: ir.Node) -> list[ir.Value]:
@@ -154,12 +162,8 @@ class Submodel:
 
     @cached_property
     def _session(self) -> Any:
-        settings = onnxruntime.SessionOptions()
-        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        settings.log_severity_level = 4
+        settings = session_options()
         settings.enable_cpu_mem_arena = len(self._model.graph) > _FEW_NODES  # else there is nothing to reuse
-        settings.intra_op_num_threads = torch.get_num_threads()
-        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")  # PyTorch runs in between
         precision = self.precision
         try:
             return onnxruntime.InferenceSession(self._serialized(), settings, ["CPUExecutionProvider"])

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-import onnx
 import onnx_ir as ir
 import torch
 from torch.utils._pytree import tree_map
 
 from autopatch.export.checks import tensors
-from autopatch.export.checks.isolation import attempt
 from autopatch.export.checks.results import Place, Result, Stage, Status
-from autopatch.export.checks.submodels import Given, RuntimeFailure, Submodel
-from autopatch.export.comparison import compare, largest_changes, perturbed
+from autopatch.export.checks.submodels import Given, Submodel
+from autopatch.export.comparison import Noise, compare, largest_changes, perturbed, whole_model_slack
+from autopatch.export.probes.runtime import RuntimeFailure
 
 PLACE = Place("the whole model")
+RANDOM = "its result is random"
 RANDOM_NODES = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial")
 
 
@@ -33,50 +33,51 @@ def is_random(model: ir.Model) -> bool:
 def cannot_run(model: ir.Model) -> str | None:
     if any(map(tensors.is_made_up, model.graph.initializers.values())):
         return "its weights are fake"
-    return "its result is random" if is_random(model) else None
+    return RANDOM if is_random(model) else None
 
 
-def difference(model: Submodel, feeds: Given, expected: Sequence[Any], actual: list[Any], **extra: Any) -> str | None:
-    """Compare with room for rounding that adds up over many nodes. Runs on perturbed inputs show how much that is."""
+def difference(
+    model: Submodel, feeds: Given, expected: Sequence[Any], actual: list[Any], in_torch: Noise = list, **extra: Any
+) -> str | None:
+    """Compare with room for rounding that adds up over many nodes. Runs on perturbed inputs show how much that is.
+
+    in_torch: the same from PyTorch's side, if it can be had. It also sees ties, and rounding within a constant tensor.
+    """
 
     def noise() -> list[torch.Tensor | None]:
         try:
-            return largest_changes(model.run(feeds), lambda: model.run(tree_map(perturbed, dict(feeds))))
+            changes = largest_changes(model.run(feeds), lambda: model.run(tree_map(perturbed, dict(feeds))))
         except RuntimeFailure:
-            return [None] * len(expected)
+            changes = [None] * len(expected)
+        for number, (own, other) in enumerate(zip(changes, in_torch(), strict=False)):
+            if own is not None and other is not None and own.shape == other.shape:
+                changes[number] = own.fmax(other)
+        return changes
 
-    slack = 10 if model.precision.itemsize > 2 else 2
+    slack = whole_model_slack(model.precision)
     inputs = [data for value, data in feeds.items() if value.const_value is None]
     return compare(expected, actual, inputs=inputs, noise=noise, precision=model.precision, slack=slack, **extra)
 
 
-def check(model: ir.Model, given: Given, expected: list[torch.Tensor]) -> Result:
-    submodel = Submodel(model, model.graph.outputs, given)
-    feeds = submodel.feeds(given)
-    try:
-        actual = submodel.run(feeds)
-    except RuntimeFailure as error:
-        return Result(Stage.MODEL, Status.FAILED_IN_RUNTIME, PLACE, str(error))
-    if found := difference(submodel, feeds, expected, actual):
-        return Result(Stage.MODEL, Status.MISMATCH, PLACE, found, submodel.case(feeds, expected))
-    return Result(Stage.MODEL, Status.PASSED, PLACE, widened=submodel.widened)
+class WholeModel:
+    """An exported model with its example inputs, loaded once for all the runs."""
+
+    def __init__(self, model: ir.Model, given: Given) -> None:
+        self.model, self.given = model, given
+        self.submodel = Submodel(model, model.graph.outputs, given)
+        self.feeds = self.submodel.feeds(given)
+        self.outputs: list[torch.Tensor] = []  # on the example, once it has passed
+
+    def check(self, expected: list[torch.Tensor], in_torch: Noise = list) -> Result:
+        try:
+            actual = self.submodel.run(self.feeds)
+        except RuntimeFailure as error:
+            return Result(Stage.MODEL, Status.FAILED_IN_RUNTIME, PLACE, str(error))
+        if found := difference(self.submodel, self.feeds, expected, actual, in_torch):
+            return Result(Stage.MODEL, Status.MISMATCH, PLACE, found, self.submodel.case(self.feeds, expected))
+        self.outputs = actual
+        return Result(Stage.MODEL, Status.PASSED, PLACE, widened=self.submodel.widened)
 
 
 def skipped(reason: str) -> Result:
     return Result(Stage.MODEL, Status.SKIPPED, PLACE, reason)
-
-
-def check_torchscript(serialized: bytes, inputs: dict[str, Any], outputs: list[Any]) -> list[Result]:
-    """inputs, outputs: those that the exporter saw when it ran the model. The weights are among the inputs."""
-
-    def run() -> list[Result]:
-        model = ir.from_proto(onnx.load_from_string(serialized))
-        if reason := cannot_run(model):
-            return [skipped(reason)]
-        # Weights may be inputs (export_params=False), or lie in files of their own.
-        apart = [each for each in model.graph.initializers.values() if isinstance(each.const_value, ir.ExternalTensor)]
-        wanted = [*(each for each in model.graph.inputs if each.const_value is None), *apart]
-        given = {value: tensors.as_onnx(tensors.real(inputs[value.name])) for value in wanted}
-        return [check(model, given, [tensors.as_onnx(each) for each in outputs])]
-
-    return attempt(Stage.MODEL, PLACE, run)

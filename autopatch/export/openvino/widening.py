@@ -1,6 +1,5 @@
 """Run a model in float32, and leave it as it was. Each narrow tensor is cast when an operator reads it."""
 
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
+from autopatch.export.snapshot import attributes_restored
 from autopatch.export.weights import heap
 
 HALVES = frozenset({torch.float16, torch.bfloat16})
@@ -84,9 +84,6 @@ def in_float32(model: Any) -> Iterator[None]:
 @contextmanager
 def restored(model: Any) -> Iterator[None]:
     """Restores its buffers' values and its attributes, such as `training` or a cache that `forward` fills."""
-    tables = [vars(module) for module in model.modules()]
-    tables += [value for table in tables for value in table.values() if type(value) in (dict, OrderedDict, set, list)]
-    contents = [table.copy() for table in tables]
     # Narrow buffers are only ever read through casts.
     buffers = [
         (each, each._version, each.clone())
@@ -94,11 +91,9 @@ def restored(model: Any) -> Iterator[None]:
         if not is_narrow(each) and not each.is_inference()
     ]
     try:
-        yield
+        with attributes_restored(model):
+            yield
     finally:
-        for table, content in zip(tables, contents, strict=True):
-            table.clear()
-            table.extend(content) if isinstance(table, list) else table.update(content)
         with torch.no_grad():
             for buffer, version, values in buffers:
                 if buffer._version != version:

@@ -15,7 +15,11 @@ _exports: list[CheckedExport] = []
 _lock = threading.Lock()
 
 
-def publish(title: str, results: list[Result], report: tuple[str, str] | None) -> None:
+def is_refused(results: list[Result]) -> bool:
+    return settings.is_strict() and any(each.status is Status.MISMATCH for each in results)
+
+
+def publish(title: str, results: list[Result], report: tuple[str, str] | None, is_saved: bool = False) -> None:
     """report: the file's path and format, if one is wanted."""
     summary = f"onnx-check: {title}: {text.summary(results)}"
     faults = text.faults(results)
@@ -27,8 +31,9 @@ def publish(title: str, results: list[Result], report: tuple[str, str] | None) -
             summary += f"; see {report[0]}" if faults else ""
         except OSError as error:
             strict.problem(f"onnx-check could not write its report: {error}")
-    if settings.is_strict() and any(each.status is Status.MISMATCH for each in results):
-        raise RuntimeError(f"{summary}\n{faults}\nThe model was not saved, because AUTOPATCH_STRICT is set.")
+    if is_refused(results):
+        fate = "Do not use the saved file. This is an error" if is_saved else "The model was not saved,"
+        raise RuntimeError(f"{summary}\n{faults}\n{fate} because AUTOPATCH_STRICT is set.")
     log.notice(f"warning: {summary}\n{faults}" if faults else summary)
     if broken := next((each for each in results if each.detail.startswith(CHECK_FAILED)), None):
         log.warning(f"onnx-check: {broken.place.operator}: {broken.detail}")

@@ -11,7 +11,7 @@ import torch  # first: conda-forge's build needs its own libstdc++, and wheels l
 
 # isort: split
 import onnxruntime
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten
 
 
 def main() -> int:
@@ -22,13 +22,17 @@ def main() -> int:
         name, args, kwargs, used = case["call"]
         print(f"torch.ops.{name}", args, kwargs, sep="\n")
         outputs = attrgetter(name)(torch.ops)(*args, **kwargs)
-        outputs = map(torch.as_tensor, tree_leaves(outputs if used is None else [outputs[index] for index in used]))
+        outputs = map(torch.as_tensor, tree_flatten(outputs if used is None else [outputs[at] for at in used])[0])
         expected = [torch.view_as_real(each.resolve_conj()) if each.is_complex() else each for each in outputs]
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
-    arrays = tree_leaves(session.run(None, {name: tensor.numpy() for name, tensor in case["feeds"].items()}))
+    try:
+        arrays = tree_flatten(session.run(None, {name: tensor.numpy() for name, tensor in case["feeds"].items()}))[0]
+    except Exception as failure:
+        print("expected:", expected, f"ONNX Runtime fails: {failure}", sep="\n")
+        return 1
     actual = [torch.from_numpy(array) for array in arrays]
     # numpy has no bfloat16 or float8, so the model hands those out as float32.
     expected = [

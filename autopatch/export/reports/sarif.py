@@ -12,6 +12,8 @@ _RULES = {
     Stage.OPERATOR: "An operator's translation gives what PyTorch gives on the same inputs.",
     Stage.OPTIMIZER: "The optimizer leaves the model's results as they were.",
     Stage.MODEL: "The whole model gives what PyTorch gives on the example inputs.",
+    Stage.PROBES: "The whole model gives what the eager model gives on other values, at the sizes that it declares.",
+    Stage.FILE: "The saved file loads, and gives what the exported model gave.",
 }
 _KINDS = {Status.PASSED: ("pass", "none"), Status.SKIPPED: ("open", "none"), Status.MISMATCH: ("fail", "error")}
 

@@ -1,5 +1,6 @@
 """Results as lines for a terminal."""
 
+import re
 import textwrap
 from collections import Counter
 
@@ -16,13 +17,24 @@ def summary(results: list[Result]) -> str:
             f"{counts[status]} {status.value}" for status in Status if counts[status] and status is not Status.PASSED
         ]
         parts.append(", ".join([f"{counts[Status.PASSED]} of {len(operators)} operators passed", *others]))
-    for stage, name in ((Stage.OPTIMIZER, "optimizer"), (Stage.MODEL, "whole model")):
-        if result := next((each for each in results if each.stage is stage), None):
-            why = f" ({result.detail})" if result.status is Status.SKIPPED else ""
-            parts.append(f"{name} {result.status.value}{why}")
+    by_stage = {each.stage: each for each in reversed(results)}
+    for stage, name in ((Stage.OPTIMIZER, "optimizer"), (Stage.MODEL, "whole model"), (Stage.FILE, "saved file")):
+        if result := by_stage.get(stage):
+            parts.append(f"{name} {_verdict(result, by_stage.get(Stage.PROBES) if stage is Stage.MODEL else None)}")
     if any(each.widened for each in results):
         parts.append("run in float32 where ONNX Runtime has no bfloat16 kernel")
     return "; ".join(parts)
+
+
+def _verdict(result: Result, probes: Result | None) -> str:
+    if probes and probes.status is Status.MISMATCH:
+        return f"mismatch {re.split(r': | [(]', probes.detail)[0]}"
+    if result.status is Status.SKIPPED:
+        return f"skipped ({result.detail})"
+    if probes:
+        shown = probes.detail if probes.status is Status.PASSED else f"but was not probed ({probes.detail})"
+        return f"passed on the example {shown}"
+    return "loads" if result.stage is Stage.FILE and result.status is Status.PASSED else result.status.value
 
 
 def heading(result: Result) -> str:

@@ -25,10 +25,18 @@ def begin() -> bool:
     return True
 
 
-def publish(title: str, results: list[Any]) -> None:
+def publish(title: str, results: list[Any], is_saved: bool = False) -> None:
     from autopatch.export.reports import publishing
 
-    publishing.publish(title, results, _wanted_report())
+    publishing.publish(title, results, _wanted_report(), is_saved)
+
+
+def refuse_if_wrong(title: str, results: list[Any]) -> None:
+    """In strict mode, raise before a wrong model is saved."""
+    from autopatch.export.reports import publishing
+
+    if publishing.is_refused(results):
+        publish(title, results)
 
 
 def _wanted_report() -> tuple[str, str] | None:

@@ -19,6 +19,8 @@ class Trace:
     input_ids: list[int] = field(default_factory=list)
     inputs: dict[str, Any] = field(default_factory=dict)  # the weights too
     outputs: list[Any] = field(default_factory=list)
+    tensor_names: list[str] = field(default_factory=list)  # of the graph's inputs, and "" for one that was dropped
+    eager: Any = ""  # or why there is none, if probes are wanted
 
 
 _trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
@@ -54,7 +56,7 @@ def watch_torchscript_export(export: Function, /, model: Any, *args: Any, **kwar
 def note_trace(to_graph: Function, /, model: Any, args: Any, *others: Any, **kwargs: Any) -> Any:
     """Remember the inputs and the outputs of the trace.
 
-    Why: running the model once more could change its state.
+    Why: they are what the export was made from, even if the model has changed since.
     """
     if not (trace := _trace.get()):
         return to_graph(model, args, *others, **kwargs)
@@ -63,8 +65,24 @@ def note_trace(to_graph: Function, /, model: Any, args: Any, *others: Any, **kwa
     names = {value.unique(): value.debugName() for value in graph.inputs()}
     trace.inputs = {names[each]: data for each, data in zip(trace.input_ids, inputs, strict=False) if each in names}
     trace.inputs |= weights
+    pairs = zip(trace.input_ids, inputs, strict=False)
+    trace.tensor_names = [names.get(each, "") for each, data in pairs if isinstance(data, torch.Tensor)]
     trace.outputs = trace.outputs or _copies(outputs)
     return graph, weights, outputs
+
+
+@patch(f"{_EXPORTER}:_pre_trace_quant_model")
+def probe_torchscript_export(prepare: Function, /, model: Any, args: Any) -> Any:
+    """Keep the eager model and its example, to compare the export with it on other values and sizes.
+
+    Why: a trace keeps the example's branches, lengths and Python numbers for every input.
+    """
+    if trace := _trace.get():
+        from autopatch.export.checks import probing
+        from autopatch.export.probes.eager import Eager
+
+        trace.eager = probing.prepared(lambda: Eager(model, tuple(args), {}))
+    return prepare(model, args)
 
 
 @patch(f"{_EXPORTER}:_get_example_outputs")
@@ -92,13 +110,18 @@ def note_trace_inputs(set_names: Function, /, graph: Any, input_names: Any, outp
 
 
 @patch(f"{torchscript_writer()}:_export_file")
-def check_torchscript_export(write: Function, /, model_bytes: bytes, *args: Any, **kwargs: Any) -> Any:
-    """Run the whole model in ONNX Runtime before it is saved.
+def check_torchscript_export(write: Function, /, model_bytes: bytes, f: Any, *args: Any, **kwargs: Any) -> Any:
+    """Run the whole model in ONNX Runtime before it is saved, and load the file afterwards.
 
     Why: this exporter keeps no link from its nodes to operators that could be run alone.
     """
-    if trace := _trace.get():
-        from autopatch.export.checks import whole_model
+    if not (trace := _trace.get()):
+        return write(model_bytes, f, *args, **kwargs)
+    from autopatch.export.checks.torchscript_export import TorchScriptChecks
 
-        steps.publish(trace.title, whole_model.check_torchscript(model_bytes, trace.inputs, trace.outputs))
-    return write(model_bytes, *args, **kwargs)
+    checks = TorchScriptChecks(trace.inputs, trace.outputs, trace.tensor_names, trace.eager)
+    results = checks.check(model_bytes)
+    steps.refuse_if_wrong(trace.title, results)
+    written = write(model_bytes, f, *args, **kwargs)
+    steps.publish(trace.title, checks.with_check_of_file(f, results), is_saved=True)
+    return written

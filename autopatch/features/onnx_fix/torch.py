@@ -130,3 +130,27 @@ def keep_the_casts_of_outputs(prepare: Function, /, *args: Any, **kwargs: Any) -
             source.name, node.name = node.name, source.name
             program.graph_module.recompile()
     return program
+
+
+@patch(f"{_EXPORTER}._ir_passes:rename_inputs", unless=FIXES_EXPORTS.unmet)
+def keep_input_names_apart(rename: Function, /, model: Any, new_names: Any) -> Any:
+    """Give another name to any value of the graph that has one of the user's `input_names`.
+
+    Why: a file in which two values share a name does not load.
+    """
+    from autopatch.export.fixes import names
+
+    names.make_way(model, model.graph.inputs, new_names)
+    return rename(model, new_names)
+
+
+@patch(f"{_EXPORTER}._ir_passes:rename_outputs", unless=FIXES_EXPORTS.unmet)
+def keep_output_names_apart(rename: Function, /, model: Any, new_names: Any) -> Any:
+    """Do the same for `output_names`.
+
+    Why: values are named after their operators, so `embedding` or `linear` is often taken.
+    """
+    from autopatch.export.fixes import names
+
+    names.make_way(model, model.graph.outputs, new_names)
+    return rename(model, new_names)

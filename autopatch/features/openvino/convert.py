@@ -17,11 +17,22 @@ _SAVED_FORWARD = "_openvino_module_extension_patch_orig_forward"
 _being_converted: ContextVar[Any] = ContextVar("being_converted", default=None)
 
 
-def _module(input_model: Any) -> Any:
-    """The model, if it is a PyTorch module in Python. OpenVINO also takes one in a list."""
-    model = input_model[0] if isinstance(input_model, list | tuple) and len(input_model) == 1 else input_model
+def _model(input_model: Any) -> Any:
+    """OpenVINO also takes one in a list."""
+    return input_model[0] if isinstance(input_model, list | tuple) and len(input_model) == 1 else input_model
+
+
+def _is_pytorchs(input_model: Any) -> bool:
     if not (torch := sys.modules.get("torch")) or why_not_the_library("torch"):
+        return False
+    return isinstance(_model(input_model), torch.nn.Module | torch.jit.ScriptFunction | torch.export.ExportedProgram)
+
+
+def _module(input_model: Any) -> Any:
+    """The model, if it is a PyTorch module in Python."""
+    if not _is_pytorchs(input_model):
         return None
+    torch, model = sys.modules["torch"], _model(input_model)
     return model if isinstance(model, torch.nn.Module) and not isinstance(model, torch.jit.ScriptModule) else None
 
 
@@ -46,15 +57,31 @@ def _options(convert: Function, args: Any, kwargs: Any) -> dict[str, Any]:
     order=Order.OPENVINO_CHECK,
 )
 def compare_with_pytorch(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
-    """After converting a model with narrow float weights, run it and PyTorch on the example input.
+    """After converting a PyTorch module, compare the result with it on the example input and on probes.
 
-    Why: a conversion can be wrong without a word.
+    Why: a conversion can be wrong without a word, or right for its example alone.
+    """
+    if (model := _module(input_model)) is None:
+        return convert(input_model, *args, **kwargs)
+    from autopatch.export.openvino.checking import Comparison
+
+    comparison = Comparison(model, _options(convert, args, kwargs))
+    converted = convert(input_model, *args, **kwargs)
+    comparison.report(converted)
+    return converted
+
+
+@patch("openvino.tools.ovc.convert:convert_model", aliases=_ALIASES, unless=CONVERTS_NARROW_FLOATS.unmet)
+def zero_fully_masked_rows(convert: Function, /, input_model: Any, *args: Any, **kwargs: Any) -> Any:
+    """Give zeros for a row of attention in which every key is masked, as PyTorch does.
+
+    Why: OpenVINO gives NaN, which the next layer spreads to every token of a left-padded sequence.
     """
     converted = convert(input_model, *args, **kwargs)
-    if (model := _narrow_module(input_model)) is not None:
-        from autopatch.export.openvino import checking
+    if _is_pytorchs(input_model):
+        from autopatch.export.openvino import attention
 
-        checking.report(model, converted, _options(convert, args, kwargs))
+        attention.zero_fully_masked_rows(converted)
     return converted
 
 

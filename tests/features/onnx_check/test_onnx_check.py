@@ -19,7 +19,8 @@ WELL_KNOWN = Program(__file__, "programs/well_known.py")
 RICH = OPSET_20 = ONNX_FIX = "torch>=2.10"
 WHILE_LOOP = "torch>=2.13"
 MASKS = "transformers>=5"  # torch.export cannot capture the causal masks of 4.55
-CLEAN = r"autopatch: onnx-check: \w+: (\d+) of \1 operators passed; optimizer passed; whole model passed\n"
+CLEAN = r"autopatch: onnx-check: \w+: (\d+) of \1 operators passed; optimizer passed; whole model passed on the example"
+CLEAN += r" and on \d+ probes \(.*\)\n"
 
 
 def said_by(run, *names, features="onnx-check", **options):

@@ -17,7 +17,7 @@ def checked(run):
 @pytest.mark.parametrize("case", [EXPORTS.traced, EXPORTS.scripted], ids=str)
 def test_a_right_export_passes(checked, case):
     (said,) = messages(checked(case))
-    assert said.endswith(": whole model passed")
+    assert said.endswith(": whole model passed on the example and on 2 probes (fresh values); saved file loads")
 
 
 def test_a_wrong_export_is_refused(checked, run):

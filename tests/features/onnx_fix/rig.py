@@ -28,15 +28,17 @@ class Case:
     tolerance: dict
     refused: str | None
     opset: int | None
+    runs_on: tuple
 
 
-def case(*inputs, dynamic=False, rtol=1e-4, atol=1e-6, refused=None, opset=None):
+def case(*inputs, dynamic=False, rtol=1e-4, atol=1e-6, refused=None, opset=None, runs_on=()):
     """A function of tensors that stock exports wrongly without a word.
 
     dynamic: export with symbolic sizes. refused: a part of the error that onnx-fix gives instead of a translation.
+    runs_on: for a function of one tensor, further tensors on which the export is run.
     A function that is named `control_...` is one that stock gets right, and that must stay right.
     """
-    return lambda function: Case(function, inputs, dynamic, {"rtol": rtol, "atol": atol}, refused, opset)
+    return lambda function: Case(function, inputs, dynamic, {"rtol": rtol, "atol": atol}, refused, opset, runs_on)
 
 
 class Together(torch.nn.Module):
@@ -64,6 +66,14 @@ def verdicts(cases, opset):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(program.model_proto.SerializeToString(), options)
+    found = [compared(cases, model, session, inputs)]
+    for turn in range(max(len(each.runs_on) for each in cases)):
+        others = [[tensor.clone() for tensor in each.runs_on[turn : turn + 1] or each.inputs] for each in cases]
+        found.append(compared(cases, model, session, others))
+    return [next((each for each in own if each != "right"), "right") for own in zip(*found, strict=True)]
+
+
+def compared(cases, model, session, inputs):
     arrays = [real(tensor).contiguous().numpy() for tensor in tree_leaves(inputs)]
     outputs = iter(
         session.run(None, {each.name: array for each, array in zip(session.get_inputs(), arrays, strict=True)})
@@ -83,7 +93,7 @@ def verdicts(cases, opset):
 def judge(cases, opset):
     """One export for all. If that fails, halves, down to the case that is to blame."""
     try:
-        return list(verdicts(cases, opset))
+        return verdicts(cases, opset)
     except Exception as error:
         if len(cases) == 1:
             return [f"error: {str(error).rpartition('Exception summary')[2].strip()[:1500]}"]

@@ -23,7 +23,7 @@ def said_by(run, case, features="openvino", **options):
 
 @needs("torch>=2.4")  # for RMSNorm
 def test_narrow_models_convert_right_stay_compact_and_are_left_as_they_were(run):
-    matches = r"autopatch: openvino: Kinds matches PyTorch in float32 on the example input, within \S+"
+    matches = r"autopatch: openvino: Kinds matches PyTorch in float32 on the example input, within \S+ and on .*"
     said = said_by(run, CONVERSIONS.each_kind_in_each_precision)
     assert [bool(re.fullmatch(matches, line)) for line in said] == [True] * 5
 
@@ -35,13 +35,15 @@ def test_a_conversion_that_fails_in_stock(run, case):
     assert stock.returncode == 1 and f"in {case}" in stock.stderr
 
 
-def test_float32_is_left_alone(run):
-    assert said_by(run, CONVERSIONS.float32_is_left_alone) == []
+def test_float32_is_converted_as_in_stock(run):
+    (said,) = said_by(run, CONVERSIONS.float32_is_left_alone)
+    assert "Sequential matches PyTorch" in said
 
 
 def test_a_mismatch_is_reported(run):
     assert said_by(run, CONVERSIONS.wrong) == [
-        "autopatch: warning: openvino: Treacherous does not match PyTorch: 8 of 8 values differ, by up to 1"
+        "autopatch: warning: openvino: Treacherous does not match PyTorch on the example: "
+        "8 of 8 values differ, by up to 1"
     ]
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from autopatch.export.fixes.table import Translation, aten, fix
-from autopatch.export.fixes.terms import term
+from autopatch.export.fixes.table import Translation, aten, fix, op
+from autopatch.export.fixes.terms import INT64, Term, term, where, working_dtype
 
 
 def _for_each_axis(sizes: int | Sequence[int], axes: int) -> list[int]:
@@ -38,3 +38,62 @@ def avg_pool(
     batch = padded.apply("Unsqueeze", [0]) if unbatched else padded
     result = batch.apply("AveragePool", kernel_shape=kernel, strides=strides) * (math.prod(kernel) / divisor_override)
     return (result.apply("Squeeze", [0]) if unbatched else result).value
+
+
+def _whole_windows(self: Any, sizes: Sequence[Any]) -> list[int] | None:
+    """The kernel, if the sizes are static and the windows tile the input. Runtimes have fast kernels for that."""
+    pairs = list(zip(self.shape[-len(sizes) :], sizes, strict=True))
+    if all(isinstance(length, int) and isinstance(size, int) and size and not length % size for length, size in pairs):
+        return [length // size for length, size in pairs]
+    return None
+
+
+def _pooled(name: str, self: Any, kernel: list[int]) -> Any:
+    unbatched = len(self.shape) == len(kernel) + 1
+    result = getattr(op, name)(op.Unsqueeze(self, [0]) if unbatched else self, kernel_shape=kernel, strides=kernel)
+    result = result[0] if name == "MaxPool" else result
+    return op.Squeeze(result, [0]) if unbatched else result
+
+
+def _windows(source: Term, axis: int, size: Any) -> tuple[Term, Term]:
+    """For each output, the positions of its window, as many as the widest has; and which of them are its own."""
+    length, size = source.size(axis), term(size, INT64).apply("Squeeze")
+    outputs = size.arange().apply("Unsqueeze", [1])
+    start, end = outputs * length / size, ((outputs + 1) * length + size - 1) / size
+    positions = start + (end - start).apply("ReduceMax", keepdims=0).arange()
+    return positions.minimum(end - 1), positions < end
+
+
+@fix(aten._adaptive_avg_pool2d.default, aten._adaptive_avg_pool3d.default)
+def adaptive_avg_pool(stock: Translation, self: Any, output_size: Any) -> Any:
+    """The windows are those of the example's size, whatever the input's. So are those of `interpolate(mode="area")`."""
+    if kernel := _whole_windows(self, output_size):
+        return _pooled("AveragePool", self, kernel)
+    result = term(self, working_dtype(self.dtype))
+    for axis, size in enumerate(output_size, -len(output_size)):
+        positions, is_own = _windows(result, axis, size)
+        own = is_own.apply("Unsqueeze", list(range(axis + 1, 0))) if axis < -1 else is_own
+        values = where(own, result.apply("Gather", positions.value, axis=axis), 0)
+        result = values.apply("ReduceSum", [axis], keepdims=0) / own.to(result.dtype).apply(
+            "ReduceSum", [axis], keepdims=0
+        )
+    return result.to(self.dtype).value
+
+
+@fix(aten.adaptive_max_pool2d.default, aten.adaptive_max_pool3d.default)
+def adaptive_max_pool(stock: Translation, self: Any, output_size: Any) -> Any:
+    """The windows are those of the example's size, whatever the input's."""
+    result, axes = term(self), len(output_size)
+    plane = Term(op.Shape(self, start=-axes), INT64)
+    indices = (
+        plane.apply("ReduceProd", keepdims=0).arange().apply("Reshape", plane.value).apply("Expand", op.Shape(self))
+    )
+    # From the last axis on, so that the first of equal values wins, as in PyTorch.
+    for axis, size in reversed(list(enumerate(output_size, -axes))):
+        positions, _ = _windows(result, axis, size)
+        values = result.apply("Gather", positions.value, axis=axis)
+        chosen = op.ArgMax(values.value, axis=axis, keepdims=1)
+        indices = indices.apply("Gather", positions.value, axis=axis).apply("GatherElements", chosen, axis=axis)
+        result, indices = values.apply("ReduceMax", [axis], keepdims=0), indices.apply("Squeeze", [axis])
+    kernel = _whole_windows(self, output_size)
+    return _pooled("MaxPool", self, kernel) if kernel else result.value, indices.value

@@ -1,0 +1,95 @@
+"""Probe an ONNX model: ONNX Runtime as the probes' runtime, and their verdict as a result."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any
+
+import onnx_ir as ir
+import torch
+
+from autopatch.export import source
+from autopatch.export.checks import tensors, whole_model
+from autopatch.export.checks.attempts import attempt
+from autopatch.export.checks.declared import Ports
+from autopatch.export.checks.results import CHECK_FAILED, Place, Result, Stage, Status, first_line
+from autopatch.export.checks.submodels import Given, Submodel, upstream
+from autopatch.export.checks.whole_model import WholeModel
+from autopatch.export.probes.eager import Eager
+from autopatch.export.probes.probing import Declaration, forgotten_eval, probe
+
+PLACE = Place("the probes")
+
+
+class OnnxRuntime:
+    name = "ONNX Runtime"
+    translation_remedy = "Try onnx-fix with dynamo=True, or other operators"
+    size_remedy = "declare only the sizes that work"
+
+    def __init__(self, whole: WholeModel, ports: Ports) -> None:
+        self._whole, self._ports = whole, ports
+        self.precision = whole.submodel.precision
+
+    def feeds(self, inputs: Sequence[torch.Tensor]) -> Given:
+        pairs = zip(self._ports, inputs, strict=True)
+        return self._whole.feeds | {port: tensors.as_onnx(each) for port, each in pairs if port is not None}
+
+    def rounded(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        return list(inputs)
+
+    def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        return self._whole.submodel.run(self.feeds(inputs))
+
+    def intermediates(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        model, feeds = self._whole.model, self.feeds(inputs)
+        computed: set[ir.Value] = {port for port in self._ports if port is not None}
+        for node in upstream(model.graph.outputs)[0]:
+            if computed.intersection(node.inputs) or node.op_type in ("If", "Loop"):
+                computed.update(each for each in node.outputs if each.uses() or each.is_graph_output())
+        wanted = [each for each in computed if each.producer()]
+        return Submodel(model, wanted, self._whole.given).run(feeds) if wanted else []
+
+
+def prepared(make: Callable[[], Eager]) -> Eager | str:
+    """The eager model, or why there is none."""
+    try:
+        eager = make()
+    except Exception as error:
+        return f"{CHECK_FAILED}: {first_line(error)}"
+    is_module = isinstance(eager.model, torch.nn.Module)
+    weights = chain(eager.model.parameters(), eager.model.buffers()) if is_module else ()
+    return "its tensors are fake" if any(map(tensors.is_fake, chain(eager.given, weights))) else eager
+
+
+def noise(eager: Eager | str) -> list[Any]:
+    """How far rounding and ties can move PyTorch's outputs for the example, if the model can be run again."""
+    return [] if isinstance(eager, str) else eager.noise(eager.example, eager.run(eager.example).outputs)
+
+
+def check(
+    example: Result,
+    whole: WholeModel,
+    eager: Eager | str,
+    declared: Callable[[Eager], tuple[Ports, Declaration]],
+    in_training: bool = False,
+) -> list[Result]:
+    """example: the result of the whole model on the example. If that is wrong, probes add nothing."""
+    if isinstance(eager, str):
+        return [Result(Stage.PROBES, Status.SKIPPED, PLACE, eager)] if eager and not example.is_fault else []
+
+    def run() -> list[Result]:
+        ports, declaration = declared(eager)
+        runtime = OnnxRuntime(whole, ports)
+        verdict = forgotten_eval(eager) if in_training else None
+        if not verdict and example.is_fault:
+            return []
+        verdict = verdict or probe(eager, runtime, declaration)
+        if failure := verdict.failure:
+            place = Place(
+                whole_model.PLACE.operator, failure.position.module, failure.position.lines or source.caller()
+            )
+            case = whole.submodel.case(runtime.feeds(failure.inputs), failure.expected)
+            return [Result(Stage.PROBES, Status.MISMATCH, place, str(failure), case)]
+        status = Status.SKIPPED if verdict.skipped else Status.PASSED
+        return [Result(Stage.PROBES, status, PLACE, verdict.skipped or verdict.shown())]
+
+    return attempt(Stage.PROBES, PLACE, run)

@@ -1,0 +1,51 @@
+"""Choose the sizes at which an axis is tried."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+
+from autopatch.export.probes.axes import Axis, Guard, Shapes, shapes_at
+
+_NEAR = 64  # sizes on either side of the example's, at each of which the guards are asked
+_FARTHEST = 2**24
+
+
+def within(axis: Axis, sizes: Iterable[int]) -> list[int]:
+    return [size for size in dict.fromkeys(sizes) if axis.low <= size <= axis.high and size != axis.size]
+
+
+def small(axis: Axis) -> list[int]:
+    """The declared smallest, and powers of two up to the example's."""
+    return within(axis, [axis.low, *(2**power for power in range(1, (axis.size - 1).bit_length()))])
+
+
+def nearby(axis: Axis) -> list[int]:
+    """Odd, even, and a multiple of whatever the example is a multiple of."""
+    return within(axis, [axis.size + 1, 2 * axis.size]) or within(axis, [axis.size - 1, axis.size // 2])
+
+
+def far(axis: Axis) -> list[int]:
+    """An odd size well above the example's, and the declared bound."""
+    return within(axis, [max(2 * axis.size + 3, 37), *[axis.high] * (axis.high < _FARTHEST**2)])
+
+
+def beside_guards(axis: Axis, guards: Sequence[Guard], example: Shapes) -> list[int]:
+    """For each guard, the nearest sizes on either side of the example between which it stops holding."""
+    shapes = cache(lambda size: shapes_at({axis: size}, example))
+    steps = [*range(1, _NEAR), *(2**power for power in range(_NEAR.bit_length() - 1, _FARTHEST.bit_length()))]
+    common = {axis.low, min(axis.high, _FARTHEST), *(axis.size + sign * step for step in steps for sign in (1, -1))}
+
+    def crossings(guard: Guard) -> Iterator[int]:
+        asked = sorted(within(axis, common | {each for each in guard.numbers if each <= _FARTHEST}))
+        for side in ([each for each in asked if each > axis.size], [each for each in asked[::-1] if each < axis.size]):
+            inside = axis.size
+            for outside in side:
+                if guard.holds(shapes(outside)):
+                    inside = outside
+                    continue
+                while abs(outside - inside) > 1:
+                    middle = (inside + outside) // 2
+                    inside, outside = (middle, outside) if guard.holds(shapes(middle)) else (inside, middle)
+                yield from (outside, inside)
+                break
+
+    return within(axis, (size for guard in guards for size in crossings(guard)))

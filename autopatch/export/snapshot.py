@@ -1,0 +1,80 @@
+"""Put back what a model's `forward` may assign: attributes, such as a cache or `training`, and containers' items."""
+
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from operator import is_
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+_DEPTH = 3  # below a module: its own attributes, a helper object's, and a container that this holds
+_MOST_SEARCHED = 1000  # items; a larger container holds data, such as a vocabulary, and no further state
+
+
+class Snapshot:
+    """It holds references, and copies no tensor. A write into a tensor's memory is not undone."""
+
+    def __init__(self, model: Any) -> None:
+        self._containers: dict[int, tuple[Any, list[Any]]] = {}
+        self._memory: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+        for module in model.modules() if isinstance(model, torch.nn.Module) else ():
+            self._note(vars(module), _DEPTH)
+
+    def _note(self, value: Any, depth: int) -> None:
+        if type(value) in (torch.Tensor, torch.nn.Parameter):
+            self._memory[id(value)] = value, value.data  # against `weight.data = ...`
+        elif _is_helper(value):
+            self._note(vars(value), depth)
+        elif depth and isinstance(value, dict | list | set | deque) and id(value) not in self._containers:
+            content = list(_content(value))
+            self._containers[id(value)] = value, content
+            for each in content if len(value) <= _MOST_SEARCHED else ():
+                self._note(each, depth - 1)
+
+    def restore(self) -> None:
+        for container, content in self._containers.values():
+            now = list(_content(container))
+            if len(now) == len(content) and all(map(is_, now, content)):
+                continue
+            container.clear()
+            if isinstance(container, dict):
+                container.update(zip(content[::2], content[1::2], strict=True))
+            else:
+                container.update(content) if isinstance(container, set) else container.extend(content)
+        for tensor, data in self._memory.values():
+            if tensor.layout == torch.strided and _place(tensor) != _place(data):
+                tensor.data = data
+
+
+@contextmanager
+def attributes_restored(model: Any) -> Iterator[None]:
+    snapshot = Snapshot(model)
+    try:
+        yield
+    finally:
+        snapshot.restore()
+
+
+def _content(container: Any) -> Iterable[Any]:
+    return chain.from_iterable(container.items()) if isinstance(container, dict) else container
+
+
+def _is_helper(value: Any) -> bool:
+    """An object of the model's own making. Loggers, locks and the like may be in use by other threads."""
+    library = type(value).__module__.partition(".")[0]
+    is_foreign = library in sys.stdlib_module_names or library == "torch" or isinstance(value, torch.nn.Module | type)
+    return isinstance(value, SimpleNamespace) or not (
+        is_foreign or isinstance(value, dict) or not _has_attributes(value)
+    )
+
+
+def _has_attributes(value: Any) -> bool:
+    return type(value).__dictoffset__ != 0 and not isinstance(value, torch.Tensor)
+
+
+def _place(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return tensor.data_ptr(), tensor.shape, tensor.dtype
