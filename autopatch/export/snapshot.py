@@ -2,8 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from itertools import chain
 from operator import is_
 from types import SimpleNamespace
@@ -37,7 +36,7 @@ class Snapshot:
 
     def restore(self) -> None:
         for container, content in self._containers.values():
-            now = list(_content(container))
+            now = list(_content(container)) if container else []
             if len(now) == len(content) and all(map(is_, now, content)):
                 continue
             container.clear()
@@ -48,15 +47,6 @@ class Snapshot:
         for tensor, data in self._memory.values():
             if tensor.layout == torch.strided and _place(tensor) != _place(data):
                 tensor.data = data
-
-
-@contextmanager
-def attributes_restored(model: Any) -> Iterator[None]:
-    snapshot = Snapshot(model)
-    try:
-        yield
-    finally:
-        snapshot.restore()
 
 
 def _content(container: Any) -> Iterable[Any]:

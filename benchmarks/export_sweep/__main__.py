@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 import warnings
 from collections import Counter
@@ -11,6 +12,12 @@ from benchmarks.export_sweep.judging import EXPORTERS, outcome
 from benchmarks.transfers.measuring import apart
 
 
+def quiet_outcome(name, exporter):
+    """When TorchScript's exporter fails, it prints its graph."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return outcome(name, exporter)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition(" Usage")[0])
     parser.add_argument("--only", nargs="+", choices=ARCHITECTURES, default=ARCHITECTURES, metavar="NAME")
@@ -18,12 +25,12 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable(logging.ERROR)
-    print(f"| Architecture | {' | '.join(EXPORTERS)} |\n" + "|---" * (1 + len(EXPORTERS)) + "|")
+    print(f"| Architecture | {' | '.join(EXPORTERS)} |\n" + "|---" * (1 + len(EXPORTERS)) + "|", flush=True)
     counts = Counter()
     for name in options.only:
         cells = []
         for exporter in EXPORTERS:
-            cell, said = apart(outcome, name, exporter)
+            cell, said = apart(quiet_outcome, name, exporter)
             cells.append(cell)
             if options.verbose or cell.isupper():
                 print(f"{name}, {exporter}: {cell}\n{said}", file=sys.stderr, flush=True)

@@ -75,7 +75,7 @@ def outcome(name, exporter):
     kind, model = build(name)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()) as stderr:
         try:
-            with autopatch.enabled(*EXPORTERS[exporter]), contextlib.redirect_stdout(io.StringIO()):
+            with autopatch.enabled(*EXPORTERS[exporter]):
                 run = export(exporter, kind, model, folder)
         except Exception as error:
             return "no export", f"{stderr.getvalue()}{type(error).__name__}: {str(error)[-500:]}"

@@ -100,14 +100,28 @@ def test_both_sides_of_a_guard_are_found(holds, numbers, beside):
 
 
 def test_the_budget_bounds_memory_and_work():
-    megabyte = 2**20
-    allowance = budget.Budget(((8,),), Cost(weights=100 * megabyte, activations=megabyte, largest=megabyte))
+    cost = Cost(work=2**30, largest=2**20)
+    allowance = budget.Budget(((8,),), cost)
+    assert allowance.allows(((32,),)) and not allowance.allows(((33,),))
+    for _ in range(budget.EXAMPLE_RUNS):
+        assert allowance.allows(((8,),))
+        allowance.spend(((8,),), cost, is_whole=True)
+    assert not allowance.allows(((8,),))
+    allowance = budget.Budget(((8,),), Cost(work=1, largest=2**20))
     assert allowance.allows(((88,),)) and not allowance.allows(((96,),))
-    runs = 0
-    while allowance.allows(((8,),)):
-        allowance.spend(((8,),), Cost(weights=100 * megabyte, activations=megabyte, largest=megabyte), is_whole=True)
-        runs += 1
-    assert runs == budget.EXAMPLE_RUNS
+
+
+def test_a_dear_example_is_probed_at_smaller_sizes():
+    seen = []
+
+    def model(x):
+        seen.append(x.shape)
+        return (x.repeat(1, 1, 16).cos() + 1).sum(-1)
+
+    declared = Declaration([Dimension(0, 0, "batch"), Dimension(0, 1, "t")], ["x"], [])
+    verdict = probe(Eager(model, (torch.randn(16, 256, 64),), {}), Twin(model), declared)
+    assert {1, 9, 32} <= verdict.sizes["batch"] and {1, 33, 512} <= verdict.sizes["t"]
+    assert sum(each.numel() for each in seen) / 2 < 6 * 16 * 256 * 64
 
 
 class Restless(nn.Module):

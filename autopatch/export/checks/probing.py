@@ -1,7 +1,7 @@
 """Probe an ONNX model: ONNX Runtime as the probes' runtime, and their verdict as a result."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from functools import cache
 from typing import Any
 
 import onnx_ir as ir
@@ -16,6 +16,7 @@ from autopatch.export.checks.submodels import Given, Submodel, upstream
 from autopatch.export.checks.whole_model import WholeModel
 from autopatch.export.probes.eager import Eager
 from autopatch.export.probes.probing import Declaration, forgotten_eval, probe
+from autopatch.export.weights.tensors import in_a_file
 
 PLACE = Place("the probes")
 
@@ -37,7 +38,9 @@ class OnnxRuntime:
         return list(inputs)
 
     def run(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
-        return self._whole.submodel.run(self.feeds(inputs))
+        whole, feeds = self._whole, self.feeds(inputs)
+        is_example = all(torch.equal(feeds[port], whole.given[port]) for port in self._ports if port is not None)
+        return (is_example and whole.outputs) or whole.submodel.run(feeds)
 
     def intermediates(self, inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         model, feeds = self._whole.model, self.feeds(inputs)
@@ -55,9 +58,9 @@ def prepared(make: Callable[[], Eager]) -> Eager | str:
         eager = make()
     except Exception as error:
         return f"{CHECK_FAILED}: {first_line(error)}"
-    is_module = isinstance(eager.model, torch.nn.Module)
-    weights = chain(eager.model.parameters(), eager.model.buffers()) if is_module else ()
-    return "its tensors are fake" if any(map(tensors.is_fake, chain(eager.given, weights))) else eager
+    filled = cache(lambda fake: in_a_file(tensors.real(fake)))
+    eager.stand_in = lambda tensor: filled(tensor) if tensors.is_fake(tensor) else tensor
+    return eager
 
 
 def noise(eager: Eager | str) -> list[Any]:

@@ -49,11 +49,11 @@ class Comparison:
             return
         if verdict.failure:
             self._report_failure(verdict.failure)
-        elif verdict.skipped:
-            log.notice(f"{self._title} was not compared with PyTorch: {verdict.skipped}")
-        else:
-            shown = f"on the example input, within {verdict.error:.1e}, {verdict.shown()}"
+        elif verdict.example:
+            shown = f"on the example input, within {verdict.example.largest_error:.1e}, {verdict.shown()}"
             log.notice(f"{self._title} matches PyTorch in float32 {shown}")
+        else:
+            log.notice(f"{self._title} was not compared with PyTorch: {verdict.skipped}")
 
     def _report_failure(self, failure: Failure) -> None:
         first, *details = str(failure).splitlines()

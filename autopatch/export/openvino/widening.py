@@ -8,7 +8,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
 
-from autopatch.export.snapshot import attributes_restored
+from autopatch.export.snapshot import Snapshot
 from autopatch.export.weights import heap
 
 HALVES = frozenset({torch.float16, torch.bfloat16})
@@ -84,6 +84,7 @@ def in_float32(model: Any) -> Iterator[None]:
 @contextmanager
 def restored(model: Any) -> Iterator[None]:
     """Restores its buffers' values and its attributes, such as `training` or a cache that `forward` fills."""
+    attributes = Snapshot(model)
     # Narrow buffers are only ever read through casts.
     buffers = [
         (each, each._version, each.clone())
@@ -91,9 +92,9 @@ def restored(model: Any) -> Iterator[None]:
         if not is_narrow(each) and not each.is_inference()
     ]
     try:
-        with attributes_restored(model):
-            yield
+        yield
     finally:
+        attributes.restore()
         with torch.no_grad():
             for buffer, version, values in buffers:
                 if buffer._version != version:

@@ -7,7 +7,9 @@ from autopatch.export.probes.axes import Shapes
 from autopatch.export.probes.watching import Cost
 
 SECONDS = 60
-EXAMPLE_RUNS, LEAST_WORK = 16, 2**30  # the bytes that operators read and write
+# The most of these three is the work that all probes together may take. An export's own time grows with the weights.
+EXAMPLE_RUNS, TIMES_THE_WEIGHTS, LEAST_WORK = 4, 32, 2**30
+_USUAL_RUNS = 32  # the work of an export's probes, if they start from the example's sizes
 LARGEST_TENSOR = 128 * 2**20  # or twice the example's largest
 
 
@@ -16,8 +18,9 @@ class Budget:
 
     def __init__(self, example: Shapes, cost: Cost) -> None:
         self._measured = {example: cost}
-        self._work = max(EXAMPLE_RUNS * (cost.weights + cost.activations), LEAST_WORK)
+        self._work = max(EXAMPLE_RUNS * cost.work, TIMES_THE_WEIGHTS * cost.weights, LEAST_WORK)
         self._largest = max(2 * cost.largest, LARGEST_TENSOR)
+        self.is_tight = _USUAL_RUNS * cost.work > self._work
         self.renew()
 
     def renew(self) -> None:
@@ -28,18 +31,17 @@ class Budget:
         """is_whole: the model ran to its end, so the cost says something of other sizes."""
         if is_whole:
             self._measured[shapes] = cost
-        self._left -= cost.weights + cost.activations
+        self._left -= cost.work
 
     def allows(self, shapes: Shapes) -> bool:
         """Judged from the runs so far. A tensor may grow with the square of an input, as attention's scores do."""
 
         def fits(known: Shapes, cost: Cost) -> bool:
-            growth = max(map(_growth, known, shapes), default=1)
-            largest = cost.largest * growth**2
-            return largest <= self._largest and cost.weights + cost.activations * growth <= self._left
+            ratios = [
+                [new / max(1, old) for old, new in zip(*pair, strict=True)] for pair in zip(known, shapes, strict=True)
+            ]
+            growth = max((math.prod(max(1, each) for each in own) for own in ratios), default=1)
+            work = cost.work * max(map(math.prod, ratios), default=1)
+            return cost.largest * growth**2 <= self._largest and work <= self._left
 
         return time.monotonic() < self.deadline and any(fits(*each) for each in self._measured.items())
-
-
-def _growth(known: tuple[int, ...], wanted: tuple[int, ...]) -> float:
-    return math.prod(max(1, new / max(1, old)) for old, new in zip(known, wanted, strict=True))

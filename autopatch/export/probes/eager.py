@@ -20,7 +20,7 @@ from autopatch.compat.torch_export import in_onnx_export
 from autopatch.export.comparison import largest_changes
 from autopatch.export.probes import rounding
 from autopatch.export.probes.watching import Watch
-from autopatch.export.snapshot import Snapshot, attributes_restored
+from autopatch.export.snapshot import Snapshot
 
 
 @dataclass
@@ -46,12 +46,17 @@ class Eager:
         self.given = list(filter(_is_tensor, _leaves(self._call)))
         self.devices = [each.device for each in self.given]
         self.names = _names(model, *self._call)
+        self.stand_in: Callable[[torch.Tensor], torch.Tensor] = lambda tensor: tensor  # for a fake one, a real one
         self._state = Snapshot(model)
         self._autocast = torch_modes.present_autocast()
 
     @cached_property
     def example(self) -> list[torch.Tensor]:
-        return [each.cpu() for each in self.given]
+        return [self.stand_in(each).cpu() for each in self.given]
+
+    @cached_property
+    def _state_after_export(self) -> Snapshot:
+        return Snapshot(self.model)
 
     def call(self, inputs: Sequence[torch.Tensor]) -> list[Any]:
         """The tensors and numbers that the model returns. Use it inside `guarded`."""
@@ -74,9 +79,10 @@ class Eager:
             stack.enter_context(torch.no_grad())
             copies = [each.to(device, copy=True) for each, device in zip(inputs, self.devices, strict=True)]
             watch = Watch(copies, deadline)
-            stack.enter_context(attributes_restored(self.model))
+            stack.callback(self._state_after_export.restore)
             stack.callback(watch.undo_writes)
             self._state.restore()
+            self._put_stand_ins()
             stack.enter_context(_seeded(seed, self.devices))
             stack.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore")
@@ -85,6 +91,13 @@ class Eager:
             stack.enter_context(self._autocast())
             stack.enter_context(watch)
             yield copies, watch
+
+    def _put_stand_ins(self) -> None:
+        for module in self.model.modules() if isinstance(self.model, torch.nn.Module) else ():
+            for table in (vars(module), module._parameters, module._buffers):
+                for name, tensor in list(table.items()):
+                    if _is_tensor(tensor) and (real := self.stand_in(tensor)) is not tensor:
+                        table[name] = real
 
     def run(self, inputs: Sequence[torch.Tensor], deadline: float = math.inf, seed: int = 0) -> Run:
         with self.guarded(inputs, deadline, seed) as (copies, watch):

@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-from autopatch.export.comparison import compare, whole_model_slack
+from autopatch.export.comparison import TOLERANCES, compare, whole_model_slack
 from autopatch.export.probes import masks
 from autopatch.export.probes.eager import Eager, Run
 from autopatch.export.probes.runtime import Runtime, RuntimeFailure
@@ -88,4 +88,10 @@ class Judge:
 
 def _is_degenerate(run: Run) -> bool:
     is_empty = not any(each.numel() for each in run.outputs)
-    return is_empty or not all(each.element_size() == 1 or each.isfinite().all() for each in run.outputs)
+    return is_empty or not all(map(_is_finite, run.outputs))
+
+
+def _is_finite(tensor: torch.Tensor) -> bool:
+    """By its extremes, which takes one pass and no memory."""
+    is_checked = tensor.dtype in TOLERANCES and tensor.numel() > 0
+    return not is_checked or all(map(math.isfinite, tensor.aminmax()))

@@ -38,7 +38,7 @@ def probe(eager: Eager, runtime: Runtime, declaration: Declaration) -> Verdict:
     if _is_random(eager, example.run):
         return Verdict(skipped="its result is random")
     if example.passed:
-        return replace(_search(eager, runtime, declaration, judge, example.run), error=example.largest_error)
+        return replace(_search(eager, runtime, declaration, judge, example.run), example=example)
     if example.rejected or (declaration.example_is_checked and not example.same_shapes):
         return Verdict(skipped=example.rejected or "outside an export, the model returns other outputs")
     position = blame.cause(eager, runtime, example.inputs, ()).position
@@ -86,7 +86,7 @@ def _search(eager: Eager, runtime: Runtime, declaration: Declaration, judge: Jud
     calls: list[recording.Call] = []
     if free and declaration.guards is None and not isinstance(eager.model, torch.jit.ScriptModule):
         with suppress(Exception):  # the other sizes are still tried
-            calls = recording.traced(eager, example)
+            calls = recording.traced(eager, example, with_lines=False)
 
     def suspicious(axis: Axis) -> list[int]:
         beside_guards = sizes.beside_guards(axis, declaration.guards or (), shapes)

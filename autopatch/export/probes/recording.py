@@ -40,15 +40,16 @@ class Call:
 class Recorder(TorchFunctionMode):
     """It keeps every tensor alive."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, with_lines: bool = True) -> None:
         super().__init__()
         self.calls: list[Call] = []
+        self._with_lines = with_lines
         named = model.named_modules() if isinstance(model, torch.nn.Module) else ()
         self._modules = {id(module): name for name, module in named}
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        position = source.position(self._modules, outermost=Eager.call.__code__)
+        position = source.position(self._modules, Eager.call.__code__) if self._with_lines else source.Position()
         self.note(Call(getattr(func, "__name__", ""), tree_leaves((args, kwargs)), tree_leaves(result), position))
         return result
 
@@ -64,9 +65,9 @@ class _NumberRecorder(Recorder):
         self.calls.append(Call(call.name, call.arguments[:2] if is_arithmetic else [], [frozen], call.position))
 
 
-def traced(eager: Eager, inputs: Sequence[torch.Tensor]) -> list[Call]:
+def traced(eager: Eager, inputs: Sequence[torch.Tensor], with_lines: bool = True) -> list[Call]:
     """The calls under TorchScript's tracer, where sizes are tensors. Each call's one result is its frozen value."""
-    recorder = _NumberRecorder(eager.model)
+    recorder = _NumberRecorder(eager.model, with_lines)
 
     class Traced(torch.nn.Module):
         def __init__(self) -> None:

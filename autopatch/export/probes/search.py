@@ -27,26 +27,32 @@ class Search:
         self._judge, self._values, self._example_run = judge, values, example
         self._example = shapes_of(values.example)
         self._budget = Budget(self._example, example.watch.cost)
-        self._style = Style()
+        self._style = Style("the example's")
         self._accepted: dict[tuple[Shapes, Style], bool] = {}
         self._passed: dict[Axis, set[int]] = {axis: set() for axis in values.axes}
+        self._usual: dict[Axis, int] = {}  # sizes in place of the example's, if that is dear
         self._verdict = Verdict()
 
     def run(self, suspicious: Callable[[Axis], list[int]]) -> Verdict:
         """Raises `Failed` at the first mismatch. suspicious: the sizes at which the model's code may turn."""
-        self._try_values()
         axes = list(self._passed)
+        for axis in axes if self._budget.is_tight else ():
+            self._reduce(axis, sizes.reduced(axis))
+        self._choose_values()
+        self._try_values()
         for axis in axes:
-            self._try_sizes(axis, sizes.nearby(axis)[:1])
+            self._try_sizes(axis, self._nearby(axis)[:1])
             self._try_smallest(axis)
+        self._try_together(axes)
+        for axis in axes if self._budget.is_tight else ():
+            self._reduce(axis, sorted(self._passed[axis])[:1] if axis.dimensions[0].dim == 0 else ())  # the batch
+        for axis in axes:
+            self._try_sizes(axis, self._nearby(axis))
         for axis in axes:
             self._try_sizes(axis, suspicious(axis))
-        self._try_together(axes)
-        for axis in axes:
-            self._try_sizes(axis, sizes.nearby(axis))
         for axis in [each for each in axes if not self._passed[each] and each.name not in self._verdict.untried]:
             for other in alternatives(axis, axes, self._example):
-                self._try_sizes(other, sizes.nearby(other))
+                self._try_sizes(other, self._nearby(other))
         for axis in [each for each, passed in self._passed.items() if passed or each.name in self._verdict.untried]:
             self._try_sizes(axis, sizes.far(axis))
         for axis, passed in self._passed.items():
@@ -54,20 +60,31 @@ class Search:
                 self._verdict.sizes.setdefault(axis.name, set()).update({axis.size, *passed})
         return self._verdict
 
-    def _try_values(self) -> None:
-        """Values that the model rejects at the example's sizes are not used at others."""
+    def _choose_values(self) -> None:
+        """Values that the model rejects at sizes that it accepts are not used at others."""
         for kind in ("fresh", "positive", "the example's"):
             self._style = Style(kind)
-            if (accepted := self._try({}, self._style)) is not False:
+            if self._try({}, self._style) is not False:
                 break
-        styles = [replace(self._style, mirrored=True)] * (self._style.values != "the example's")
+
+    def _reduce(self, axis: Axis, smaller: Iterable[int]) -> None:
+        """The probes that follow have the first of these sizes that passes, unless they are about this axis."""
+        if size := next((each for each in smaller if each < axis.size and self._try({axis: each}, self._style)), None):
+            self._usual[axis] = size
+
+    def _nearby(self, axis: Axis) -> list[int]:
+        return sizes.nearby(axis, self._usual.get(axis, axis.size))
+
+    def _try_values(self) -> None:
+        styles = [self._style]
         if any(not mask.is_causal for mask in self._values.masks.values()):
-            styles = [*(replace(self._style, padding=side) for side in ("right", "left")), *styles]
-        outcomes = {self._style: accepted} | {style: self._try({}, style) for style in styles}
+            styles += (replace(self._style, padding=side) for side in ("right", "left"))
+        styles += [replace(self._style, mirrored=True)] * (self._style.values != "the example's")
+        outcomes = {style: self._try({}, style) for style in styles}
         self._verdict.untried |= {str(style): set() for style, accepted in outcomes.items() if accepted is None}
-        passed = [style for style, accepted in outcomes.items() if accepted and style.values != "the example's"]
-        self._verdict.others += ["fresh values"] * bool(passed)
-        if sides := [style.padding for style, accepted in outcomes.items() if accepted and style.padding]:
+        passed = [style for style, accepted in outcomes.items() if accepted]
+        self._verdict.others += ["fresh values"] * any(style.values != "the example's" for style in passed)
+        if sides := [style.padding for style in passed if style.padding]:
             self._verdict.others.append(f"masks padded on the {' and '.join(sides)}")
 
     def _try_smallest(self, axis: Axis) -> None:
@@ -87,42 +104,46 @@ class Search:
 
     def _try_sizes(self, axis: Axis, wanted: Iterable[int]) -> None:
         for size in wanted:
-            # The cost of a far size is known too roughly. Sizes on the way there tell it better.
-            reached = max([axis.size, *self._passed.get(axis, ())])
-            while not self._allows({axis: size}) and (step := self._farthest_step(axis, reached, size)):
-                if not self._try({axis: step}, self._style):
-                    break
-                reached = step
-            else:
-                if self._try({axis: size}, self._style) is None:
-                    self._verdict.untried.setdefault(axis.name, set()).add(size)
-                continue
-            self._verdict.untried.setdefault(axis.name, set()).add(size)
+            if size > sizes.odd_and_large(axis):
+                self._approach(axis, size)
+            if self._try({axis: size}, self._style) is None:
+                self._verdict.untried.setdefault(axis.name, set()).add(size)
 
-    def _farthest_step(self, axis: Axis, reached: int, goal: int) -> int | None:
-        steps = [max(1, reached) * 2**power for power in range(1, goal.bit_length())]
-        return next((each for each in reversed(steps) if each < goal and self._allows({axis: each})), None)
+    def _approach(self, axis: Axis, goal: int) -> None:
+        """The cost of a far size is known too roughly. Sizes on the way tell it better, and come as near as can be."""
+        reached = max([axis.size, 1, *self._passed.get(axis, ())])
+        while not self._allows({axis: goal}):
+            steps = [step for power in range(goal.bit_length(), 0, -1) if (step := reached * 2**power) < goal]
+            reached = next((each for each in steps if self._allows({axis: each})), 0)
+            if not reached or not self._try({axis: reached}, self._style):
+                return
 
     def _try_together(self, axes: list[Axis]) -> None:
         """Some faults need two sizes to differ from the example's, or padding in a batch of several rows."""
         varied = {axis: sorted(self._passed[axis]) for axis in axes if self._passed[axis]}
-        larger = {
-            axis: next((each for each in passed if each > axis.size), axis.size) for axis, passed in varied.items()
-        }
         if len(varied) > 1:
             self._try({axis: min(passed[0], axis.size) for axis, passed in varied.items()}, self._style)
-        self._try(larger, replace(self._style, padding="left" if self._values.masks else ""))
+        odd = {axis: size for axis, passed in varied.items() for size in self._nearby(axis)[:1] if size in passed}
+        self._try(odd, replace(self._style, padding="left" if self._values.masks else ""))
+
+    def _with_usual(self, at: Sizes) -> Sizes:
+        """An axis that is one of `alternatives` stands for others, which then keep the example's size."""
+        taken = {each for axis in at for each in axis.dimensions}
+        return {axis: size for axis, size in self._usual.items() if taken.isdisjoint(axis.dimensions)} | dict(at)
 
     def _allows(self, at: Sizes) -> bool:
-        shapes = shapes_at(at, self._example)
+        shapes = shapes_at(self._with_usual(at), self._example)
         return (shapes, self._style) in self._accepted or self._budget.allows(shapes)
 
     def _try(self, at: Sizes, style: Style) -> bool | None:
         """Whether the model accepts the probe, or None if that is over the budget."""
+        about, at = at, self._with_usual(at)
         key = shapes_at(at, self._example), style
         if key not in self._accepted:
             if not (outcome := self._outcome(at, style)):
                 return None
+            for axis, size in about.items() if outcome.runtime_failed and outcome.rejected and len(about) == 1 else ():
+                self._verdict.too_small.setdefault(axis.name, set()).add(size)
             if outcome.difference:
                 raise Failed(at, style, outcome)
             self._accepted[key] = outcome.passed
@@ -140,9 +161,9 @@ class Search:
         except OutOfTime:
             return None
         self._budget.spend(shapes, outcome.run.watch.cost, is_whole=not outcome.run.error)
-        if outcome.runtime_failed and (tiny := [axis for axis, size in at.items() if _is_tiny_image(axis, size)]):
-            for axis in tiny if len(at) == 1 else ():
-                self._verdict.too_small.setdefault(axis.name, set()).add(at[axis])
+        if outcome.runtime_failed and any(
+            _is_small_image(*each) for each in at.items() if each not in self._usual.items()
+        ):
             return replace(outcome, difference="", rejected=outcome.difference)
         return outcome
 
@@ -160,8 +181,7 @@ class Search:
             return bool(found and found.difference)
 
         for axis in list(at):
-            if len(at) > 1:
-                fails({each: size for each, size in at.items() if each is not axis})
+            fails({each: size for each, size in at.items() if each is not axis})
         for axis in list(at):
             scanned = [size for size in range(axis.low, min(at[axis], axis.low + _SCANNED)) if size != axis.size]
             if not any(fails(at | {axis: size}) for size in scanned):
@@ -177,6 +197,6 @@ class Search:
         return f"at {where}{padded} (the smallest failing size found; the example has {example})", outcome
 
 
-def _is_tiny_image(axis: Axis, size: int) -> bool:
+def _is_small_image(axis: Axis, size: int) -> bool:
     """Runtimes differ on whether a window may be larger than its input. An error there is loud, and harms nobody."""
-    return axis.low == 1 and 4 * size <= axis.size and all(each.dim >= 2 for each in axis.dimensions)
+    return axis.low == 1 and 2 * size < axis.size and all(each.dim >= 2 for each in axis.dimensions)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from autopatch.export.probes.axes import Axis, Guard, Shapes, shapes_at
+from autopatch.export.probes.axes import NO_BOUND, Axis, Guard, Shapes, shapes_at
 
 _NEAR = 64  # sizes on either side of the example's, at each of which the guards are asked
+_ODD = 37
 _FARTHEST = 2**24
 
 
@@ -18,14 +19,24 @@ def small(axis: Axis) -> list[int]:
     return within(axis, [axis.low, *(2**power for power in range(1, (axis.size - 1).bit_length()))])
 
 
-def nearby(axis: Axis) -> list[int]:
-    """Odd, even, and a multiple of whatever the example is a multiple of."""
-    return within(axis, [axis.size + 1, 2 * axis.size]) or within(axis, [axis.size - 1, axis.size // 2])
+def reduced(axis: Axis) -> list[int]:
+    """Cheaper than the example's, yet large enough to behave like it."""
+    least = 32 if axis.dimensions[0].dim >= 2 else 8  # an image's side, or a length
+    return within(axis, (axis.size // part for part in (8, 4, 2) if axis.size // part >= least))
+
+
+def nearby(axis: Axis, usual: int) -> list[int]:
+    """Odd, even, and a multiple of whatever the example is a multiple of. usual: its size in the other probes."""
+    return within(axis, [usual + 1, 2 * axis.size]) or within(axis, [axis.size - 1, axis.size // 2])
 
 
 def far(axis: Axis) -> list[int]:
-    """An odd size well above the example's, and the declared bound."""
-    return within(axis, [max(2 * axis.size + 3, 37), *[axis.high] * (axis.high < _FARTHEST**2)])
+    """The declared bound comes first."""
+    return within(axis, [*[axis.high] * (axis.high < NO_BOUND), odd_and_large(axis)])
+
+
+def odd_and_large(axis: Axis) -> int:
+    return max(2 * axis.size + 3, _ODD)
 
 
 def beside_guards(axis: Axis, guards: Sequence[Guard], example: Shapes) -> list[int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import torch
 
+from autopatch.export.probes.judging import Outcome
 from autopatch.export.source import Position
 
 
@@ -26,7 +27,7 @@ class Failure:
 class Verdict:
     failure: Failure | None = None
     skipped: str = ""  # why no probe was run
-    error: float = 0  # the largest on the example
+    example: Outcome | None = None
     passed: int = 0  # probes
     sizes: dict[str, set[int]] = field(default_factory=dict)  # for each axis, with the example's
     others: list[str] = field(default_factory=list)  # what passed besides sizes

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from autopatch.compat.torch_export import tree_leaves
 from autopatch.compat.torch_modes import DispatchMode
 from autopatch.export.probes.masks import BLOCKING
+
+_PRODUCTS_PER_BYTE = 4  # on a CPU, roughly
 
 
 class OutOfTime(BaseException):
@@ -21,7 +22,7 @@ class Cost:
     """In bytes. Unlike seconds, they are the same on every run."""
 
     weights: int = 0  # read or written, whatever the inputs' sizes
-    activations: int = 0  # read or written
+    work: int = 0  # the activations that are read or written, and as many bytes as take the time of the products
     largest: int = 0  # of the activations
 
 
@@ -51,7 +52,7 @@ class Watch(DispatchMode):
             self.table_rows[number] = min(len(args[0]), self.table_rows.get(number, len(args[0])))
         self.has_blind_rows = self.has_blind_rows or _has_blind_rows(name, args, kwargs)
         result = func(*args, **kwargs)
-        self._measure(name, _plain_tensors((args, kwargs)), _plain_tensors(result), func.is_view)
+        self._measure(name, _plain_tensors((*args, *kwargs.values())), _plain_tensors(result), func.is_view)
         return result
 
     def _measure(self, name: str, read: list[torch.Tensor], made: list[torch.Tensor], is_view: bool) -> None:
@@ -63,19 +64,28 @@ class Watch(DispatchMode):
         self._is_activation |= dict.fromkeys(map(_address, made), is_activation)
         for tensor in read[name == "embedding" :] + made:  # few rows of a table are read
             if self._is_activation.get(_address(tensor)):
-                self.cost.activations += tensor.nbytes
+                self.cost.work += tensor.nbytes
                 self.cost.largest = max(self.cost.largest, tensor.nbytes)
             else:
                 self.cost.weights += tensor.nbytes
+        if made and is_activation:
+            self.cost.work += made[0].numel() * _terms(name, read) // _PRODUCTS_PER_BYTE
         if "scaled_dot_product" in name:  # a runtime holds the scores, which PyTorch's kernel never makes
             scores = read[0].shape[:-1].numel() * read[1].shape[-2] * read[0].element_size()
-            self.cost.activations += 4 * scores
+            self.cost.work += 4 * scores
             self.cost.largest = max(self.cost.largest, scores)
 
     def undo_writes(self) -> None:
         for tensor, values in reversed(self._overwritten):
             with torch.inference_mode(tensor.is_inference()):
                 tensor.data.copy_(values)
+
+
+def _terms(name: str, read: list[torch.Tensor]) -> int:
+    """How many products are summed for each value of the result."""
+    if name in ("mm", "addmm", "bmm", "baddbmm"):
+        return int(read[-1].shape[-2])
+    return int(read[1].shape[1:].numel()) if name == "convolution" else 0
 
 
 def _has_blind_rows(name: str, args: Any, kwargs: Any) -> bool:
@@ -98,9 +108,14 @@ def _written(func: Any, args: Any, kwargs: Any) -> Any:
     return [named.get(each.name) for each in arguments if each.alias_info and each.alias_info.is_write]
 
 
-def _plain_tensors(tree: Any) -> list[torch.Tensor]:
-    found = (each for each in tree_leaves(tree) if type(each) in (torch.Tensor, torch.nn.Parameter))
-    return [each for each in found if each.layout == torch.strided and not each.is_nested]
+def _plain_tensors(value: Any) -> list[torch.Tensor]:
+    """An operator's arguments and results nest only in lists and tuples, and pytree would double the time."""
+    if isinstance(value, list | tuple):
+        return [tensor for each in value if not isinstance(each, int) for tensor in _plain_tensors(each)]
+    is_plain = (
+        type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout == torch.strided and not value.is_nested
+    )
+    return [value] if is_plain else []
 
 
 def _address(tensor: torch.Tensor) -> int:

@@ -29,7 +29,10 @@ def test_fake_models_export_with_their_real_weights(run, case):
 def test_pretrained_models_export_and_are_checked(run, case):
     preload = [*EXPORTER, "transformers.modeling_utils"]
     stderr = run(case, features="onnx,lowmem", env={"AUTOPATCH_STRICT": 1}, preload=preload).stderr
-    assert len(re.findall(r"Logits: (\d+) of \1 operators passed; optimizer passed; whole model passed\n", stderr)) == 1
+    clean = (
+        r"Logits: (\d+) of \1 operators passed; optimizer passed; whole model passed on the example and on \d+ probes"
+    )
+    assert len(re.findall(clean, stderr)) == 1
 
 
 def test_forked_workers_read_their_own_weights_at_the_same_time(petrel, bucket):
