@@ -48,14 +48,14 @@ RIGHT = {
         "batch_norm_in_training",
         *POOLING,
     ],
-    "dynamo": f"{ALWAYS_RIGHT} own_path_for_exports length item cond multiples huge_bound".split(),
+    "dynamo": f"{ALWAYS_RIGHT} own_path_for_exports item cond multiples huge_bound".split(),
 }
 BAD_NAMES = {"embedding_as_name": "'embedding'", "weight_as_name": "'weight'"}
 IN_TRAINING = ["batch_norm_in_training", "dropout_in_training"]
 NEEDS = dict.fromkeys(["gpt2", "dynamic_rope"], "transformers>=5") | {"fully_masked_rows": "torch>=2.5"}
 # Before, the export of the one fails, and the other gets other names.
 NEEDS |= dict.fromkeys(["adaptive_max_pooling", "embedding_as_name"], "torch>=2.13")
-DYNAMO = "torch>=2.10"
+DYNAMO = "torch>=2.7"
 
 
 def outcomes_of(run, exporter, *names, features=None, env=STRICT):

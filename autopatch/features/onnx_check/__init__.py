@@ -1,4 +1,4 @@
-"""Every ONNX export is checked against PyTorch, operator by operator."""
+"""Every ONNX export is checked against PyTorch, operator by operator and at the sizes that it declares."""
 
 from autopatch.base import settings
 from autopatch.engine.feature import Feature
@@ -19,7 +19,7 @@ def report_file() -> tuple[str, str] | None:
 
 FEATURE = Feature(
     "onnx-check",
-    "Every ONNX export is checked against PyTorch, operator by operator",
+    "Every ONNX export is checked against PyTorch, operator by operator and at the sizes that it declares",
     __name__,
     after_import={
         "torch.onnx": ["torchscript", "unchecked"],

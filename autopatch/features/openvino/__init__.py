@@ -1,4 +1,4 @@
-"""Models with 16-bit and 8-bit float weights convert correctly, and stay compact."""
+"""Conversions are checked. Masked attention and 16-bit or 8-bit float weights convert correctly, and stay compact."""
 
 from autopatch.engine.feature import Feature
 from autopatch.features import Order
@@ -6,7 +6,7 @@ from autopatch.features._shared import LAUNCHER
 
 FEATURE = Feature(
     "openvino",
-    "16-bit and 8-bit float models convert to OpenVINO correctly and stay compact",
+    "Conversions to OpenVINO are checked; masked attention and 16-bit or 8-bit float models convert correctly",
     __name__,
     after_import={"openvino": ["convert"]},
     includes=[LAUNCHER],
