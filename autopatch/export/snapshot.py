@@ -2,13 +2,16 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from operator import is_
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import torch
+
+from autopatch.export.source import is_installed
 
 _DEPTH = 3  # below a module: its own attributes, a helper object's, and a container that this holds
 _MOST_SEARCHED = 1000  # items; a larger container holds data, such as a vocabulary, and no further state
@@ -19,6 +22,7 @@ class Snapshot:
 
     def __init__(self, model: Any) -> None:
         self._containers: dict[int, tuple[Any, list[Any]]] = {}
+        self._functions: set[int] = set()
         self._memory: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
         for module in model.modules() if isinstance(model, torch.nn.Module) else ():
             self._note(vars(module), _DEPTH)
@@ -26,6 +30,11 @@ class Snapshot:
     def _note(self, value: Any, depth: int) -> None:
         if type(value) in (torch.Tensor, torch.nn.Parameter):
             self._memory[id(value)] = value, value.data  # against `weight.data = ...`
+        elif isinstance(value, FunctionType) and id(value) not in self._functions:  # such as a hook that keeps features
+            self._functions.add(id(value))
+            for each in _variables(value):
+                if isinstance(each, dict | list | set | deque):
+                    self._note(each, 1)
         elif _is_helper(value):
             self._note(vars(value), depth)
         elif depth and isinstance(value, dict | list | set | deque) and id(value) not in self._containers:
@@ -51,6 +60,16 @@ class Snapshot:
 
 def _content(container: Any) -> Iterable[Any]:
     return chain.from_iterable(container.items()) if isinstance(container, dict) else container
+
+
+def _variables(function: FunctionType) -> Iterator[Any]:
+    """Those from outside that a function of the program's own uses."""
+    if is_installed(function.__code__.co_filename):
+        return
+    yield from (function.__globals__.get(name) for name in function.__code__.co_names)
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            yield cell.cell_contents
 
 
 def _is_helper(value: Any) -> bool:

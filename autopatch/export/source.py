@@ -31,7 +31,11 @@ class Position(NamedTuple):
 
     @property
     def is_users(self) -> bool:
-        return bool(self.lines) and not self.lines[0].file.startswith(_INSTALLED)
+        return bool(self.lines) and not is_installed(self.lines[0].file)
+
+
+def is_installed(file: str) -> bool:
+    return file.startswith(_INSTALLED)
 
 
 def position(modules: Mapping[int, str], outermost: CodeType) -> Position:
@@ -103,5 +107,5 @@ def chosen(stack: Iterable[Line]) -> tuple[Line, ...]:
     outside = [
         line for line in stack if not (_TORCH_OR_GENERATED.search(line.file) or line.file.startswith(_OUR_PACKAGE))
     ]
-    own = [line for line in outside if not line.file.startswith(_INSTALLED)]
+    own = [line for line in outside if not is_installed(line.file)]
     return tuple(dict.fromkeys(own[:1] + outside[:1]))

@@ -27,10 +27,18 @@ ACCEPTED = [
         (NAN,),
     ),
     Accepted(
-        "max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices max_pool3d_with_indices",
+        "max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices max_pool3d_with_indices"
+        " adaptive_max_pool2d adaptive_max_pool3d",
         "A NaN in a window is skipped, and a window of only -inf gives the lowest finite float.",
         "A second pooling would slow every convolutional network.",
         (NAN, INFINITIES),
+    ),
+    Accepted(
+        "gelu",
+        "On some CPUs PyTorch gives NaN for +inf, and the export gives +inf.",
+        "The export is the more exact.",
+        (INFINITIES,),
+        "nan in PyTorch, inf in",
     ),
     Accepted(
         "conv2d convolution",

@@ -24,6 +24,10 @@ def test_openvino_gets_them_too(run):
     assert "does not match PyTorch on case 1 of AUTOPATCH_ONNX_INPUTS" in said
 
 
+def test_a_size_that_is_not_declared(run):
+    assert "The export declares no such size." in export(run, "other size.pt").stderr
+
+
 def test_cases_that_pass_are_counted(run):
     (said,) = messages(export(run, "right.pt"))
     assert "whole model passed" in said and "; 2 of your own)" in said
@@ -38,6 +42,7 @@ def test_cases_that_pass_are_counted(run):
         ("other rank.pt", "first is [3] in case 0, and [5, 3] in the example"),
         ("fractions.pt", "second is torch.float32 in case 0, and torch.int64 in the example"),
         ("rejected.pt", "was not compared: RuntimeError: The size of tensor a (3)"),
+        ("sparse.pt", "first is sparse"),
         ("empty.pt", "it holds no inputs"),
         ("objects.pt", "it is no `torch.save` of tensors"),
     ],

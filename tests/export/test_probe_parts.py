@@ -47,6 +47,13 @@ def test_indices_stay_inside_what_they_index():
     assert len(nodes) == 4 and edges.max() == 3
 
 
+def test_boxes_keep_their_corners_in_order_and_name_an_image_of_the_batch():
+    regions = torch.tensor([[0, 1.5, 2, 30, 40], [2, 8, 9, 10, 11.5]])
+    images, boxes = made({"images": torch.randn(3, 1, 7, 7), "regions": regions}, {3: 1, 2: 50})
+    assert (boxes[:, 1:3] < boxes[:, 3:]).all() and len(boxes.unique(dim=0)) == 50
+    assert len(images) == 1 and not boxes[:, 0].any()
+
+
 def test_floats_are_new_and_keep_their_range():
     example = torch.rand(4, 100) * 255
     (fresh,) = made({"image": example}, {})
@@ -146,10 +153,12 @@ def test_an_eager_run_leaves_no_trace():
         ]
         return tensors, list(model.helper.seen), random.getstate(), numpy.random.get_state()[1].tolist(), model.training
 
-    model, ids = Restless(), torch.arange(5)
+    model, ids, features = Restless(), torch.arange(5), []
+    model.norm.register_forward_hook(lambda module, args, output: features.append(output))
     eager, before = Eager(model, (ids,), {}), state()
     first, second = eager.run([ids]), eager.run([ids])
     assert not first.error and torch.equal(first.outputs[0], second.outputs[0]) and state() == before
+    assert features == []
     eager.calls_eval = True
     assert eager.run([ids.float()]).error and state() == before
 
@@ -163,12 +172,13 @@ class Twin:
         self.run = lambda inputs: [model(*inputs)]
 
 
-def test_a_model_that_never_ends_on_a_probe_is_stopped(monkeypatch):
+@pytest.mark.parametrize(("limit", "value"), [("SECONDS", 0.2), ("LEAST_OPERATORS", 100)])
+def test_a_model_that_never_ends_on_a_probe_is_stopped(monkeypatch, limit, value):
     def model(x):
         while len(x) != 2:
             x = x + 1
         return x
 
-    monkeypatch.setattr(budget, "SECONDS", 0.2)
+    monkeypatch.setattr(budget, limit, value)
     verdict = probe(Eager(model, (torch.ones(2),), {}), Twin(model), Declaration([Dimension(0, 0, "n")], ["x"], []))
     assert not verdict.failure and 3 in verdict.untried["n"]

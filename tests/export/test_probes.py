@@ -10,6 +10,7 @@ from tests.rigs import sarif
 from tests.rigs.cases import Program
 from tests.rigs.runner import Runner
 from tests.rigs.versions import has, needs
+from tests.rigs.warm import EXPORTER
 
 pytestmark = [pytest.mark.slow, pytest.mark.quick_imports]
 PROBED = Program(__file__, "programs/probed.py")
@@ -26,6 +27,10 @@ TRACED = {
     "through_numpy": FRESH,
     "mask_all": "with masks padded on the right",
     "loop": "at batch = 1",
+    "small_outputs": "at batch = 1",
+    "step_as_index": "with other counts and flags",
+    "black_image": FRESH,
+    "equal_lengths": "alone = 1",
     "cached_grid": "at t = 1",
     "dynamic_rope": "at t = 301",
 }
@@ -38,19 +43,14 @@ WRONG = {
     | {"bounded_branch": "at t = 9", "example_of_one": "at batch = 2", "divisor_on_zeros": FRESH}
     | {"square_shortcut": "at h = 1", "hidden_from_traces": "at t = 1"},
 }
-ALWAYS_RIGHT = "instance_norm_on_zeros ties thresholds in_training_to_no_effect positive_inputs square_images gpt2"
-RIGHT = {
-    "torchscript": f"{ALWAYS_RIGHT} encoder_with_padding own_path_for_exports dropout_in_training".split(),
-    "openvino": [
-        *ALWAYS_RIGHT.split(),
-        "fully_masked_rows",
-        "pooling_past_the_edge",
-        "batch_norm_in_training",
-        *POOLING,
-    ],
-    "dynamo": f"{ALWAYS_RIGHT} own_path_for_exports item cond multiples huge_bound".split(),
+ALWAYS_RIGHT = "instance_norm_on_zeros ties thresholds long_sum in_training_to_no_effect positive_inputs square_images"
+ALSO_RIGHT = {
+    "torchscript": "encoder_with_padding own_path_for_exports dropout_in_training python_float offsets fake_quantised",
+    "openvino": f"fully_masked_rows pooling_past_the_edge batch_norm_in_training {' '.join(POOLING)}",
+    "dynamo": "own_path_for_exports item cond multiples huge_bound",
 }
-BAD_NAMES = {"embedding_as_name": "'embedding'", "weight_as_name": "'weight'"}
+RIGHT = {exporter: f"{ALWAYS_RIGHT} {names} gpt2".split() for exporter, names in ALSO_RIGHT.items()}
+BAD_NAMES = ["embedding_as_name", "weight_as_name"]
 IN_TRAINING = ["batch_norm_in_training", "dropout_in_training"]
 NEEDS = dict.fromkeys(["gpt2", "dynamic_rope"], "transformers>=5") | {"fully_masked_rows": "torch>=2.5"}
 # Before, the export of the one fails, and the other gets other names.
@@ -69,7 +69,8 @@ def outcomes(tmp_path_factory):
 
     @cache
     def of(exporter):
-        names = [*WRONG[exporter], *RIGHT[exporter], *["embedding_as_name", *IN_TRAINING] * (exporter == "dynamo")]
+        others = ["embedding_as_name", "one_tensor_twice", *IN_TRAINING] if exporter == "dynamo" else []
+        names = [*WRONG[exporter], *RIGHT[exporter], *others]
         names = [name for name in names if name not in NEEDS or has(NEEDS[name])]
         return outcomes_of(Runner(tmp_path_factory.mktemp(exporter)), exporter, *names)
 
@@ -119,6 +120,7 @@ def test_the_verdict_names_what_was_tried(outcomes, exporter, name, words):
     [
         ("bounded_branch", "The exporter assumed t <= 8."),
         ("example_of_one", "The exporter assumed batch == 1."),
+        pytest.param("one_tensor_twice", "Remedy: Pass a clone.", marks=needs("torch>=2.13")),
         ("adaptive_pooling", "Remedy: Try onnx-fix"),
         pytest.param("embedding_as_name", "two of its values are named 'embedding'", marks=needs("torch>=2.13")),
         *((name, "Remedy: Call model.eval() before the export.") for name in IN_TRAINING),
@@ -170,3 +172,31 @@ def test_a_failure_reaches_the_reports_with_a_script(run):
     outcomes_of(run, "torchscript", "length", env={"AUTOPATCH_ONNX_REPORT": "r.html"})
     page = (run.cwd / "r.html").read_text()
     assert "at batch = 1" in page and "x.sum(0) / len(x)" in page and "reproduce.py</a>" in page
+
+
+@needs("torch>=2.13")
+def test_an_export_under_autocast_is_saved(run):
+    code = """
+        import torch
+        with torch.autocast("cpu", torch.float16):
+            torch.onnx.export(torch.nn.Linear(4, 2).eval(), (torch.randn(3, 4),), "m.onnx", verbose=False)
+    """
+    assert "whole model passed on the example and on" in run(code, features="onnx-check", env=STRICT).stderr
+
+
+@needs("torch>=2.13")
+@pytest.mark.parametrize(("damage", "words"), [("b''", "mismatch: the saved file"), ("bytes(40000)", "in the file")])
+def test_the_file_itself_is_checked(run, damage, words):
+    code = f"""
+        import onnx_ir, pathlib, torch
+        from onnxscript import ir
+
+        def save(*args, stock=onnx_ir.save, **kwargs):
+            stock(*args, **kwargs)
+            pathlib.Path("m.onnx.data").write_bytes({damage})
+
+        ir.save = save
+        torch.onnx.export(torch.nn.Linear(100, 100, bias=False).eval(), (torch.ones(1, 100),), "m.onnx", verbose=False)
+    """
+    result = run(code, features="onnx-check", env=STRICT, check=False, warm=True, preload=EXPORTER)
+    assert result.returncode == 1 and words in result.stderr and "Do not use the saved file" in result.stderr

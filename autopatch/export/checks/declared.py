@@ -14,6 +14,7 @@ from autopatch.export.probes.eager import Eager
 from autopatch.export.probes.probing import Declaration
 
 Ports = list[ir.Value | None]  # for each tensor among the model's arguments, the graph's input, unless it was dropped
+_FIXED = "Name the axis by its number from the front, with an example whose size is not 1"
 
 
 def by_trace(model: ir.Model, names: Sequence[str], eager: Eager) -> tuple[Ports, Declaration]:
@@ -92,7 +93,7 @@ def by_dynamo(program: Any, model: ir.Model, sizes: Sizes, eager: Eager) -> tupl
             name = dimension.name or f"{port.name}[{dim}]"
             if not is_free:
                 fixed = partial(_has_size, number, dim, eager.example[number].shape[dim])
-                guards.append(Guard(f"{name} == {eager.example[number].shape[dim]}", fixed))
+                guards.append(Guard(f"{name} == {eager.example[number].shape[dim]}", fixed, remedy=_FIXED))
             else:
                 # The guards speak of the symbol that the size had at first.
                 places[size.node._expr], names[size.node._expr] = (number, dim), name

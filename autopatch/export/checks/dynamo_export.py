@@ -11,6 +11,7 @@ from torch.fx import Graph
 from torch.utils._pytree import tree_leaves
 
 from autopatch.compat.torch_export import changed_parameters
+from autopatch.compat.torch_modes import present_autocast
 from autopatch.export.checks import declared, operators, probing, programs, saved_file, tensors, whole_model
 from autopatch.export.checks.attempts import attempt
 from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
@@ -38,6 +39,7 @@ class ExportChecks:
     operators: list[Result] = field(default_factory=list)
     eager: Eager | str = ""  # or why there is none, if probes are wanted
     sizes: declared.Sizes = field(default_factory=declared.Sizes)
+    autocast: Any = field(default_factory=present_autocast)
     in_training: bool = False
     example: saved_file.Example | None = None
 
@@ -128,7 +130,8 @@ class ExportChecks:
     def _check_example(self, whole: WholeModel, inputs: list[Any]) -> Result:
         program = self.captured
         try:
-            outputs = self.outputs or programs.run(program.graph_module, inputs)
+            with self.autocast():  # the captured program has none of its casts yet
+                outputs = self.outputs or programs.run(program.graph_module, inputs)
         except Exception as error:
             return Result(Stage.MODEL, Status.FAILED_IN_TORCH, whole_model.PLACE, f"{type(error).__name__}: {error}")
         expected = [

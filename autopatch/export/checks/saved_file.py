@@ -17,8 +17,10 @@ from autopatch.export import source
 from autopatch.export.checks.attempts import attempt
 from autopatch.export.checks.results import Place, Result, Stage, Status
 from autopatch.export.checks.submodels import session_options
+from autopatch.export.checks.tensors import TORCH_DTYPES
 from autopatch.export.checks.whole_model import WholeModel
 from autopatch.export.comparison import compare, whole_model_slack
+from autopatch.export.fixes.names import all_values
 
 PLACE = Place("the saved file")
 _NUMPY_FLOATS = (torch.float16, torch.float32, torch.float64)
@@ -35,7 +37,8 @@ class Example:
 
 def example_of(whole: WholeModel) -> Example | None:
     """None unless the model passed, and numpy can feed it as it stands."""
-    feeds = {value.name: data for value, data in whole.given.items() if value.const_value is None}
+    given = ((value, data) for value, data in whole.given.items() if value.const_value is None)
+    feeds = {value.name: data.to(TORCH_DTYPES[value.dtype]) for value, data in given}
     is_exotic = any(
         each.is_floating_point() and each.dtype not in _NUMPY_FLOATS for each in (*feeds.values(), *whole.outputs)
     )
@@ -47,12 +50,7 @@ def example_of(whole: WholeModel) -> Example | None:
 def check_names(model: ir.Model) -> list[Result]:
     """The one known way to a file that does not load. It can be told before anything is written."""
     graph = model.graph
-    values = {
-        *graph.inputs,
-        *graph.initializers.values(),
-        *(each for node in graph.all_nodes() for each in node.outputs),
-    }
-    counts = Counter(each.name for each in values)
+    counts = Counter(each.name for each in all_values(graph))
     taken = [each.name for each in dict.fromkeys((*graph.inputs, *graph.outputs)) if counts[each.name] > 1]
     if not taken:
         return []
@@ -75,10 +73,8 @@ def _check(destination: Any, example: Example | None) -> list[Result]:
         model = destination.getvalue()
     elif isinstance(destination, str | os.PathLike) and os.path.isfile(destination):
         model = os.fspath(destination)
-        if onnx.serialization.registry.get_format_from_file_extension(os.path.splitext(model)[1]) not in (
-            None,
-            "protobuf",
-        ):
+        form = onnx.serialization.registry.get_format_from_file_extension(os.path.splitext(model)[1])
+        if form not in (None, "protobuf"):
             return [Result(Stage.FILE, Status.SKIPPED, PLACE, "ONNX Runtime reads no text format")]
     else:
         return [Result(Stage.FILE, Status.SKIPPED, PLACE, "it cannot be read back")]
@@ -90,9 +86,8 @@ def _check(destination: Any, example: Example | None) -> list[Result]:
             return [Result(Stage.FILE, Status.PASSED, PLACE, "it loads")]
         arrays = session.run(None, {name: each.contiguous().numpy() for name, each in example.feeds.items()})
     except errors.NotImplemented as error:
-        return [
-            Result(Stage.FILE, Status.SKIPPED, PLACE, f"ONNX Runtime lacks a kernel: {str(error).rpartition(' : ')[2]}")
-        ]
+        kernel = str(error).rpartition(" : ")[2]
+        return [Result(Stage.FILE, Status.SKIPPED, PLACE, f"ONNX Runtime lacks a kernel: {kernel}")]
     except Exception as error:
         # Without a run in memory, the cause may be an operator that another runtime has.
         return [Result(Stage.FILE, Status.MISMATCH if example else Status.FAILED_IN_RUNTIME, place, str(error))]

@@ -1,1 +1,1 @@
-"""Convert models with narrow weights (float16, bfloat16 or float8) to OpenVINO, mend attention, and check the result."""
+"""Convert models with narrow float weights to OpenVINO, mend attention, and check the result."""

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map
 
 from autopatch.base import log, settings
 from autopatch.export import source
@@ -28,7 +27,9 @@ class Comparison:
         self._title = f"openvino: {type(model).__name__}"
         self._has_extension = bool(options.get("extension"))
         self._eager: Eager | Exception | str
-        if options.get("example_input") is None:
+        if isinstance(model, torch.export.ExportedProgram):
+            self._eager = "it is an exported program, not the model itself"
+        elif options.get("example_input") is None:
             self._eager = "there is no example_input"
         elif options.get("output"):
             self._eager = "`output` chooses other outputs"
@@ -68,16 +69,16 @@ class Comparison:
 
 
 def _eager(model: Any, example_input: Any) -> Eager:
-    # The converter makes tensors of numbers too.
-    example = tree_map(lambda each: torch.tensor(each) if isinstance(each, int | float) else each, example_input)
-    example = torch_example(dict(example) if isinstance(example, Mapping) else example)
+    example = torch_example(dict(example_input) if isinstance(example_input, Mapping) else example_input)
+    is_python = isinstance(model, torch.nn.Module) and not isinstance(model, torch.jit.ScriptModule)
     if isinstance(example, dict):
-        order = [name for name in inspect.signature(model.forward).parameters if name in example]
-        args, kwargs = (), {name: example[name] for name in order}
+        order = inspect.signature(model.forward).parameters if is_python else example
+        args, kwargs = (), {name: example[name] for name in order if name in example}
     else:
         args, kwargs = tuple(example) if isinstance(example, list | tuple) else (example,), {}
-    eager = Eager(model, args, kwargs, partial(in_float32, model) if narrow_dtypes(model) else nullcontext)
-    eager.calls_eval = True  # as the converter does
+    mode = partial(in_float32, model) if is_python and narrow_dtypes(model) else nullcontext
+    eager = Eager(model, args, kwargs, mode)
+    eager.calls_eval = isinstance(model, torch.nn.Module)  # as the converter does
     return eager
 
 

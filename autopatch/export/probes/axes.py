@@ -34,6 +34,7 @@ class Guard:
     holds: Callable[[Shapes], bool]
     numbers: tuple[int, ...] = ()  # that it mentions
     lines: tuple[Line, ...] = ()  # of the model's code that made it, unless an operator did
+    remedy: str = ""  # if there is a better one than for other guards
 
 
 @dataclass(eq=False)
@@ -44,6 +45,9 @@ class Axis:
     high: int
     is_named: bool
     dimensions: list[Dimension] = field(default_factory=list)
+
+    def of(self, dimensions: list[Dimension]) -> "Axis":
+        return replace(self, dimensions=dimensions)
 
     def joined(self, other: "Axis") -> "Axis":
         name = self.name if self.name == other.name or not other.is_named else f"{self.name} and {other.name}"
@@ -121,8 +125,18 @@ def alternatives(axis: Axis, axes: Sequence[Axis], example: Shapes) -> list[Axis
     """For an axis at which the model rejects every other size: it may be tied to more dimensions, or to fewer."""
     equals = [each for each in axes if each is not axis and each.size == axis.size]
     found = [axis.joined(each) for each in equals if axes.index(each) > axes.index(axis)]
-    ranks = sorted({len(example[each.input]) for each in axis.dimensions})
-    if len(ranks) > 1 and not axis.is_named:
-        parts = ([each for each in axis.dimensions if len(example[each.input]) == rank] for rank in ranks)
-        found += (replace(axis, dimensions=part) for part in parts)
-    return found
+    if axis.is_named or len(axis.dimensions) == 1:
+        return found
+    for rank in sorted({len(example[each.input]) for each in axis.dimensions}):
+        found.append(axis.of([each for each in axis.dimensions if len(example[each.input]) == rank]))
+    # The batch of one input may have been taken for another's number of layers.
+    first = axis.dimensions[0]
+    partners = ([each for each in other.dimensions if each.input != first.input] for other in equals)
+    return found + [axis.of([first, *each]) for each in partners if each]
+
+
+def first_alone(axis: Axis, masks: Mapping[int, Mask]) -> Axis | None:
+    """Dimensions without a name were tied by a guess. A model may accept a mask of the wrong length, but no other."""
+    is_guess = not axis.is_named and sum(not each.only_follows for each in axis.dimensions) > 1
+    is_safe = all(each.input not in masks for each in axis.dimensions)
+    return replace(axis.of(axis.dimensions[:1]), name=f"{axis.name} alone") if is_guess and is_safe else None

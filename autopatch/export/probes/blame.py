@@ -31,6 +31,10 @@ class Cause:
 
 def cause(eager: Eager, runtime: Runtime, inputs: Sequence[torch.Tensor], broken: Sequence[Guard] | None) -> Cause:
     """broken: the guards that do not hold for these inputs, or None if the model was traced and so has none."""
+    if eager.has_one_tensor_twice and broken is not None and not broken:
+        return Cause(
+            Position(), "The example has one tensor in two places, so the export reads only one.", "Pass a clone."
+        )
     departure = _if_possible(lambda: _departure(eager, runtime, inputs))
     position = departure.position if departure else Position()
     # Where every guard holds, the model's Python code did for these inputs what it did for the example.
@@ -57,7 +61,7 @@ def _broken_guard(broken: Sequence[Guard], frozen: Position | None, departure: P
         guard, position = own[0], Position(own[0].lines)
     else:
         guard, position = broken[0], departure
-    remedy = _SYMBOLIC if frozen or own else runtime.translation_remedy
+    remedy = _SYMBOLIC if frozen or own else guard.remedy or runtime.translation_remedy
     return Cause(position, f"The exporter assumed {guard.text}.", f"{remedy}, or {runtime.size_remedy}.")
 
 

@@ -4,12 +4,13 @@ import math
 import time
 
 from autopatch.export.probes.axes import Shapes
-from autopatch.export.probes.watching import Cost
+from autopatch.export.probes.watching import Cost, Limit
 
 SECONDS = 60
 # The most of these three is the work that all probes together may take. An export's own time grows with the weights.
 EXAMPLE_RUNS, TIMES_THE_WEIGHTS, LEAST_WORK = 4, 32, 2**30
 _USUAL_RUNS = 32  # the work of an export's probes, if they start from the example's sizes
+TIMES_THE_OPERATORS, LEAST_OPERATORS = 64, 20_000  # in one run
 LARGEST_TENSOR = 128 * 2**20  # or twice the example's largest
 
 
@@ -20,12 +21,13 @@ class Budget:
         self._measured = {example: cost}
         self._work = max(EXAMPLE_RUNS * cost.work, TIMES_THE_WEIGHTS * cost.weights, LEAST_WORK)
         self._largest = max(2 * cost.largest, LARGEST_TENSOR)
+        self._operators = max(TIMES_THE_OPERATORS * cost.operators, LEAST_OPERATORS)
         self.is_tight = _USUAL_RUNS * cost.work > self._work
         self.renew()
 
     def renew(self) -> None:
         self._left = self._work
-        self.deadline = time.monotonic() + SECONDS
+        self.limit = Limit(time.monotonic() + SECONDS, self._operators)
 
     def spend(self, shapes: Shapes, cost: Cost, is_whole: bool) -> None:
         """is_whole: the model ran to its end, so the cost says something of other sizes."""
@@ -44,4 +46,4 @@ class Budget:
             work = cost.work * max(map(math.prod, ratios), default=1)
             return cost.largest * growth**2 <= self._largest and work <= self._left
 
-        return time.monotonic() < self.deadline and any(fits(*each) for each in self._measured.items())
+        return time.monotonic() < self.limit.deadline and any(fits(*each) for each in self._measured.items())

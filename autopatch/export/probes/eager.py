@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import math
 import random
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +18,7 @@ from autopatch.compat import torch_modes
 from autopatch.compat.torch_export import in_onnx_export
 from autopatch.export.comparison import largest_changes
 from autopatch.export.probes import rounding
-from autopatch.export.probes.watching import Watch
+from autopatch.export.probes.watching import NO_LIMIT, Limit, Watch
 from autopatch.export.snapshot import Snapshot
 
 
@@ -41,7 +40,11 @@ class Eager:
         self.model, self._mode = model, mode
         self.calls_eval = False
         self.as_exported = False  # whether `torch.onnx.is_in_onnx_export()` says yes
+        self.needs_grad = False
         self.keeps_numbers = True  # among the outputs
+        tensors = list(filter(_is_tensor, _leaves((args, kwargs))))
+        self.has_one_tensor_twice = len(set(map(id, tensors))) < len(tensors)
+        self._requires_grad = [each.requires_grad for each in tensors]
         self._call = _map_leaves(lambda leaf: leaf.detach().clone() if _is_tensor(leaf) else leaf, (args, kwargs))
         self.given = list(filter(_is_tensor, _leaves(self._call)))
         self.devices = [each.device for each in self.given]
@@ -71,14 +74,16 @@ class Eager:
 
     @contextmanager
     def guarded(
-        self, inputs: Sequence[torch.Tensor], deadline: float = math.inf, seed: int = 0
+        self, inputs: Sequence[torch.Tensor], limit: Limit = NO_LIMIT, seed: int = 0
     ) -> Iterator[tuple[list[torch.Tensor], Watch]]:
         """Gives copies of the inputs, on the example's devices. Afterwards all is as before."""
         with ExitStack() as stack:
             stack.enter_context(torch.inference_mode(False))  # its tensors would spoil any cache that outlives the run
-            stack.enter_context(torch.no_grad())
+            stack.enter_context(torch.set_grad_enabled(self.needs_grad))
             copies = [each.to(device, copy=True) for each, device in zip(inputs, self.devices, strict=True)]
-            watch = Watch(copies, deadline)
+            for tensor, requires_grad in zip(copies, self._requires_grad, strict=True):
+                tensor.requires_grad_(requires_grad and self.needs_grad)
+            watch = Watch(copies, limit)
             stack.callback(self._state_after_export.restore)
             stack.callback(watch.undo_writes)
             self._state.restore()
@@ -99,8 +104,8 @@ class Eager:
                     if _is_tensor(tensor) and (real := self.stand_in(tensor)) is not tensor:
                         table[name] = real
 
-    def run(self, inputs: Sequence[torch.Tensor], deadline: float = math.inf, seed: int = 0) -> Run:
-        with self.guarded(inputs, deadline, seed) as (copies, watch):
+    def run(self, inputs: Sequence[torch.Tensor], limit: Limit = NO_LIMIT, seed: int = 0) -> Run:
+        with self.guarded(inputs, limit, seed) as (copies, watch):
             before = _random_state(self.devices)
             try:
                 outputs = [*map(comparable, self.call(copies))]
@@ -109,13 +114,13 @@ class Eager:
                 return Run([], watch, error=f"{type(error).__name__}: {first_line}")
             return Run(outputs, watch, before != _random_state(self.devices))
 
-    def noise(self, inputs: Sequence[torch.Tensor], outputs: list[torch.Tensor]) -> list[Any]:
+    def noise(self, inputs: Sequence[torch.Tensor], outputs: list[torch.Tensor], limit: Limit = NO_LIMIT) -> list[Any]:
         """How far rounding and the order of ties can move each of the outputs; see `largest_changes`."""
         modes = map(rounding.OtherRounding, range(rounding.RUNS))
 
         def run() -> list[torch.Tensor]:
             mode = next(modes)
-            with self.guarded([*map(mode.moved, inputs)]) as (copies, _), mode:
+            with self.guarded([*map(mode.moved, inputs)], limit) as (copies, _), mode:
                 return [*map(comparable, self.call(copies))]
 
         try:

@@ -11,6 +11,7 @@ from autopatch.export.comparison import TOLERANCES, compare, whole_model_slack
 from autopatch.export.probes import masks
 from autopatch.export.probes.eager import Eager, Run
 from autopatch.export.probes.runtime import Runtime, RuntimeFailure
+from autopatch.export.probes.watching import NO_LIMIT, Limit
 
 
 @dataclass
@@ -45,10 +46,10 @@ class Judge:
         on_cpu = all(each.type == "cpu" for each in eager.devices)
         self._precision = runtime.precision if on_cpu or runtime.precision.itemsize == 2 else torch.float16
 
-    def judge(self, inputs: Sequence[torch.Tensor], deadline: float = math.inf, like: Run | None = None) -> Outcome:
+    def judge(self, inputs: Sequence[torch.Tensor], limit: Limit = NO_LIMIT, like: Run | None = None) -> Outcome:
         """like: the example's run. Inputs are outside the model's domain if only they give NaN, or nothing."""
         inputs = self._runtime.rounded(inputs)
-        run = self._eager.run(inputs, deadline)
+        run = self._eager.run(inputs, limit)
         if run.error:
             return Outcome(inputs, run, rejected=run.error)
         if like and _is_degenerate(run) and not _is_degenerate(like):
@@ -60,11 +61,12 @@ class Judge:
             return Outcome(inputs, run, difference=difference, runtime_failed=True)
         if outcome.same_shapes:
             outcome.actual = [self._like(*pair, outcome) for pair in zip(run.outputs, outcome.actual, strict=True)]
-        noise = cache(lambda: self._eager.noise(inputs, run.outputs))
+        noise = cache(lambda: self._eager.noise(inputs, run.outputs, limit))
         found = compare(
             run.outputs,
             outcome.actual,
-            inputs=inputs,
+            # The noise leaves whole numbers alone, and misses most 16-bit roundings. There the inputs set a floor.
+            inputs=(each for each in inputs if self._precision.itemsize == 2 or _is_whole(each)),
             noise=noise,
             precision=self._precision,
             slack=whole_model_slack(self._precision),
@@ -95,3 +97,7 @@ def _is_finite(tensor: torch.Tensor) -> bool:
     """By its extremes, which takes one pass and no memory."""
     is_checked = tensor.dtype in TOLERANCES and tensor.numel() > 0
     return not is_checked or all(map(math.isfinite, tensor.aminmax()))
+
+
+def _is_whole(tensor: torch.Tensor) -> bool:
+    return tensor.dtype in TOLERANCES and bool(tensor.equal(tensor.round()))

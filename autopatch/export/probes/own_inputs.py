@@ -36,7 +36,8 @@ def _loaded(path: str, names: Sequence[Collection[str]]) -> Any:
         raise BadInputs("it is no `torch.save` of tensors, in lists, tuples and dictionaries, and no .npz") from error
     except Exception as error:
         raise BadInputs(f"it cannot be read: {type(error).__name__}: {error}") from error
-    is_positional = len(names) == 1 or all(name.startswith("arr_") for name in arrays)
+    is_named = any(key in each for key in arrays for each in names)
+    is_positional = not is_named and (len(names) == 1 or all(key.startswith("arr_") for key in arrays))
     return list(arrays.values()) if is_positional else arrays
 
 
@@ -51,6 +52,8 @@ def _fitted(case: Any, label: str, example: Sequence[torch.Tensor], names: Seque
     if len(given) != len(example):
         raise BadInputs(f"{label} has {len(given)} tensors, and the model takes {len(example)}: {wanted}")
     for tensor, like, (name, *_) in zip(given, example, names, strict=True):
+        if tensor.is_meta or tensor.layout != torch.strided:
+            raise BadInputs(f"{name} is sparse or has no values in {label}")
         if tensor.ndim != like.ndim:
             raise BadInputs(f"{name} is {list(tensor.shape)} in {label}, and {list(like.shape)} in the example")
         if not torch.can_cast(tensor.dtype, like.dtype) and not tensor.to(like.dtype).to(tensor.dtype).equal(tensor):

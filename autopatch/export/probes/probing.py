@@ -66,7 +66,9 @@ def _is_random(eager: Eager, run: Run) -> bool:
 
 def _on_example(eager: Eager, judge: Judge) -> Outcome:
     """Also finds out which outputs the export kept, and whether the model takes a path of its own for exports."""
-    first = judge.judge(eager.example)
+    if (first := judge.judge(eager.example)).run.error:
+        eager.needs_grad = True  # perhaps, for `torch.autograd.grad`
+        first = judge.judge(eager.example)
     for keeps_numbers, as_exported in ((False, False), (True, True), (False, True)):
         if first.passed or (first.same_shapes and not keeps_numbers):  # the same outputs need no other choice of them
             continue
@@ -80,7 +82,8 @@ def _on_example(eager: Eager, judge: Judge) -> Outcome:
 def _search(eager: Eager, runtime: Runtime, declaration: Declaration, judge: Judge, run: Run) -> Verdict:
     example, rows = eager.example, run.watch.table_rows
     shapes = axes.shapes_of(example)
-    aliases = [dict.fromkeys(filter(None, pair)) for pair in zip(declaration.names, eager.names, strict=True)]
+    pairs = zip(declaration.names, eager.names, strict=True)
+    aliases = [dict.fromkeys(pair if pair[0].isidentifier() else (pair[1], pair[0] or pair[1])) for pair in pairs]
     judge.masks = masks.recognised(example, [" ".join(each) for each in aliases], list(rows))
     free = axes.tied(declaration.dimensions, shapes, [next(iter(each)) for each in aliases], judge.masks)
     calls: list[recording.Call] = []
@@ -95,6 +98,14 @@ def _search(eager: Eager, runtime: Runtime, declaration: Declaration, judge: Jud
     def cause(outcome: Outcome) -> blame.Cause:
         at = axes.shapes_of(outcome.inputs)
         broken = declaration.guards and [each for each in declaration.guards if not each.holds(at)]
+        changed = {
+            (number, dim)
+            for number, shape in enumerate(at)
+            for dim, size in enumerate(shape)
+            if size != shapes[number][dim]
+        }
+        if outcome.runtime_failed and changed - {(each.input, each.dim) for each in declaration.dimensions}:
+            return blame.Cause(Position(), "The export declares no such size.", "Declare that axis as dynamic.")
         return blame.cause(eager, runtime, outcome.inputs, broken)
 
     passed_own = 0
@@ -112,7 +123,8 @@ def _search(eager: Eager, runtime: Runtime, declaration: Declaration, judge: Jud
         when, outcome = search.smallest(failed)
         return _failed(when, outcome, cause(outcome))
     verdict.others += [f"{passed_own} of your own"] * bool(passed_own)
-    return replace(verdict, passed=verdict.passed + passed_own)
+    verdict.passed += passed_own
+    return verdict
 
 
 def _own_inputs(example: Sequence[torch.Tensor], names: Sequence[dict[str, None]]) -> list[list[torch.Tensor]]:

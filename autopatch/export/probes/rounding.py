@@ -13,8 +13,10 @@ RUNS = 4
 # Sums, whose order is free, and functions that a library approximates.
 _INEXACT = re.compile(
     r"conv|mm|linear|dot|sum|mean|var|std|norm|softmax|attention|rnn|lstm|gru|fft|avg_pool"
-    r"|exp$|log|tanh|sigmoid|gelu|silu|erf|sin$|cos$|pow|sqrt"
+    r"|exp$|log|pow|sqrt"
 )
+_SATURATES = re.compile(r"tanh|sigmoid|gelu|silu|glu|erf|elu|celu|softplus|mish|sin|cos")
+_QUANTISES = re.compile(r"^(fake_)?quantize_per|^_fake_quantize|fused_moving_avg_obs_f")
 _ORDERINGS = (torch.ops.aten.topk.default, torch.ops.aten.sort.default, torch.ops.aten.sort.stable)
 
 
@@ -28,12 +30,14 @@ class OtherRounding(DispatchMode):
         self._generator = torch.Generator().manual_seed(run // 2)
         self._direction = (-1) ** run
 
-    def moved(self, value: Any) -> Any:
-        """Whole numbers stay, since they are mostly counts and positions."""
+    def moved(self, value: Any, times: float = 1) -> Any:
+        """A tensor of whole numbers stays, since it mostly holds counts or positions."""
         if type(value) is not torch.Tensor or value.dtype not in TOLERANCES or value.layout != torch.strided:
             return value
-        moved = torch.empty_like(value).copy_(value * (1 + few_roundings(value) * self._noise(value)))
-        return moved.copy_(torch.where((value == value.round()) | ~moved.isfinite(), value, moved))
+        if value.equal(value.round()):
+            return value
+        moved = torch.empty_like(value).copy_(value * (1 + times * few_roundings(value) * self._noise(value)))
+        return moved.copy_(torch.where(moved.isfinite(), moved, value))
 
     def _noise(self, like: torch.Tensor) -> torch.Tensor:
         noise = torch.randn(like.shape, generator=self._generator, dtype=torch.float64, device="cpu")
@@ -41,15 +45,26 @@ class OtherRounding(DispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
+        if not isinstance(func, torch._ops.OpOverload) or func.is_view:
+            return func(*args, **kwargs)
+        name = func.overloadpacket.__name__
+        if _QUANTISES.search(name):  # the largest weight lies exactly between two steps
+            args = (self.moved(args[0].detach()), *args[1:])
         result = func(*args, **kwargs)
-        if not isinstance(func, torch._ops.OpOverload) or func.is_view or func._schema.is_mutable:
+        if func._schema.is_mutable:
             return result
         if func in _ORDERINGS:
             named = {each.name: each.default_value for each in func._schema.arguments}
             named |= dict(zip(named, args, strict=False)) | kwargs
             return result if named.get("stable") or not args[0].ndim else self._in_another_order(args[0], named)
-        if (name := func.overloadpacket.__name__) == "dequantize" and args[0].qscheme() == torch.per_tensor_affine:
+        if name == "dequantize" and args[0].qscheme() == torch.per_tensor_affine:
             return result + args[0].q_scale() * self._noise(result).sign()  # integer kernels round by a whole step
+        if name in ("sum", "mean", "cumsum") and result.numel() and result.element_size() > 2:
+            # PyTorch adds in pairs or in float64. Added one by one, the roundings make a random walk.
+            terms = max(args[0].shape, default=1) if name == "cumsum" else args[0].numel() / result.numel()
+            return self.moved(result, max(1, terms**0.5 / 16))
+        if _SATURATES.fullmatch(name):  # approximations are exact to a fraction of 1, however small their result
+            return self.moved(result) + torch.finfo(result.dtype).eps * self._noise(result).to(result.dtype)
         return tree_map(self.moved, result) if _INEXACT.search(name) else result
 
     def _in_another_order(self, source: torch.Tensor, named: dict[str, Any]) -> Any:

@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from autopatch.export.probes import sizes
-from autopatch.export.probes.axes import Axis, Shapes, Sizes, alternatives, shapes_at, shapes_of
+from autopatch.export.probes.axes import Axis, Shapes, Sizes, alternatives, first_alone, shapes_at, shapes_of
 from autopatch.export.probes.budget import Budget
 from autopatch.export.probes.eager import Run
 from autopatch.export.probes.judging import Judge, Outcome
 from autopatch.export.probes.values import Style, Values
 from autopatch.export.probes.verdict import Verdict
-from autopatch.export.probes.watching import OutOfTime
-
-_SCANNED = 16  # of the smallest sizes, each of which is tried in the search for the smallest that fails
+from autopatch.export.probes.watching import Stopped
 
 
 @dataclass
@@ -50,13 +48,16 @@ class Search:
             self._try_sizes(axis, self._nearby(axis))
         for axis in axes:
             self._try_sizes(axis, suspicious(axis))
-        for axis in [each for each in axes if not self._passed[each] and each.name not in self._verdict.untried]:
-            for other in alternatives(axis, axes, self._example):
-                self._try_sizes(other, self._nearby(other))
+        for axis in axes:
+            if not self._passed[axis] and axis.name not in self._verdict.untried:
+                for other in alternatives(axis, axes, self._example):
+                    self._try_sizes(other, self._nearby(other))
+            elif alone := first_alone(axis, self._values.masks):
+                self._try_sizes(alone, self._nearby(alone)[:1])
         for axis in [each for each, passed in self._passed.items() if passed or each.name in self._verdict.untried]:
             self._try_sizes(axis, sizes.far(axis))
         for axis, passed in self._passed.items():
-            if passed or axis.is_named:
+            if passed or axis in axes:
                 self._verdict.sizes.setdefault(axis.name, set()).update({axis.size, *passed})
         return self._verdict
 
@@ -64,7 +65,7 @@ class Search:
         """Values that the model rejects at sizes that it accepts are not used at others."""
         for kind in ("fresh", "positive", "the example's"):
             self._style = Style(kind)
-            if self._try({}, self._style) is not False:
+            if self._try({}, self._style):
                 break
 
     def _reduce(self, axis: Axis, smaller: Iterable[int]) -> None:
@@ -80,6 +81,7 @@ class Search:
         if any(not mask.is_causal for mask in self._values.masks.values()):
             styles += (replace(self._style, padding=side) for side in ("right", "left"))
         styles += [replace(self._style, mirrored=True)] * (self._style.values != "the example's")
+        styles += [replace(self._style, other_counts=True)] * self._values.has_counts
         outcomes = {style: self._try({}, style) for style in styles}
         self._verdict.untried |= {str(style): set() for style, accepted in outcomes.items() if accepted is None}
         passed = [style for style, accepted in outcomes.items() if accepted]
@@ -157,8 +159,8 @@ class Search:
         if not self._budget.allows(shapes):
             return None
         try:
-            outcome = self._judge.judge(self._values.made(shapes, style), self._budget.deadline, self._example_run)
-        except OutOfTime:
+            outcome = self._judge.judge(self._values.made(shapes, style), self._budget.limit, self._example_run)
+        except Stopped:
             return None
         self._budget.spend(shapes, outcome.run.watch.cost, is_whole=not outcome.run.error)
         if outcome.runtime_failed and any(
@@ -168,33 +170,24 @@ class Search:
         return outcome
 
     def smallest(self, failed: Failed) -> tuple[str, Outcome]:
-        """Shrink a failure to one axis, and to its smallest size. Returns when it happens, and what."""
+        """When the failure happens at the least, and what."""
         self._budget.renew()
-        at, outcome = {axis: size for axis, size in failed.sizes.items() if size != axis.size}, failed.outcome
+        outcome = failed.outcome
 
-        def fails(other: Sizes) -> bool:
-            nonlocal at, outcome
-            if self._accepted.get((shapes_at(other, self._example), failed.style)) is not None:
-                return False
-            if (found := self._outcome(other, failed.style)) and found.difference:
-                at, outcome = dict(other), found
-            return bool(found and found.difference)
+        def fails(at: Sizes) -> bool:
+            nonlocal outcome
+            is_known = (shapes_at(at, self._example), failed.style) in self._accepted
+            if not is_known and (found := self._outcome(at, failed.style)) and found.difference:
+                outcome = found
+                return True
+            return False
 
-        for axis in list(at):
-            fails({each: size for each, size in at.items() if each is not axis})
-        for axis in list(at):
-            scanned = [size for size in range(axis.low, min(at[axis], axis.low + _SCANNED)) if size != axis.size]
-            if not any(fails(at | {axis: size}) for size in scanned):
-                right = max([axis.low + _SCANNED - 1, *(each for each in [axis.size] if each < at[axis])])
-                while at[axis] - right > 1:
-                    middle = (right + at[axis]) // 2
-                    right = right if fails(at | {axis: middle}) else middle
-        if not at:
+        if not (at := sizes.shrunk(failed.sizes, fails)):
             return f"with {failed.style} (at the example's sizes)", outcome
-        padded = f", with {failed.style}" if failed.style.padding else ""
+        style = f", with {failed.style}" if failed.style.padding or failed.style.other_counts else ""
         where = ", ".join(f"{axis.name} = {size}" for axis, size in at.items())
         example = ", ".join(str(axis.size) for axis in at)
-        return f"at {where}{padded} (the smallest failing size found; the example has {example})", outcome
+        return f"at {where}{style} (the smallest failing size found; the example has {example})", outcome
 
 
 def _is_small_image(axis: Axis, size: int) -> bool:

@@ -1,11 +1,12 @@
 """Choose the sizes at which an axis is tried."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
-from autopatch.export.probes.axes import NO_BOUND, Axis, Guard, Shapes, shapes_at
+from autopatch.export.probes.axes import NO_BOUND, Axis, Guard, Shapes, Sizes, shapes_at
 
 _NEAR = 64  # sizes on either side of the example's, at each of which the guards are asked
+_SCANNED = 16  # of the smallest sizes, each of which is tried in the search for the smallest that fails
 _ODD = 37
 _FARTHEST = 2**24
 
@@ -60,3 +61,21 @@ def beside_guards(axis: Axis, guards: Sequence[Guard], example: Shapes) -> list[
                 break
 
     return within(axis, (size for guard in guards for size in crossings(guard)))
+
+
+def shrunk(failing: Sizes, fails: Callable[[Sizes], bool]) -> Sizes:
+    """As few axes as still fail, each at its smallest size. They are the last for which `fails` said yes."""
+    at = {axis: size for axis, size in failing.items() if size != axis.size}
+    for axis in list(at):
+        if fails(without := {each: size for each, size in at.items() if each is not axis}):
+            at = without
+    for axis in at:
+        scanned = within(axis, range(axis.low, min(at[axis], axis.low + _SCANNED)))
+        if size := next((each for each in scanned if fails(at | {axis: each})), None):
+            at[axis] = size
+            continue
+        right = max(axis.low + _SCANNED - 1, axis.size if axis.size < at[axis] else 0)
+        while at[axis] - right > 1:
+            middle = (right + at[axis]) // 2
+            right, at[axis] = (right, middle) if fails(at | {axis: middle}) else (middle, at[axis])
+    return at

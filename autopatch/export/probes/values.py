@@ -1,11 +1,12 @@
 """Make inputs of any shape from the example, with values that stay valid for the model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 
-from autopatch.export.probes.axes import Axis, Shapes
+from autopatch.export.probes.axes import Axis, Shapes, shapes_of
 from autopatch.export.probes.masks import Mask
 
 _SAMPLE = 65536  # values of the example, from which their spread is taken
@@ -17,9 +18,12 @@ class Style:
     values: str = "fresh"  # or "positive", or "the example's"
     mirrored: bool = False  # within their range, so that a branch on their sum goes the other way
     padding: str = ""  # or "left" or "right"
+    other_counts: bool = False  # for integers of which the example shows only one value: counts, steps and flags
 
     def __str__(self) -> str:
-        return f"masks padded on the {self.padding}" if self.padding else "other values"
+        if self.padding:
+            return f"masks padded on the {self.padding}"
+        return "other counts and flags" if self.other_counts else "other values"
 
 
 @dataclass
@@ -28,6 +32,15 @@ class Values:
     axes: Sequence[Axis]
     masks: Mapping[int, Mask]
     table_rows: Mapping[int, int]  # for each input that indexes an embedding
+
+    @property
+    def has_counts(self) -> bool:
+        shapes = shapes_of(self.example)
+        integers = (number for number, each in enumerate(self.example) if not each.is_floating_point())
+        return any(
+            not self._one(number, shapes, Style(other_counts=True)).equal(self._one(number, shapes, Style()))
+            for number in integers
+        )
 
     def made(self, shapes: Shapes, style: Style) -> list[torch.Tensor]:
         return [self._one(number, shapes, style).contiguous() for number in range(len(shapes))]
@@ -40,32 +53,67 @@ class Values:
         if example.is_complex():
             return torch.view_as_complex(_floats(torch.view_as_real(example), (*shape, 2), style, generator))
         if example.is_floating_point():
-            return _floats(example, shape, style, generator)
+            is_boxes = style.values != "the example's" and example.shape[-1:] == shape[-1:] and _corners(example)
+            return self._boxes(number, shapes, generator) if is_boxes else _floats(example, shape, style, generator)
         if not example.numel() or example.is_quantized:
             return tiled(example, shape)
         return self._integers(number, shapes, style, generator).to(example.dtype)
 
+    def _sizes_of_others(self, number: int, shapes: Shapes) -> list[tuple[int, int]]:
+        """Each dynamic dimension of the other inputs, in the example and in these shapes."""
+        places = (each for axis in self.axes for each in axis.dimensions if each.input != number)
+        return [(self.example[each.input].shape[each.dim], shapes[each.input][each.dim]) for each in places]
+
     def _integers(self, number: int, shapes: Shapes, style: Style, generator: torch.Generator) -> torch.Tensor:
-        example, shape = self.example[number].long(), shapes[number]
+        example, shape, sizes = self.example[number].long(), shapes[number], self._sizes_of_others(number, shapes)
         low, high = int(example.min()), int(example.max())
+        lengths = [new for old, new in sizes if old == high]
         if _counts_up(example) and low < 2**16:  # positions
             return (torch.arange(shape[-1]) + low).expand(shape)
-        places = [(axis, each) for axis in self.axes for each in axis.dimensions if each.input != number]
-        sizes = [(self.example[each.input].shape[each.dim], shapes[each.input][each.dim]) for _, each in places]
         if number in self.table_rows:
             low, high = (0, self.table_rows[number] - 1) if low == high else (low, high)
-        elif example.ndim <= 1 and high > 1 and (lengths := [new for old, new in sizes if old == high]):
-            # The longest comes first, and fills its row.
-            shorter = torch.arange(shape[0]) * lengths[-1] // (2 * shape[0]) if shape else torch.tensor(0)
-            return lengths[-1] - shorter
-        elif example.numel() == 1 and example.shape == shape:  # a count, a step or a flag
-            return example - int(high > 1 and style.values == "fresh" and not style.mirrored)
-        elif low < high:  # they may index another input
-            high = max(low, min([high, *(new - 1 for old, new in sizes if new < old and high < old)]))
+        elif example.ndim == 1 and low == 0 < high and (example.diff() >= 0).all():  # offsets
+            last = lengths[-1] if lengths else _highest_index(high, sizes)
+            return torch.arange(shape[0]) * last // max(1, shape[0] - 1)
+        elif example.ndim <= 1 and high > 1 and lengths:  # the longest comes first, and fills its row
+            return lengths[-1] - (torch.arange(shape[0]) * lengths[-1] // (2 * shape[0]) if shape else torch.tensor(0))
+        elif low < high:
+            high = max(low, _highest_index(high, sizes))
+        elif self.example[number].dtype == torch.uint8 and example.ndim > 2:  # an image
+            low, high = 0, 255
+        elif style.other_counts:
+            changed = torch.arange(math.prod(shape)).flip(0).reshape(shape) % 2 == 0
+            return torch.where(changed, high - 1 if high else 1, high)
         if style.values == "the example's":
             return tiled(example, shape)
         drawn = torch.randint(min(high - low + 1, 2**62), shape, generator=generator)
         return high - drawn if style.mirrored else low + drawn
+
+    def _boxes(self, number: int, shapes: Shapes, generator: torch.Generator) -> torch.Tensor:
+        """Each is scaled as a whole, so its corners stay in order. A column before them numbers the images."""
+        example = self.example[number]
+        boxes, corners = tiled(example, shapes[number]).clone(), _corners(example)
+        boxes[..., corners] *= torch.rand(*boxes.shape[:-1], 1, generator=generator).add_(1).div_(2)
+        if corners and corners.start:
+            boxes[..., 0].clamp_(max=_highest_index(int(example[..., 0].max()), self._sizes_of_others(number, shapes)))
+        return boxes
+
+
+def _highest_index(high: int, sizes: Sequence[tuple[int, int]]) -> int:
+    """Numbers up to `high` may index a dimension that has shrunk."""
+    return min([high, *(new - 1 for old, new in sizes if new < old and high < old)])
+
+
+def _corners(example: torch.Tensor) -> slice | None:
+    """The columns that hold x1, y1, x2 and y2, if the rows look like boxes."""
+    if example.ndim not in (2, 3) or example.shape[-1] not in (4, 5, 6) or not example.numel():
+        return None
+    is_numbered = example.shape[-1] == 5 and example[..., 0].equal(example[..., 0].round())
+    for start in (1, 0) if is_numbered else (0,):
+        low, high = example[..., start : start + 2], example[..., start + 2 : start + 4]
+        if (low >= 0).all() and (low < high).all():
+            return slice(start, start + 4)
+    return None
 
 
 def tiled(example: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:

@@ -38,6 +38,7 @@ class Verdict:
         """Completes "it matches on the example"."""
         tried = "; ".join([*_listed(self.sizes), *self.others])
         said = f"and on {self.passed} probe{'s' * (self.passed != 1)}" + (f" ({tried})" if tried else "")
+        said = said if self.passed else "only, as no probe could be compared"
         if self.too_small:
             said += f"; the runtime raises an error at {'; '.join(_listed(self.too_small))}"
         if self.untried:

@@ -1,6 +1,7 @@
 """Watch the operators of one eager run: measure it, stop it in time, and undo its writes."""
 
 import math
+import re
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,11 @@ import torch
 from autopatch.compat.torch_modes import DispatchMode
 from autopatch.export.probes.masks import BLOCKING
 
+_ROI = re.compile(r"(ps_)?roi_(align|pool)")
 _PRODUCTS_PER_BYTE = 4  # on a CPU, roughly
 
 
-class OutOfTime(BaseException):
+class Stopped(BaseException):
     """Not an `Exception`, which the model might catch."""
 
 
@@ -24,15 +26,27 @@ class Cost:
     weights: int = 0  # read or written, whatever the inputs' sizes
     work: int = 0  # the activations that are read or written, and as many bytes as take the time of the products
     largest: int = 0  # of the activations
+    operators: int = 0  # their number
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Where a run is stopped. A loop may never end on other values."""
+
+    deadline: float = math.inf
+    operators: float = math.inf
+
+
+NO_LIMIT = Limit()
 
 
 class Watch(DispatchMode):
-    def __init__(self, inputs: list[torch.Tensor], deadline: float = math.inf) -> None:
+    def __init__(self, inputs: list[torch.Tensor], limit: Limit) -> None:
         super().__init__()
         self.cost = Cost()
         self.table_rows: dict[int, int] = {}  # for each input that indexes an embedding
         self.has_blind_rows = False  # of attention, in which every key is masked
-        self._deadline = deadline
+        self._limit = limit
         self._inputs = {_address(each): number for number, each in enumerate(inputs)}
         # The storages of this run, and whether each holds an activation. Any other was there before.
         self._is_activation = dict.fromkeys(self._inputs, True)
@@ -40,8 +54,9 @@ class Watch(DispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if time.monotonic() > self._deadline:
-            raise OutOfTime
+        self.cost.operators += 1
+        if self.cost.operators > self._limit.operators or time.monotonic() > self._limit.deadline:
+            raise Stopped
         if not isinstance(func, torch._ops.OpOverload):  # `cond` and loops
             return func(*args, **kwargs)
         name = func.overloadpacket.__name__
@@ -50,6 +65,8 @@ class Watch(DispatchMode):
                 self._overwritten.append((tensor, tensor.clone()))
         if name == "embedding" and (number := self._inputs.get(_address(args[1]))) is not None:
             self.table_rows[number] = min(len(args[0]), self.table_rows.get(number, len(args[0])))
+        if _ROI.fullmatch(name) and not ((args[1][:, 0] > -1) & (args[1][:, 0] < len(args[0]))).all():
+            raise IndexError("a region names an image outside the batch")  # the kernel would read past its memory
         self.has_blind_rows = self.has_blind_rows or _has_blind_rows(name, args, kwargs)
         result = func(*args, **kwargs)
         self._measure(name, _plain_tensors((*args, *kwargs.values())), _plain_tensors(result), func.is_view)

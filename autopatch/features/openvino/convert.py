@@ -61,11 +61,11 @@ def compare_with_pytorch(convert: Function, /, input_model: Any, *args: Any, **k
 
     Why: a conversion can be wrong without a word, or right for its example alone.
     """
-    if (model := _module(input_model)) is None:
+    if not _is_pytorchs(input_model):
         return convert(input_model, *args, **kwargs)
     from autopatch.export.openvino.checking import Comparison
 
-    comparison = Comparison(model, _options(convert, args, kwargs))
+    comparison = Comparison(_model(input_model), _options(convert, args, kwargs))
     converted = convert(input_model, *args, **kwargs)
     comparison.report(converted)
     return converted

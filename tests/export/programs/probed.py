@@ -152,6 +152,29 @@ def divisor_on_zeros():
     return Export(Model(forward, conv=nn.Conv2d(2, 2, 1), norm=nn.BatchNorm2d(2)), (torch.zeros(1, 2, 4, 4),))
 
 
+def step_as_index():
+    model = Masked(lambda self, x, step: x * self.table[int(step)], table=torch.randn(10))  # here
+    return Export(model, (torch.ones(2, 4), torch.tensor(0)))
+
+
+def small_outputs():
+    return Export(Model(lambda _, x: x * 1e-6 / len(x)), (torch.randn(2, 4),), BATCH)  # here
+
+
+def black_image():
+    model = Model(lambda _, x: x / max(float(x.max()), 1))  # here
+    return Export(model, (torch.zeros(1, 3, 4, 4, dtype=torch.uint8),))
+
+
+def equal_lengths():
+    model = Masked(lambda _, query, key: query * key.sum() if query.shape[1] == key.shape[1] else -query)  # here
+    return Export(model, (torch.randn(2, 5), torch.randn(2, 5)), [1])
+
+
+def one_tensor_twice():
+    return Export(Masked(lambda _, first, second: first - second * 2), (torch.randn(2, 4),) * 2)
+
+
 def embedding_as_name():
     model = Model(lambda self, x: self.words(x).mean(1), words=nn.Embedding(10, 4))
     return Export(model, (torch.ones(2, 3, dtype=torch.long),), BATCH, {"output_names": ["embedding"]})
@@ -218,6 +241,10 @@ def ties():
     return Export(Model(forward), (torch.zeros(2, 50),), LENGTH)
 
 
+def long_sum():
+    return Export(Model(lambda _, x: x.cumsum(1).sin()), (torch.rand(1, 16000),), BATCH)
+
+
 def thresholds():
     """Among so many values, some lie within a rounding of a step."""
     model = Model(lambda self, x: (self.layer(x) * 1000).floor(), layer=nn.Linear(64, 512))
@@ -226,6 +253,22 @@ def thresholds():
 
 def in_training_to_no_effect():
     return Export(nn.Linear(4, 2), (torch.ones(2, 4),), BATCH, eval=False)
+
+
+def python_float():
+    return Export(Masked(lambda _, x, temperature: x / temperature), (torch.randn(2, 4), 2.0))
+
+
+def offsets():
+    return Export(nn.EmbeddingBag(20, 4), (torch.randint(20, (8,)), torch.tensor([0, 3, 5])), [0])
+
+
+def fake_quantised():
+    def forward(self, x):
+        weight = torch.fake_quantize_per_tensor_affine(self.weight, 0.3 / 127.5, 0, -128, 127)  # 0.3 is a tie
+        return torch.fake_quantize_per_tensor_affine(x @ weight, 0.01, 0, -128, 127)
+
+    return Export(Model(forward, weight=nn.Parameter(torch.randn(16, 64).clamp(-0.3, 0.3))), (torch.randn(8, 16),))
 
 
 def positive_inputs():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from autopatch.export.fixes.table import Translation, aten, fix, op
-from autopatch.export.fixes.terms import INT64, Term, term, where, working_dtype
+from autopatch.export.fixes.terms import FLOAT, INT64, Term, term, where, working_dtype
 
 
 def _for_each_axis(sizes: int | Sequence[int], axes: int) -> list[int]:
@@ -92,8 +92,13 @@ def adaptive_max_pool(stock: Translation, self: Any, output_size: Any) -> Any:
     for axis, size in reversed(list(enumerate(output_size, -axes))):
         positions, _ = _windows(result, axis, size)
         values = result.apply("Gather", positions.value, axis=axis)
-        chosen = op.ArgMax(values.value, axis=axis, keepdims=1)
-        indices = indices.apply("Gather", positions.value, axis=axis).apply("GatherElements", chosen, axis=axis)
-        result, indices = values.apply("ReduceMax", [axis], keepdims=0), indices.apply("Squeeze", [axis])
+        is_nan = values.is_nan().to(FLOAT)
+        last_nan = Term(op.ArgMax(is_nan.value, axis=axis, keepdims=1, select_last_index=1), INT64)
+        largest = Term(op.ArgMax(values.value, axis=axis, keepdims=1), INT64)
+        chosen = where(is_nan.apply("ReduceMax", [axis]) > 0, last_nan, largest).value
+        result, indices = (
+            each.apply("GatherElements", chosen, axis=axis).apply("Squeeze", [axis])
+            for each in (values, indices.apply("Gather", positions.value, axis=axis))
+        )
     kernel = _whole_windows(self, output_size)
     return _pooled("MaxPool", self, kernel) if kernel else result.value, indices.value

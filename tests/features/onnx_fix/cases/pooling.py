@@ -31,3 +31,12 @@ def area_interpolation_at_other_sizes(x):
 @case(torch.randn(2, 3, 6, 6), dynamic=True, runs_on=[torch.randn(2, 3, 11, 7).round(), torch.randn(2, 3, 2, 1)])
 def adaptive_max_pool2d_at_other_sizes(x):
     return F.adaptive_max_pool2d(x, 3, return_indices=True), F.adaptive_max_pool1d(x[0], 2)
+
+
+@case(
+    torch.randn(2, 3, 6),
+    dynamic=True,
+    runs_on=[torch.tensor([[[1, torch.nan, 2, 0, -torch.inf, -torch.inf, -torch.inf]]])],
+)
+def adaptive_max_pool1d_keeps_nan_and_infinities(x):
+    return F.adaptive_max_pool1d(x, 3, return_indices=True)
