@@ -131,7 +131,7 @@ def test_the_cause_is_named(outcomes, name, words):
     assert words in said and not is_saved
 
 
-@needs(DYNAMO)
+@needs("torch>=2.10")
 def test_onnx_fix_mends_pooling_and_names(run):
     found = outcomes_of(run, "dynamo", *POOLING, *BAD_NAMES, "batch_norm_in_training", features="onnx-check,onnx-fix")
     assert "whole model mismatch in training mode" in found.pop("batch_norm_in_training")[0]
@@ -200,3 +200,13 @@ def test_the_file_itself_is_checked(run, damage, words):
     """
     result = run(code, features="onnx-check", env=STRICT, check=False, warm=True, preload=EXPORTER)
     assert result.returncode == 1 and words in result.stderr and "Do not use the saved file" in result.stderr
+
+
+@needs("torch>=2.10")
+def test_onnx_fix_refuses_one_name_for_an_input_and_an_output(run):
+    code = """
+        import torch
+        torch.onnx.export(torch.nn.ReLU(), (torch.ones(1),), "m.onnx", input_names=["x"], output_names=["x"])
+    """
+    result = run(code, features="onnx-fix", check=False, warm=True, preload=EXPORTER)
+    assert "'x' is in both input_names and output_names" in result.stderr and not list(run.cwd.iterdir())

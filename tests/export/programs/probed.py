@@ -242,7 +242,7 @@ def ties():
 
 
 def long_sum():
-    return Export(Model(lambda _, x: x.cumsum(1).sin()), (torch.rand(1, 16000),), BATCH)
+    return Export(Model(lambda _, x: x.cumsum(1).sin()), (torch.rand(2, 16000),), BATCH)
 
 
 def thresholds():
