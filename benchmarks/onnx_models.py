@@ -21,7 +21,7 @@ import autopatch
 from benchmarks.transfers.measuring import apart
 from tests.workloads import onnx_models
 
-CHECKED, ADDED, SLOWER = 0.98, 0.5, 1.05
+CHECKED, ADDED, SLOWER = 0.98, 0.5, 1.05  # what the probes may add on top is the target of export_probes.py
 
 
 def export(name, path, *features):
@@ -54,13 +54,15 @@ def slowdown(name, stock, fixed, rounds=30):
 def measure(name, folder, rounds):
     stock, fixed = f"{folder}/stock.onnx", f"{folder}/fixed.onnx"
     apart(export, name, fixed, "onnx-fix")
-    turns = [(apart(export, name, stock)[0], *apart(export, name, stock, "onnx-check")) for _ in range(rounds)]
-    plain, checking = (statistics.median(turn[side] for turn in turns) for side in (0, 1))
-    said = turns[0][2]
+    variants = [(), ("onnx-check", "-probe-export"), ("onnx-check",)]
+    turns = [[apart(export, name, stock, *features) for features in variants] for _ in range(rounds)]
+    plain, checking, probing = (statistics.median(seconds for seconds, _ in side) for side in zip(*turns, strict=True))
+    said = turns[0][-1][1]
     passed, total = map(int, re.search(r"(\d+) of (\d+) operators passed", said).groups())
     alarms = len(re.findall(r"^  (mismatch|failed)", said, re.MULTILINE))
     added, slower = checking / plain - 1, apart(slowdown, name, stock, fixed)
-    print(f"| {name} | {passed} of {total} | {alarms} | {plain:.1f} s | {added:+.0%} | {slower:.3f}x |", flush=True)
+    times = f"{plain:.1f} s | {added:+.0%} | {probing / plain - 1:+.0%}"
+    print(f"| {name} | {passed} of {total} | {alarms} | {times} | {slower:.3f}x |", flush=True)
     print(said if alarms else "", end="", file=sys.stderr)
     return passed / total >= CHECKED and not alarms and added <= ADDED and slower <= SLOWER
 
@@ -74,8 +76,8 @@ def main():
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     print(
-        "| Model | Operators passed | Alarms | Export | With `onnx-check` | Inference with `onnx-fix` |\n"
-        + "|---" * 6
+        "| Model | Operators passed | Alarms | Export | Checked, no probes | With probes | Inference with `onnx-fix` |\n"
+        + "|---" * 7
         + "|"
     )
     with tempfile.TemporaryDirectory() as folder:
