@@ -75,11 +75,9 @@ def main():
     importlib.import_module("transformers.modeling_utils")  # once, for all the forks
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    print(
-        "| Model | Operators passed | Alarms | Export | Checked, no probes | With probes | Inference with `onnx-fix` |\n"
-        + "|---" * 7
-        + "|"
-    )
+    columns = "Model | Operators passed | Alarms | Export | Checked, no probes | With probes "
+    columns += "| Inference with `onnx-fix`"
+    print(f"| {columns} |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         met = [measure(name, folder, options.rounds) for name in options.only]
     print(f"Targets: {CHECKED:.0%} checked, no alarm, {ADDED:+.0%}, {SLOWER}x: {'met' if all(met) else 'missed'}")

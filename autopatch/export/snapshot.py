@@ -24,7 +24,9 @@ class Snapshot:
         self._containers: dict[int, tuple[Any, list[Any]]] = {}
         self._functions: set[int] = set()
         self._memory: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-        for module in model.modules() if isinstance(model, torch.nn.Module) else ():
+        modules = list(model.modules()) if isinstance(model, torch.nn.Module) else []
+        self._libraries = set(map(_library, modules)) - {"torch"}
+        for module in modules:
             self._note(vars(module), _DEPTH)
 
     def _note(self, value: Any, depth: int) -> None:
@@ -35,13 +37,22 @@ class Snapshot:
             for each in _variables(value):
                 if isinstance(each, dict | list | set | deque):
                     self._note(each, 1)
-        elif _is_helper(value):
+        elif self._is_helper(value):
             self._note(vars(value), depth)
         elif depth and isinstance(value, dict | list | set | deque) and id(value) not in self._containers:
             content = list(_content(value))
             self._containers[id(value)] = value, content
             for each in content if len(value) <= _MOST_SEARCHED else ():
                 self._note(each, depth - 1)
+
+    def _is_helper(self, value: Any) -> bool:
+        """An object of the model's own making. A logger or a trainer may be in use by other threads."""
+        if isinstance(value, torch.nn.Module | torch.Tensor | type | dict) or not type(value).__dictoffset__:
+            return False
+        if isinstance(value, SimpleNamespace) or (library := _library(value)) in self._libraries:
+            return True
+        file = getattr(sys.modules.get(library), "__file__", None) or ""
+        return library not in sys.stdlib_module_names and not is_installed(file)
 
     def restore(self) -> None:
         for container, content in self._containers.values():
@@ -50,7 +61,8 @@ class Snapshot:
                 continue
             container.clear()
             if isinstance(container, dict):
-                container.update(zip(content[::2], content[1::2], strict=True))
+                for key, value in zip(content[::2], content[1::2], strict=True):
+                    container[key] = value
             else:
                 container.update(content) if isinstance(container, set) else container.extend(content)
         for tensor, data in self._memory.values():
@@ -72,17 +84,8 @@ def _variables(function: FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
 
 
-def _is_helper(value: Any) -> bool:
-    """An object of the model's own making. Loggers, locks and the like may be in use by other threads."""
-    library = type(value).__module__.partition(".")[0]
-    is_foreign = library in sys.stdlib_module_names or library == "torch" or isinstance(value, torch.nn.Module | type)
-    return isinstance(value, SimpleNamespace) or not (
-        is_foreign or isinstance(value, dict) or not _has_attributes(value)
-    )
-
-
-def _has_attributes(value: Any) -> bool:
-    return type(value).__dictoffset__ != 0 and not isinstance(value, torch.Tensor)
+def _library(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]
 
 
 def _place(tensor: torch.Tensor) -> tuple[Any, ...]:

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind
+from torch.export.graph_signature import ConstantArgument, OutputKind
 from torch.fx import Graph
 from torch.utils._pytree import tree_leaves
 
 from autopatch.compat.torch_export import changed_parameters
 from autopatch.compat.torch_modes import present_autocast
-from autopatch.export.checks import declared, operators, probing, programs, saved_file, tensors, whole_model
+from autopatch.export.checks import dynamic_shapes, operators, probing, programs, saved_file, tensors, whole_model
 from autopatch.export.checks.attempts import attempt
 from autopatch.export.checks.optimizer import PLACE as OPTIMIZER
 from autopatch.export.checks.optimizer import OptimizerCheck
@@ -38,13 +38,13 @@ class ExportChecks:
     unoptimized: Any = None
     operators: list[Result] = field(default_factory=list)
     eager: Eager | str = ""  # or why there is none, if probes are wanted
-    sizes: declared.Sizes = field(default_factory=declared.Sizes)
+    sizes: dynamic_shapes.Sizes = field(default_factory=dynamic_shapes.Sizes)
     autocast: Any = field(default_factory=present_autocast)
     in_training: bool = False
     example: saved_file.Example | None = None
 
-    def prepare_probes(self, model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> None:
-        """Call this before the model is captured. dynamic_shapes: the exporter's, which stand for `dynamic_axes`."""
+    def prepare_probes(self, model: Any, args: Any, kwargs: Any, converted: Any) -> None:
+        """Call this before the model is captured. converted: the `dynamic_shapes` that stand for `dynamic_axes`."""
         if isinstance(model, torch.export.ExportedProgram):
             if model.example_inputs is None:
                 self.eager = "the program has no example inputs"
@@ -56,8 +56,8 @@ class ExportChecks:
         def eager() -> Eager:
             if isinstance(model, torch.export.ExportedProgram):
                 return Eager(model.module(), args, kwargs)
-            shapes = self.sizes.dynamic_shapes or dynamic_shapes
-            self.sizes.asked = declared.for_each_tensor(model, args, kwargs or {}, shapes)
+            shapes = self.sizes.dynamic_shapes or converted
+            self.sizes.asked = dynamic_shapes.for_each_tensor(model, args, kwargs or {}, shapes)
             return Eager(model, args, kwargs or {})
 
         self.eager = probing.prepared(eager)
@@ -124,7 +124,7 @@ class ExportChecks:
         whole = WholeModel(model, given)
         result = whole_model.skipped(reason) if reason else self._check_example(whole, inputs)
         self.example = saved_file.example_of(whole)
-        declaration = partial(declared.by_dynamo, program, model, self.sizes)
+        declaration = partial(dynamic_shapes.declaration, program, model, self.sizes)
         return [result, *probing.check(result, whole, self.eager, declaration, self.in_training)]
 
     def _check_example(self, whole: WholeModel, inputs: list[Any]) -> Result:
@@ -147,11 +147,7 @@ class ExportChecks:
 
 
 def _user_inputs(program: Any, inputs: list[Any]) -> list[torch.Tensor]:
-    return [
-        tensors.as_onnx(value)
-        for spec, value in zip(program.graph_signature.input_specs, inputs, strict=True)
-        if spec.kind is InputKind.USER_INPUT and not isinstance(spec.arg, ConstantArgument)
-    ]
+    return [*map(tensors.as_onnx, programs.graph_inputs(program, inputs))]
 
 
 def _example_sizes(program: Any) -> dict[str, int]:

@@ -43,7 +43,7 @@ def recorded(
         def holds(shapes: Shapes, code: Any = code, used: Any = used) -> bool:
             try:
                 return bool(eval(code, dict(SYMPY_INTERP), {name: shapes[at][dim] for name, (at, dim) in used.items()}))
-            except ArithmeticError:
+            except (ArithmeticError, ValueError):  # such as a remainder by 0
                 return False
 
         text = re.sub(r"\w+", lambda word: words.get(word[0], word[0]), _CLUTTER.sub("", python))

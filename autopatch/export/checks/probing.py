@@ -10,7 +10,6 @@ import torch
 from autopatch.export import source
 from autopatch.export.checks import tensors, whole_model
 from autopatch.export.checks.attempts import attempt
-from autopatch.export.checks.declared import Ports
 from autopatch.export.checks.results import CHECK_FAILED, Place, Result, Stage, Status, first_line
 from autopatch.export.checks.submodels import Given, Submodel, upstream
 from autopatch.export.checks.whole_model import WholeModel
@@ -19,6 +18,7 @@ from autopatch.export.probes.probing import Declaration, forgotten_eval, probe
 from autopatch.export.weights.tensors import in_a_file
 
 PLACE = Place("the probes")
+Ports = list[ir.Value | None]  # for each tensor among the model's arguments, the graph's input, unless it was dropped
 
 
 class OnnxRuntime:
@@ -87,9 +87,8 @@ def check(
             return []
         verdict = verdict or probe(eager, runtime, declaration)
         if failure := verdict.failure:
-            place = Place(
-                whole_model.PLACE.operator, failure.position.module, failure.position.lines or source.caller()
-            )
+            lines, module = failure.position
+            place = Place(whole_model.PLACE.operator, module, lines or source.caller())
             case = whole.submodel.case(runtime.feeds(failure.inputs), failure.expected)
             return [Result(Stage.PROBES, Status.MISMATCH, place, str(failure), case)]
         status = Status.SKIPPED if verdict.skipped else Status.PASSED

@@ -5,7 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 import torch
-from torch.export.graph_signature import InputKind
+from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.fx import GraphModule, Node, map_arg
 
 from autopatch.export.checks import tensors
@@ -59,6 +59,12 @@ def example_inputs(program: Any, changed_parameters: Sequence[str] = ()) -> list
             value = value if stays else value.detach().to("cpu", copy=True)
         inputs.append(value)
     return inputs
+
+
+def graph_inputs(program: Any, values: Sequence[Any]) -> list[Any]:
+    """Of a value for each placeholder, those that are inputs of the ONNX graph."""
+    pairs = zip(program.graph_signature.input_specs, values, strict=True)
+    return [value for spec, value in pairs if _is_users(spec) and not isinstance(spec.arg, ConstantArgument)]
 
 
 def compute_alike(first: Any, second: Any) -> bool:

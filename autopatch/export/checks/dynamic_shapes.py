@@ -1,48 +1,30 @@
-"""What an ONNX export declares of its inputs' sizes, and what the exporter assumed of them."""
+"""What an export by torch.export declares of its inputs' sizes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import onnx_ir as ir
 import torch
+from torch.export.dynamic_shapes import _combine_args, _tree_map_with_path
+from torch.utils._pytree import tree_leaves, tree_map_only
 
-from autopatch.compat.torch_export import tree_leaves
+from autopatch.export.checks import programs
+from autopatch.export.checks.guards import recorded
+from autopatch.export.checks.probing import Ports
 from autopatch.export.probes.axes import NO_BOUND, Dimension, Guard, Shapes
 from autopatch.export.probes.eager import Eager
 from autopatch.export.probes.probing import Declaration
 
-Ports = list[ir.Value | None]  # for each tensor among the model's arguments, the graph's input, unless it was dropped
 _FIXED = "Name the axis by its number from the front, with an example whose size is not 1"
-
-
-def by_trace(model: ir.Model, names: Sequence[str], eager: Eager) -> tuple[Ports, Declaration]:
-    by_name = {each.name: each for each in model.graph.inputs}
-    ports = [by_name.get(name) for name in names]
-    dimensions = []
-    for number, (port, tensor) in enumerate(zip(ports, eager.example, strict=True)):
-        for dim in range(tensor.ndim):
-            if port is None:
-                dimensions.append(Dimension(number, dim, only_follows=True))
-            elif port.shape is not None and not isinstance(port.shape[dim], int):
-                dimensions.append(Dimension(number, dim, _users_name(port, dim)))
-    return ports, Declaration(dimensions, [port.name if port else "" for port in ports], example_is_checked=True)
-
-
-def _users_name(port: ir.Value, dim: int) -> str:
-    name = port.shape[dim].value or ""
-    return "" if "_dynamic_axes_" in name else name  # the exporter's, for a list of axes
 
 
 def for_each_tensor(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> list[dict[int, Any]]:
     """The user's `dynamic_shapes` for each tensor among the arguments. The exporter narrows them without a word."""
-    from torch.export.dynamic_shapes import _combine_args, _tree_map_with_path
-
     if not dynamic_shapes or not isinstance(dynamic_shapes, dict | list | tuple):
         return []
     # One tensor may be passed twice, so each place gets an object of its own.
-    args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
+    args, kwargs = tree_map_only(torch.Tensor, torch.Tensor.detach, (args, kwargs))
     found: dict[int, dict[int, Any]] = {}
 
     def note(_: Any, tensor: Any, dims: Any) -> None:
@@ -51,9 +33,8 @@ def for_each_tensor(model: Any, args: Any, kwargs: Any, dynamic_shapes: Any) -> 
             found[id(tensor)] = {dim % tensor.ndim: each for dim, each in pairs}
 
     combined = _combine_args(model, args, kwargs)
-    _tree_map_with_path(
-        note, combined if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(combined.values()), dynamic_shapes
-    )
+    arguments = combined if isinstance(dynamic_shapes, dict) else type(dynamic_shapes)(combined.values())
+    _tree_map_with_path(note, arguments, dynamic_shapes)
     return [found.get(id(each), {}) for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
 
 
@@ -67,17 +48,8 @@ class Sizes:
     decisions: list[Any] = field(default_factory=list)  # see `guards.recorded`
 
 
-def by_dynamo(program: Any, model: ir.Model, sizes: Sizes, eager: Eager) -> tuple[Ports, Declaration]:
-    from torch.export.graph_signature import ConstantArgument, InputKind
-
-    from autopatch.export.checks.guards import recorded
-
-    pairs = zip(program.graph_signature.input_specs, program.graph.find_nodes(op="placeholder"), strict=True)
-    kept = [
-        node.meta["val"]
-        for spec, node in pairs
-        if spec.kind is InputKind.USER_INPUT and not isinstance(spec.arg, ConstantArgument)
-    ]
+def declaration(program: Any, model: ir.Model, sizes: Sizes, eager: Eager) -> tuple[Ports, Declaration]:
+    kept = programs.graph_inputs(program, [node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")])
     given = [pair for pair in zip(model.graph.inputs, kept, strict=True) if isinstance(pair[1], torch.Tensor)]
     dimensions, guards, places, names = [], [], {}, {}
     for number, ((port, fake), _) in enumerate(zip(given, eager.example, strict=True)):
