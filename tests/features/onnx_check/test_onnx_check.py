@@ -43,14 +43,15 @@ def test_the_known_faults_are_caught_and_can_be_reproduced(run):
     assert "at [1]: -200 in PyTorch, -inf in ONNX Runtime" in said["facts_translations"]
     assert re.search(r"exports.py:\d+: F.avg_pool2d\(image, 2, divisor_override=1\)", said["facts_translations"])
     in_optimizer = [f"mismatch: the optimizer, at aten.{name}.Tensor" for name in ("add", "add", "mul")]
-    assert faults(said["facts_optimizer"]) == in_optimizer
+    # The last of them leaves 0 for a small result, which the comparison with the eager model sees too.
+    assert faults(said["facts_optimizer"]) == [*in_optimizer, "mismatch: the whole model"]
     assert re.search(r"keepdim=True\) \+ 1e-8\)\n    it took out Add; with zeros", said["facts_optimizer"])
     assert faults(said["optimized_later"]) == in_optimizer[:1]
 
     report = json.loads((run.cwd / "out/check.SARIF").read_text())
     sarif.validate(report)
     errors = [each for each in report["runs"][0]["results"] if each["level"] == "error"]
-    assert len(errors) == 11
+    assert len(errors) == 12
     place = errors[0]["locations"][0]["physicalLocation"]
     assert place["artifactLocation"]["uri"] == EXPORTS.file.as_uri()
     assert "scatter_reduce" in EXPORTS.file.read_text().splitlines()[place["region"]["startLine"] - 1]
@@ -60,7 +61,7 @@ def test_the_known_faults_are_caught_and_can_be_reproduced(run):
             print("status", runpy.run_path(script)["main"]())
     """
     shown = run(code, *(f"out/{each['properties']['reproducer']}" for each in errors)).stdout
-    assert re.findall(r"status (\d)", shown) == ["1"] * 11 and "torch.ops.aten.atan2.default" in shown
+    assert re.findall(r"status (\d)", shown) == ["1"] * 12 and "torch.ops.aten.atan2.default" in shown
 
 
 @needs(ONNX_FIX)

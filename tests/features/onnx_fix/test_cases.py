@@ -26,8 +26,9 @@ def declared(file):
 
 FILES = sorted((HERE / "cases").glob("*.py"))
 CASES = [each for file in FILES for each in declared(file).items()]
+ADAPTIVE_MAXIMA = ["adaptive_max_pool2d_at_other_sizes", "adaptive_max_pool1d_keeps_nan_and_infinities"]
 # There the stock export fails, and the rig would export many times over to find the case that is to blame.
-LOUD_IN_STOCK = [] if has("torch>=2.13") else ["complex_alpha", "copy_of_a_row"]
+LOUD_IN_STOCK = [] if has("torch>=2.13") else ["complex_alpha", "copy_of_a_row", *ADAPTIVE_MAXIMA]
 
 
 @pytest.fixture(scope="module")

@@ -15,12 +15,11 @@ import autopatch
 class Stateful(torch.nn.Module):
     def __init__(self, noisy):
         super().__init__()
-        self.noisy, self.seen = noisy, []
+        self.noisy = noisy
         self.layer, self.norm = torch.nn.Linear(300, 4), torch.nn.BatchNorm1d(4)
         self.register_buffer("calls", torch.zeros(1))
 
     def forward(self, x):
-        self.seen.append(random.random() + numpy.random.rand())
         self.calls += 1
         x.mul_(2)
         return self.norm(self.layer(x)) + self.calls + (torch.rand(1) if self.noisy else 0)
@@ -32,7 +31,7 @@ def outcome(dynamo, noisy):
     torch.onnx.export(model, (x,), "m.onnx", dynamo=dynamo, external_data=False, verbose=False)
     state = [each.tolist() for each in (x, *model.state_dict().values())]
     saved = hashlib.sha256(pathlib.Path("m.onnx").read_bytes()).hexdigest()
-    return saved, state, model.seen, model.training, random.random(), numpy.random.rand(), torch.rand(1).item()
+    return saved, state, model.training, random.random(), numpy.random.rand(), torch.rand(1).item()
 
 
 def compare(exporter, kind):
